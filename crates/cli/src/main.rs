@@ -1,0 +1,3 @@
+//! The `looplift` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The Hexagon and HVX back end of looplift.

@@ -1,0 +1,29 @@
+//! Typed indices into the tables of a [`Function`](crate::Function).
+
+macro_rules! entities {
+    ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(u32);
+        cranelift_entity::entity_impl!($name, $prefix);
+    )*};
+}
+
+entities! {
+    /// A basic block.
+    Block "block";
+    /// An SSA value: the result of an instruction, or a block's parameter.
+    Value "v";
+    /// An instruction.
+    Inst "inst";
+    /// A piece of the function's stack frame.
+    StackSlot "ss";
+    /// A function that this one calls, or takes the address of.
+    FuncRef "fn";
+    /// The signature of a call.
+    SigRef "sig";
+    /// A symbol whose address this function takes.
+    GlobalValue "gv";
+    /// A run of constant bytes: a vector, or the lane numbers of a shuffle.
+    Constant "const";
+}

@@ -1,0 +1,154 @@
+//! The forest of natural loops. A cycle with more than one entry is not a loop here.
+
+use alloc::vec::Vec;
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use super::{Cfg, Dominators, Predecessor};
+use crate::Block;
+
+/// A natural loop.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Loop(u32);
+entity_impl!(Loop, "loop");
+
+/// A loop's place in the forest.
+#[derive(Clone, Debug)]
+pub struct LoopData {
+    /// The block that dominates the loop.
+    pub header: Block,
+    /// The edges back to the header.
+    pub latches: SmallVec<[Predecessor; 2]>,
+    /// The loop around this one.
+    pub parent: Option<Loop>,
+    /// The loops directly inside this one.
+    pub children: Vec<Loop>,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+    /// The loop is `size` consecutive blocks of the nested order, from `first`.
+    first: u32,
+    size: u32,
+}
+
+/// All the loops of a graph. Index it with a [`Loop`].
+#[derive(Clone, Debug, Default)]
+pub struct Loops {
+    loops: PrimaryMap<Loop, LoopData>,
+    innermost: SecondaryMap<Block, PackedOption<Loop>>,
+    order: Vec<Block>,
+}
+
+impl core::ops::Index<Loop> for Loops {
+    type Output = LoopData;
+
+    fn index(&self, id: Loop) -> &LoopData {
+        &self.loops[id]
+    }
+}
+
+impl Loops {
+    /// Finds the loops.
+    pub fn new(cfg: &Cfg, dominators: &Dominators) -> Loops {
+        let mut forest = Loops::default();
+        // For each loop, one that was found around it: a union-find forest.
+        let mut around = Vec::new();
+        for &header in cfg.order().iter().rev() {
+            let edges = cfg.predecessors(header).iter().copied();
+            let latches: SmallVec<_> = edges.filter(|edge| dominators.dominates(header, edge.block)).collect();
+            if !latches.is_empty() {
+                let data =
+                    LoopData { header, latches, parent: None, children: Vec::new(), depth: 1, first: 0, size: 1 };
+                let id = forest.loops.push(data);
+                around.push(id);
+                forest.claim_body(id, cfg, &mut around);
+            }
+        }
+        forest.nest(cfg);
+        forest
+    }
+
+    /// Walks back from the latches to the header, stepping over the inner loops already found.
+    fn claim_body(&mut self, id: Loop, cfg: &Cfg, around: &mut [Loop]) {
+        self.innermost[self.loops[id].header] = id.into();
+        let mut stack = self.loops[id].latches.to_vec();
+        while let Some(Predecessor { block, .. }) = stack.pop() {
+            let Some(mut inner) = self.innermost(block) else {
+                self.innermost[block] = id.into();
+                self.loops[id].size += 1;
+                stack.extend(cfg.predecessors(block));
+                continue;
+            };
+            while around[inner.index()] != inner {
+                inner = core::mem::replace(&mut around[inner.index()], id);
+            }
+            if inner != id {
+                around[inner.index()] = id;
+                self.loops[inner].parent = Some(id);
+                self.loops[id].size += self.loops[inner].size;
+                stack.extend(cfg.predecessors(self.loops[inner].header));
+            }
+        }
+    }
+
+    /// Reorders the blocks so that each loop's are consecutive.
+    fn nest(&mut self, cfg: &Cfg) {
+        self.order = cfg.order().to_vec();
+        let mut next_in = SecondaryMap::<Loop, u32>::new();
+        let mut next_outside = 0;
+        for &block in cfg.order() {
+            let headed = self.innermost(block).filter(|&id| self.loops[id].header == block);
+            let within = headed.map_or(self.innermost(block), |id| self.loops[id].parent);
+            let next = within.map_or(&mut next_outside, |id| &mut next_in[id]);
+            let position = *next;
+            *next += headed.map_or(1, |id| self.loops[id].size);
+            self.order[position as usize] = block;
+            if let Some(id) = headed {
+                next_in[id] = position + 1;
+                self.loops[id].first = position;
+                if let Some(parent) = within {
+                    self.loops[id].depth = self.loops[parent].depth + 1;
+                    self.loops[parent].children.push(id);
+                }
+            }
+        }
+    }
+
+    /// Every loop, each before the one around it.
+    pub fn inner_first(&self) -> impl DoubleEndedIterator<Item = Loop> + use<> {
+        self.loops.keys()
+    }
+
+    /// The reachable blocks in a reverse postorder that keeps each loop's blocks together.
+    pub fn order(&self) -> &[Block] {
+        &self.order
+    }
+
+    /// The blocks of a loop and of those inside it, header first, in [`order`](Self::order).
+    pub fn blocks(&self, id: Loop) -> &[Block] {
+        &self.order[self.loops[id].first as usize..][..self.loops[id].size as usize]
+    }
+
+    /// The innermost loop that a block is in.
+    pub fn innermost(&self, block: Block) -> Option<Loop> {
+        self.innermost[block].expand()
+    }
+
+    /// The number of loops that a block is in.
+    pub fn depth(&self, block: Block) -> u32 {
+        self.innermost(block).map_or(0, |id| self.loops[id].depth)
+    }
+
+    /// Whether a block is in a loop, at any depth.
+    pub fn contains(&self, id: Loop, block: Block) -> bool {
+        let outer = &self.loops[id];
+        self.innermost(block).is_some_and(|inner| self.loops[inner].first.wrapping_sub(outer.first) < outer.size)
+    }
+
+    /// The one edge that enters a loop, if there is only one.
+    pub fn entry_edge(&self, id: Loop, cfg: &Cfg) -> Option<Predecessor> {
+        let mut entries = cfg.predecessors(self.loops[id].header).iter().filter(|edge| !self.contains(id, edge.block));
+        entries.next().copied().filter(|_| entries.next().is_none())
+    }
+}

@@ -1,0 +1,38 @@
+//! The intermediate representation of looplift: SSA with block parameters and 32-bit pointers.
+//!
+//! Opcodes that Cranelift also has keep its names and meaning. On top of them come vectors of any
+//! power-of-two length, masks, guarded memory accesses, and [`Facts`] that a front end can state.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod builder;
+mod condition;
+mod entities;
+mod facts;
+mod function;
+pub mod graph;
+mod instruction;
+mod module;
+mod opcode;
+mod signature;
+pub mod types;
+
+pub use builder::{Cursor, InstBuilder};
+pub use condition::{FloatCC, IntCC};
+pub use cranelift_entity as entity;
+pub use entities::{Block, Constant, FuncRef, GlobalValue, Inst, SigRef, StackSlot, Value};
+pub use facts::{Access, AliasScope, Facts, LoopHint, LoopHints, MemFlags};
+pub use function::{BlockData, Callee, Edge, Function, StackSlotData, Symbol, ValueDef};
+pub use instruction::{AtomicRmwOp, InstData, Payload, SourceLoc, TrapCode};
+pub use module::{Data, DataRelocation, Linkage, Module};
+pub use opcode::{Effects, Format, Lanes, Opcode, OpcodeBuilder, Typing};
+pub use signature::{AbiParam, ArgumentExtension, Signature};
+pub use types::Type;
+
+/// A hash map whose iteration order depends on its contents alone, so that compiles repeat exactly.
+pub type HashMap<K, V> = hashbrown::HashMap<K, V, rustc_hash::FxBuildHasher>;
+/// The set that goes with [`HashMap`].
+pub type HashSet<K> = hashbrown::HashSet<K, rustc_hash::FxBuildHasher>;

@@ -1,0 +1,1 @@
+//! A reader of textual LLVM IR for looplift.

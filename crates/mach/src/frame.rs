@@ -1,0 +1,77 @@
+//! Where arguments and locals live.
+
+use alloc::vec::Vec;
+
+use smallvec::SmallVec;
+
+use crate::{Class, Reg, RegSet};
+
+/// Where a value, or a piece of one, is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// In this physical register.
+    Reg(Reg),
+    /// This far into the stack arguments, stored from a register of this class.
+    Stack(Class, u32),
+}
+
+/// Where a signature's values go.
+///
+/// A value has a place for each of its registers, or else one for each of its 32-bit words, lowest
+/// first. Words are copied between register files where the classes differ.
+#[derive(Clone, Debug, Default)]
+pub struct CallLayout {
+    /// The places of each parameter.
+    pub params: Vec<SmallVec<[Place; 2]>>,
+    /// The places of each returned value, all registers.
+    pub returns: Vec<SmallVec<[Place; 2]>>,
+    /// The size of the stack arguments.
+    pub stack_bytes: u32,
+}
+
+/// A part of the stack, in order of rising address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Area {
+    /// The stack arguments of calls, at the stack pointer.
+    Outgoing,
+    /// The allocator's spill slots.
+    Spills,
+    /// The IR's stack slots.
+    Slots,
+    /// The function's own stack arguments, above whatever its prologue saves.
+    Incoming,
+}
+
+/// What a function needs on the stack.
+#[derive(Clone, Debug, Default)]
+pub struct Frame {
+    /// The size of [`Area::Outgoing`].
+    pub outgoing_bytes: u32,
+    /// The size of [`Area::Spills`].
+    pub spill_bytes: u32,
+    /// The size of [`Area::Slots`].
+    pub slot_bytes: u32,
+    /// The alignment that spills and slots need. Above 8, the prologue must align the stack pointer.
+    pub align: u32,
+    /// The callee-saved units that the function writes.
+    pub saved: RegSet,
+    /// Every unit that the function writes.
+    pub written: RegSet,
+    /// Whether it makes calls other than tail calls.
+    pub has_calls: bool,
+    /// The bytes of stack that it uses in all; set by [`Isa::build_frame`](crate::Isa::build_frame).
+    pub total_bytes: u32,
+}
+
+impl Frame {
+    /// How far above the stack pointer an area starts. For `Incoming`, add what the prologue saves.
+    pub fn offset(&self, area: Area) -> u32 {
+        let sizes = [self.outgoing_bytes, self.spill_bytes, self.slot_bytes];
+        sizes[..area as usize].iter().map(|size| size.next_multiple_of(self.align.max(8))).sum()
+    }
+
+    /// The size of everything below the saved registers: a multiple of 8, and of `align`.
+    pub fn local_bytes(&self) -> u32 {
+        self.offset(Area::Incoming)
+    }
+}

@@ -1,0 +1,213 @@
+//! A function of machine instructions: in SSA form with block parameters until registers are
+//! allocated, and a list of blocks in their final order after layout.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use cranelift_entity::PrimaryMap;
+use looplift_ir::graph::Graph;
+use looplift_ir::{Block, LoopHint};
+use smallvec::SmallVec;
+
+use crate::{Class, Form, Frame, MInst, MemoryRef, Operand, Operands, Options, Reg, Role, pseudo};
+
+/// A branch target, with a register for each of its parameters.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MEdge {
+    /// Where control goes.
+    pub block: Block,
+    /// What the block's parameters become.
+    pub args: Vec<Reg>,
+}
+
+/// A hardware loop, as its header records it.
+#[derive(Clone, Copy, Debug)]
+pub struct CountedLoop {
+    /// The counter's first value: a register or a number.
+    pub count: Operand,
+    /// What each iteration takes from the counter.
+    pub step: u32,
+    /// 0 for a loop with no hardware loop inside, 1 for the one around such a loop.
+    pub level: u8,
+    /// The hint for the `pipeline` pass.
+    pub pipeline: LoopHint,
+    /// The number of stages that a hint asks for, or 0.
+    pub stages: u8,
+}
+
+/// A basic block of machine instructions.
+#[derive(Clone, Debug, Default)]
+pub struct MBlock {
+    /// The registers that each edge into the block defines.
+    pub params: Vec<Reg>,
+    /// The instructions. Before layout the last, and no other, is a branch. After it a block ends
+    /// in up to two branches, and falls into the next block if it does not take them.
+    pub insts: Vec<MInst>,
+    /// The targets. A conditional branch takes the first.
+    pub edges: SmallVec<[MEdge; 2]>,
+    /// For a jump table, the number of the edge for each case.
+    pub table: Vec<u32>,
+    /// How many times in a hundred a conditional branch is taken.
+    pub taken_percent: u8,
+    /// Whether the block rarely runs.
+    pub cold: bool,
+    /// The number of loops that it is in.
+    pub depth: u32,
+    /// The hardware loop that it heads.
+    pub counted: Option<CountedLoop>,
+    /// Whether it is a pipelined kernel, whose order must stay.
+    pub pipelined: bool,
+}
+
+/// A function of machine instructions.
+#[derive(Clone, Default)]
+pub struct MFunction {
+    /// The settings of this compile.
+    pub options: Options,
+    /// The blocks that are part of the function, entry first.
+    pub layout: Vec<Block>,
+    /// Every block and label that was ever made. Those of the IR keep their numbers.
+    pub blocks: PrimaryMap<Block, MBlock>,
+    /// What [`Operand::Symbol`] refers to.
+    pub symbols: Vec<String>,
+    /// What [`MInst::memory`] refers to.
+    pub memory: Vec<MemoryRef>,
+    /// Bytes that the back end places near the code, each at its label.
+    pub constants: Vec<(Block, Vec<u8>)>,
+    /// What it needs on the stack.
+    pub frame: Frame,
+    /// For a variadic function that reads its unnamed arguments, where its named ones went.
+    pub varargs: Option<crate::CallLayout>,
+    /// The instructions that have been emitted, and not yet moved to a block.
+    pub emitted: Vec<MInst>,
+    register_count: u32,
+}
+
+impl MFunction {
+    /// One more than the highest virtual register's number.
+    pub fn register_count(&self) -> usize {
+        self.register_count as usize
+    }
+
+    /// Makes a virtual register.
+    pub fn new_reg(&mut self, class: Class) -> Reg {
+        self.register_count += 1;
+        Reg::new_virtual(class, self.register_count - 1)
+    }
+
+    /// Makes a label, or a block that is not yet in the layout.
+    pub fn new_label(&mut self) -> Block {
+        self.blocks.push(MBlock::default())
+    }
+
+    /// The operand for a symbol's address plus `offset`.
+    pub fn symbol(&mut self, name: &str, offset: i32) -> Operand {
+        if self.symbols.last().is_none_or(|last| last != name) {
+            self.symbols.push(name.into());
+        }
+        Operand::Symbol(self.symbols.len() as u32 - 1, offset)
+    }
+
+    /// The label of a copy of `bytes` near the code.
+    pub fn constant(&mut self, bytes: &[u8]) -> Operand {
+        const RECENT: usize = 32;
+        let known = self.constants.iter().rev().take(RECENT).find(|(_, known)| known == bytes).map(|&(label, _)| label);
+        Operand::Label(known.unwrap_or_else(|| {
+            let label = self.new_label();
+            self.constants.push((label, bytes.into()));
+            label
+        }))
+    }
+
+    /// Emits an instruction. `inputs` leaves out the pure results; each result gets a new register.
+    pub fn emit(&mut self, form: &'static Form, inputs: impl Operands) -> &mut MInst {
+        self.emit_list(form, inputs.list())
+    }
+
+    fn emit_list(&mut self, form: &'static Form, mut operands: SmallVec<[Operand; 4]>) -> &mut MInst {
+        for (index, field) in form.fields.iter().enumerate() {
+            match (field.role, field.codec.class) {
+                (Role::Out | Role::EarlyOut, Some(class)) => operands.insert(index, Operand::Def(self.new_reg(class))),
+                (Role::InOut | Role::SteppedBase, Some(class)) => {
+                    let from = operands[index].used().expect("a modified operand is a register");
+                    operands[index] = Operand::Modify { from, to: self.new_reg(class) };
+                }
+                _ => {}
+            }
+        }
+        self.push(MInst::new(form, &operands[..]))
+    }
+
+    /// Emits an instruction that is already built.
+    pub fn push(&mut self, inst: MInst) -> &mut MInst {
+        self.emitted.push_mut(inst)
+    }
+
+    /// Emits an instruction, and gives its first result.
+    pub fn op(&mut self, form: &'static Form, inputs: impl Operands) -> Reg {
+        self.emit(form, inputs).def(0)
+    }
+
+    /// Emits an instruction whose result replaces a part of `wide`, and gives the new whole.
+    pub fn op_into(&mut self, wide: Reg, unit: u8, form: &'static Form, inputs: impl Operands) -> Reg {
+        let to = self.new_reg(wide.class);
+        let result = self.emit(form, inputs).operands.iter_mut().find(|operand| matches!(operand, Operand::Def(_)));
+        *result.expect("the form has a result") = Operand::Modify { from: wide, to: to.part(unit) };
+        to
+    }
+
+    /// A register with no particular value.
+    pub fn undefined(&mut self, class: Class) -> Reg {
+        let reg = self.new_reg(class);
+        self.emit(&pseudo::UNDEFINED, Operand::Def(reg));
+        reg
+    }
+
+    /// A copy of `from` in a new register, which may be in another file.
+    pub fn copy(&mut self, class: Class, from: Reg) -> Reg {
+        let to = self.new_reg(class);
+        self.emit(&pseudo::COPY, (Operand::Def(to), from));
+        to
+    }
+
+    /// The wide register `wide` with one unit replaced by `from`.
+    pub fn copy_into(&mut self, wide: Reg, unit: u8, from: Reg) -> Reg {
+        let to = self.new_reg(wide.class);
+        self.emit(&pseudo::COPY, (Operand::Modify { from: wide, to: to.part(unit) }, from));
+        to
+    }
+
+    /// Every instruction, in layout order.
+    pub fn all_insts(&self) -> impl Iterator<Item = &MInst> {
+        self.layout.iter().flat_map(|&block| &self.blocks[block].insts)
+    }
+}
+
+impl Graph for MFunction {
+    fn entry(&self) -> Block {
+        self.layout[0]
+    }
+
+    fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn successor(&self, block: Block, index: usize) -> Option<Block> {
+        self.blocks[block].edges.get(index).map(|edge| edge.block)
+    }
+}
+
+impl fmt::Debug for MFunction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for &block in &self.layout {
+            let data = &self.blocks[block];
+            writeln!(f, "{block}{:?}:", data.params)?;
+            for inst in &data.insts {
+                writeln!(f, "  {} {inst:?}", if inst.joins_packet { '|' } else { ' ' })?;
+            }
+            data.edges.iter().try_for_each(|edge| writeln!(f, "    -> {}{:?}", edge.block, edge.args))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,1 @@
+//! The routines that compiled code calls for what a processor cannot do.

@@ -1,0 +1,102 @@
+//! Lowering: from legal IR to machine SSA. Shared code walks the blocks and handles calls, edges
+//! and loop counters; the back end selects instructions for the rest.
+
+use alloc::vec::Vec;
+use core::ops::{Deref, DerefMut};
+
+use cranelift_entity::SecondaryMap;
+use looplift_ir::{Block, Function, HashMap, Opcode, StackSlot, Value};
+use smallvec::SmallVec;
+
+use crate::{Area, Error, Isa, MFunction, Operand, Reg};
+
+/// The registers of one value, lowest bits first.
+pub type ValueRegs = SmallVec<[Reg; 2]>;
+
+/// What a back end sees while it selects instructions. It emits through the [`MFunction`] inside.
+pub struct Lowering<'a> {
+    /// The function being lowered.
+    pub ir: &'a Function,
+    /// The block being lowered.
+    pub block: Block,
+    /// The back end's own notes, such as the comparison that the flags hold. Emptied for each block
+    /// and after each call.
+    pub memo: HashMap<(Value, u32), Reg>,
+    isa: &'a dyn Isa,
+    func: MFunction,
+    regs: SecondaryMap<Value, ValueRegs>,
+    /// For a constant, the block in which `regs` holds it.
+    made_in: SecondaryMap<Value, Option<Block>>,
+    use_counts: SecondaryMap<Value, u32>,
+    booleans: SecondaryMap<Value, bool>,
+    slot_offsets: Vec<u32>,
+    failure: Option<Error>,
+}
+
+impl Deref for Lowering<'_> {
+    type Target = MFunction;
+
+    fn deref(&self) -> &MFunction {
+        &self.func
+    }
+}
+
+impl DerefMut for Lowering<'_> {
+    fn deref_mut(&mut self) -> &mut MFunction {
+        &mut self.func
+    }
+}
+
+/// Whether an opcode's value is made again in each block that needs it.
+fn is_rematerialized(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, Iconst | F32const | F64const | StackAddr | SymbolValue | FuncAddr)
+}
+
+impl Lowering<'_> {
+    /// The registers of a value. For a constant this may emit instructions.
+    pub fn regs(&mut self, value: Value) -> ValueRegs {
+        let constant = self.ir.def_inst(value).filter(|&inst| is_rematerialized(self.ir[inst].opcode));
+        if let Some(inst) = constant.filter(|_| self.made_in[value] != Some(self.block)) {
+            self.made_in[value] = Some(self.block);
+            if let Err(error) = self.isa.lower(self, inst) {
+                self.failure = Some(error);
+                self.regs[value] = SmallVec::from_elem(self.func.new_reg(crate::Class::Int), 2);
+            }
+        }
+        self.regs[value].clone()
+    }
+
+    /// The register of a value; the low one, if it has two.
+    pub fn reg(&mut self, value: Value) -> Reg {
+        self.regs(value)[0]
+    }
+
+    /// Says which registers hold a value. They may be parts, and may hold other values too.
+    pub fn define(&mut self, value: Value, regs: &[Reg]) {
+        self.regs[value] = regs.into();
+    }
+
+    /// How many times a value is used.
+    pub fn use_count(&self, value: Value) -> u32 {
+        self.use_counts[value]
+    }
+
+    /// The operands of the instruction that defines `value`, if it has this opcode and folding it
+    /// into its user repeats no work: it is in this block, and nothing else uses it.
+    pub fn foldable<const N: usize>(&self, value: Value, opcode: Opcode) -> Option<[Value; N]> {
+        let operands = self.ir.operands_of(value, opcode)?;
+        (self.use_counts[value] == 1 && self.ir.def_block(value) == self.block).then_some(operands)
+    }
+
+    /// Whether the whole register of a value is 0 or 1, given that scalar comparisons and tests
+    /// define theirs so.
+    pub fn is_boolean(&self, value: Value) -> bool {
+        self.booleans[value]
+    }
+
+    /// The operand for a place in a stack slot.
+    pub fn slot(&self, slot: StackSlot, offset: i32) -> Operand {
+        Operand::Frame(Area::Slots, offset.wrapping_add_unsigned(self.slot_offsets[slot.as_u32() as usize]))
+    }
+}

@@ -1,0 +1,96 @@
+//! What a compile is told, and what it reports.
+
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::fmt;
+
+/// How hard the compiler works.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OptLevel {
+    /// No optimization, and the fast register allocator.
+    O0,
+    /// Scalar passes, if-conversion and hardware loops.
+    O1,
+    /// Everything.
+    #[default]
+    O2,
+    /// As `O1`, choosing small code.
+    Os,
+}
+
+/// The settings that reach a back end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// How hard to work.
+    pub level: OptLevel,
+    /// Whether addresses are formed relative to the program counter.
+    pub pic: bool,
+    /// Whether [`RegisterFile::pinned`](crate::RegisterFile::pinned) is kept from the allocator.
+    pub pinned_register: bool,
+    /// Whether to print assembly too, and if so a number that makes this function's labels unique.
+    pub assembly: Option<u32>,
+    /// Whether to run the checkers of allocations and schedules.
+    pub check: bool,
+}
+
+/// Why a valid function was not compiled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The function needs something that the target cannot do, or passes a limit.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A fault in looplift, caught before it could become wrong code.
+    #[error("internal error: {0}")]
+    Internal(String),
+}
+
+/// Whether a pass acted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RemarkKind {
+    /// It did.
+    Applied,
+    /// It declined.
+    Missed,
+    /// It could not do what a hint demands.
+    Warning,
+}
+
+/// What a pass did to a loop or branch, or why it did nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    /// Whether the pass acted.
+    pub kind: RemarkKind,
+    /// The name of the pass.
+    pub pass: &'static str,
+    /// The block concerned; for a loop, its header.
+    pub block: looplift_ir::Block,
+    /// One line for the user.
+    pub text: String,
+    /// More lines for a report, such as a schedule or a nest; often empty.
+    pub details: String,
+}
+
+/// Collects remarks. Unless it is enabled it keeps only warnings, and formats nothing else.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    /// Whether the user asked for remarks.
+    pub enabled: bool,
+    /// The remarks so far.
+    pub list: Vec<Remark>,
+}
+
+impl Remarks {
+    /// Adds a remark.
+    pub fn add(&mut self, kind: RemarkKind, pass: &'static str, block: looplift_ir::Block, text: fmt::Arguments) {
+        if self.enabled || kind == RemarkKind::Warning {
+            self.list.push(Remark { kind, pass, block, text: text.to_string(), details: String::new() });
+        }
+    }
+
+    /// Gives the last remark its details.
+    pub fn detail(&mut self, details: &dyn fmt::Display) {
+        if let Some(last) = self.list.last_mut().filter(|_| self.enabled) {
+            last.details = details.to_string();
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs code from looplift in another process or on another processor.

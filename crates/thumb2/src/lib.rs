@@ -1,0 +1,1 @@
+//! The Thumb-2 and MVE back end of looplift.
