@@ -26,4 +26,6 @@ entities! {
     GlobalValue "gv";
     /// A run of constant bytes: a vector, or the lane numbers of a shuffle.
     Constant "const";
+    /// A front end's variable, which may be assigned many times.
+    Variable "var";
 }

@@ -162,9 +162,19 @@ impl Function {
 
     /// Gives a block one more parameter.
     pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
-        let value = self.values.push((ty, ValueDef::Param(block)));
+        let value = self.make_detached_param(block, ty);
         self.blocks[block].params.push(value);
         value
+    }
+
+    /// Makes a value that will either join the block's parameters or become an alias.
+    pub(crate) fn make_detached_param(&mut self, block: Block, ty: Type) -> Value {
+        self.values.push((ty, ValueDef::Param(block)))
+    }
+
+    /// As [`replace_value`](Self::replace_value) in constant time, for a `new` that does not lead back to `old`.
+    pub(crate) fn set_alias(&mut self, old: Value, new: Value) {
+        self.values[old].1 = ValueDef::Alias(new);
     }
 
     /// Declares a function that this one refers to.
@@ -315,7 +325,7 @@ impl Function {
     pub fn replace_value(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
         if old != new {
-            self.values[old].1 = ValueDef::Alias(new);
+            self.set_alias(old, new);
         }
     }
 

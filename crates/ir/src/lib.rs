@@ -11,25 +11,30 @@ extern crate alloc;
 mod builder;
 mod condition;
 mod entities;
+pub mod eval;
 mod facts;
+mod frontend;
 mod function;
 pub mod graph;
 mod instruction;
 mod module;
 mod opcode;
 mod signature;
+mod ssa;
 pub mod types;
 
 pub use builder::{Cursor, InstBuilder};
 pub use condition::{FloatCC, IntCC};
 pub use cranelift_entity as entity;
-pub use entities::{Block, Constant, FuncRef, GlobalValue, Inst, SigRef, StackSlot, Value};
+pub use entities::{Block, Constant, FuncRef, GlobalValue, Inst, SigRef, StackSlot, Value, Variable};
 pub use facts::{Access, AliasScope, Facts, LoopHint, LoopHints, MemFlags};
+pub use frontend::FunctionBuilder;
 pub use function::{BlockData, Callee, Edge, Function, StackSlotData, Symbol, ValueDef};
 pub use instruction::{AtomicRmwOp, InstData, Payload, SourceLoc, TrapCode};
 pub use module::{Data, DataRelocation, Linkage, Module};
 pub use opcode::{Effects, Format, Lanes, Opcode, OpcodeBuilder, Typing};
 pub use signature::{AbiParam, ArgumentExtension, Signature};
+pub use ssa::Variables;
 pub use types::Type;
 
 /// A hash map whose iteration order depends on its contents alone, so that compiles repeat exactly.

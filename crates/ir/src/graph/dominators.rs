@@ -59,6 +59,11 @@ impl Dominators {
         self.nodes[block].first
     }
 
+    /// The first preorder number after those of the blocks that `block` dominates.
+    pub fn preorder_end(&self, block: Block) -> u32 {
+        self.nodes[block].first + self.nodes[block].size
+    }
+
     /// The nearest block that dominates both.
     pub fn common(&self, mut a: Block, b: Block) -> Block {
         while let Some(parent) = self.parent(a).filter(|_| !self.dominates(a, b)) {
