@@ -1,0 +1,219 @@
+//! Turns a nest into instructions. Vector code is emitted through the same [`Generator`].
+//!
+//! A node is emitted where it is first needed, and remembered until the enclosing scope ends. Later
+//! passes hoist what is invariant, and turn `counter * stride` into stepping pointers.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+
+use cranelift_entity::SecondaryMap;
+use looplift_ir::types::I32;
+use looplift_ir::{
+    Block, Function, Inst, InstBuilder, InstData, IntCC, LoopHints, Opcode, OpcodeBuilder, Payload, Value,
+};
+use looplift_mach::Isa;
+use smallvec::SmallVec;
+
+use super::{AccessId, Arm, Expr, LoopId, Monomial, Nest, Node, Poly, Stmt};
+
+/// A few values.
+pub type Values = SmallVec<[Value; 4]>;
+
+/// Appends the code of a nest to a block. It is an [`InstBuilder`].
+pub struct Generator<'a> {
+    pub nest: &'a Nest,
+    pub isa: &'a dyn Isa,
+    pub func: &'a mut Function,
+    /// The block that instructions go to. It has no terminator yet.
+    pub block: Block,
+    values: SecondaryMap<Node, Option<Value>>,
+    /// The earlier entries of `values`, to restore when a scope ends.
+    undo: Vec<(Node, Option<Value>)>,
+}
+
+impl InstBuilder for Generator<'_> {
+    fn func(&mut self) -> &mut Function {
+        self.func
+    }
+
+    fn insert(&mut self, data: InstData) -> Inst {
+        self.func.at_end(self.block).insert(data)
+    }
+}
+
+impl<'a> Generator<'a> {
+    pub(super) fn new(nest: &'a Nest, isa: &'a dyn Isa, func: &'a mut Function, block: Block) -> Generator<'a> {
+        Generator { nest, isa, func, block, values: SecondaryMap::with_capacity(nest.node_count()), undo: Vec::new() }
+    }
+
+    /// Gives a leaf its scalar value until the current scope ends. To give it another, as for each
+    /// copy of a jammed body, bind it in a [`scope`](Self::scope) of its own each time.
+    pub fn bind(&mut self, node: Node, value: Value) {
+        self.undo.push((node, self.values[node].replace(value)));
+    }
+
+    /// Runs `emit`, then forgets every node that it bound or emitted.
+    pub fn scope<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let mark = self.undo.len();
+        let result = emit(self);
+        for (node, earlier) in self.undo.drain(mark..).rev() {
+            self.values[node] = earlier;
+        }
+        result
+    }
+
+    /// The scalar value of a node whose leaves are bound.
+    pub fn scalar(&mut self, root: Node) -> Value {
+        let nest = self.nest;
+        let mut pending: SmallVec<[Node; 16]> = SmallVec::new();
+        let mut node = root;
+        loop {
+            if let Some(value) = self.values[node] {
+                let Some(user) = pending.pop() else { return value };
+                node = user;
+            } else if let Some(&arg) = nest.args(node).iter().find(|&&arg| self.values[arg].is_none()) {
+                pending.push(core::mem::replace(&mut node, arg));
+            } else {
+                let value = match &nest[node].expr {
+                    Expr::Outer(value) => *value,
+                    Expr::Constant(bits) => self.constant(nest[node].ty, *bits),
+                    Expr::Op(op) => {
+                        let args: Values = op.args.iter().filter_map(|&arg| self.values[arg]).collect();
+                        self.value(InstData::new(op.opcode, nest[node].ty, &args).with(op.payload).stating(op.facts))
+                    }
+                    leaf => unreachable!("{leaf:?} is used where it has no value"),
+                };
+                self.bind(node, value);
+            }
+        }
+    }
+
+    /// The value of a polynomial. Terms of outer loops are summed first, so that they can be hoisted.
+    pub fn poly(&mut self, poly: &Poly) -> Value {
+        let mut leaves: SmallVec<[Node; 8]> = poly.nodes().collect();
+        leaves.retain(|&mut node| matches!(self.nest[node].expr, Expr::Counter(_)));
+        // A counter is bound when its loop starts, so the highest value is the innermost.
+        if let Some(counter) = leaves.into_iter().max_by_key(|&node| self.values[node]) {
+            let stride = self.poly(&poly.coefficient(counter));
+            let (start, counter) = (self.poly(&poly.without(counter)), self.scalar(counter));
+            let advance = self.imul(counter, stride);
+            return self.iadd(start, advance);
+        }
+        let mut terms = poly.terms().iter();
+        let Some(&(first, coefficient)) = terms.next() else { return self.iconst(I32, 0) };
+        let first = self.term(first, coefficient);
+        terms.fold(first, |sum, &(monomial, coefficient)| {
+            let negative = coefficient < 0 && monomial != Monomial::one();
+            let term = self.term(monomial, if negative { coefficient.wrapping_neg() } else { coefficient });
+            if negative { self.isub(sum, term) } else { self.iadd(sum, term) }
+        })
+    }
+
+    fn term(&mut self, monomial: Monomial, coefficient: i32) -> Value {
+        let factors: Values = monomial.factors().iter().map(|&node| self.scalar(node)).collect();
+        match factors.into_iter().reduce(|product, factor| self.imul(product, factor)) {
+            Some(product) if coefficient == 1 => product,
+            Some(product) => self.imul_imm(product, coefficient.into()),
+            None => self.iconst(I32, coefficient.into()),
+        }
+    }
+
+    /// The address of an access for the counters as they are bound, as a value and a constant offset.
+    pub fn address(&mut self, access: AccessId) -> (Value, i32) {
+        let address = &self.nest[access].address;
+        (self.poly(&(address.clone() + address.offset().wrapping_neg())), address.offset())
+    }
+
+    /// Emits a loop of `count` iterations, which is not 0. `body` is given the number of the
+    /// iteration and the carried values, in a scope of its own, and gives the next ones. Gives the last.
+    pub fn repeat(
+        &mut self,
+        count: Value,
+        inits: &[Value],
+        hints: &LoopHints,
+        body: &mut dyn FnMut(&mut Self, Value, &[Value]) -> Values,
+    ) -> Values {
+        let (header, zero) = (self.func.add_block(), self.iconst(I32, 0));
+        self.func.blocks[header].hints = (*hints != LoopHints::default()).then(|| Box::new(hints.clone()));
+        let counter = self.func.add_param(header, I32);
+        let carried = self.params_like(header, inits);
+        self.jump(header, &[&[zero], inits].concat());
+        self.block = header;
+        let nexts = self.scope(|generator| body(generator, counter, &carried));
+        let stepped = self.iadd_imm(counter, 1);
+        let (again, exit) = (self.icmp(IntCC::NotEqual, stepped, count), self.func.add_block());
+        self.brif(again, header, &[&[stepped], &nexts[..]].concat(), exit, &[]);
+        self.block = exit;
+        nexts
+    }
+
+    /// Emits a two-way branch. `arm` is called with `true` for where `condition` is not zero, then with
+    /// `false`, each in a scope of its own, and gives the values to merge. Gives the merged values.
+    pub fn either(&mut self, condition: Value, arm: &mut dyn FnMut(&mut Self, bool) -> Values) -> Values {
+        let (taken, other, join) = (self.func.add_block(), self.func.add_block(), self.func.add_block());
+        self.brif(condition, taken, &[], other, &[]);
+        let mut results = Values::new();
+        for block in [taken, other] {
+            self.block = block;
+            results = self.scope(|generator| arm(generator, block == taken));
+            self.jump(join, &results);
+        }
+        self.block = join;
+        self.params_like(join, &results)
+    }
+
+    fn params_like(&mut self, block: Block, values: &[Value]) -> Values {
+        values.iter().map(|&value| self.func.add_param(block, self.func.value_type(value))).collect()
+    }
+
+    /// Emits a statement as scalar code, and binds the leaves that it defines.
+    pub fn statement(&mut self, stmt: Stmt) {
+        let nest = self.nest;
+        match stmt {
+            Stmt::Access(id) => self.scalar_access(id),
+            Stmt::Loop(id) => {
+                let (first, count) = (self.iconst(I32, 0), self.poly(&nest[id].trip));
+                let inits: Values = nest[id].carried.iter().map(|carried| self.scalar(carried.init)).collect();
+                let results = self.scalar_iterations(id, first, count, &inits);
+                nest[id].carried.iter().zip(results).for_each(|(carried, value)| self.bind(carried.result, value));
+            }
+            Stmt::Branch(id) => {
+                let condition = self.scalar(nest[id].condition);
+                let merged = self.either(condition, &mut |this, taken| this.arm(&nest[id].arms[usize::from(!taken)]));
+                nest[id].merged.iter().zip(merged).for_each(|(&node, value)| self.bind(node, value));
+            }
+        }
+    }
+
+    pub(super) fn arm(&mut self, arm: &Arm) -> Values {
+        arm.body.iter().for_each(|&stmt| self.statement(stmt));
+        arm.results.iter().map(|&node| self.scalar(node)).collect()
+    }
+
+    /// Emits `count` iterations of a loop, at least one, from number `first`, as scalar code.
+    /// Takes the carried values before them, and gives those after.
+    pub fn scalar_iterations(&mut self, id: LoopId, first: Value, count: Value, inits: &[Value]) -> Values {
+        let data = &self.nest[id];
+        self.repeat(count, inits, &data.hints, &mut |this, number, currents| {
+            let counter = this.iadd(first, number);
+            this.bind(data.counter, counter);
+            data.carried.iter().zip(currents).for_each(|(carried, &value)| this.bind(carried.current, value));
+            data.body.iter().for_each(|&stmt| this.statement(stmt));
+            data.carried.iter().map(|carried| this.scalar(carried.next)).collect()
+        })
+    }
+
+    fn scalar_access(&mut self, id: AccessId) {
+        let access = &self.nest[id];
+        let (address, offset) = self.address(id);
+        let mut args: Values =
+            access.is_store.then(|| self.scalar(access.value)).into_iter().chain([address]).collect();
+        args.extend(access.guard.map(|guard| self.scalar(guard)));
+        let opcode = if access.is_store { Opcode::Store } else { Opcode::Load };
+        let data = InstData::new(opcode, self.nest[access.value].ty, &args).stating(access.flags.facts);
+        let inst = self.insert(data.with(Payload::Access(access.flags.access(offset))));
+        if !access.is_store {
+            self.bind(access.value, self.func.result(inst));
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! The model of a loop nest: a tree of statements, over a graph of pure nodes.
+//!
+//! Only statements have a place. A node stands for a value wherever its leaves have one, and equal
+//! nodes are shared. Every type is a scalar. Nothing in a nest traps or calls.
+//!
+//! Tables only grow, so they hold entries that the tree no longer uses: walk from the statements.
+//! A node's operands have lower numbers than it has.
+
+use alloc::vec::Vec;
+use core::ops::{Index, IndexMut};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use looplift_ir::{Block, Facts, HashMap, LoopHints, MemFlags, Opcode, Payload, Type, Value};
+use smallvec::SmallVec;
+
+use super::Poly;
+
+macro_rules! entities {
+    ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(u32);
+        entity_impl!($name, $prefix);
+    )*};
+}
+
+entities! {
+    /// A value in a nest.
+    Node "n";
+    /// A loop of a nest. It prints as its counter.
+    LoopId "i";
+    /// A load or store of a nest.
+    AccessId "a";
+    /// A two-way branch of a nest.
+    BranchId "b";
+}
+
+/// A pure instruction with one result.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Op {
+    pub opcode: Opcode,
+    pub facts: Facts,
+    pub payload: Payload,
+    pub args: SmallVec<[Node; 3]>,
+}
+
+/// What a node stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    /// A value that is defined before the nest.
+    Outer(Value),
+    /// The sign-extended bits of an integer or floating-point constant.
+    Constant(i64),
+    /// The number of a loop's current iteration, from 0: an `i32`.
+    Counter(LoopId),
+    /// A loop's carried value of this number, at the start of the current iteration.
+    Carried(LoopId, usize),
+    /// A loop's carried value of this number, after the last iteration.
+    Result(LoopId, usize),
+    /// The result of this number of the arm that a branch took.
+    Merged(BranchId, usize),
+    /// What a load gave.
+    Load(AccessId),
+    Op(Op),
+}
+
+/// A node's meaning and type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NodeData {
+    pub expr: Expr,
+    pub ty: Type,
+}
+
+/// A step of a body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stmt {
+    Access(AccessId),
+    Loop(LoopId),
+    /// What if-conversion left, such as the guard of a triangular loop.
+    Branch(BranchId),
+}
+
+/// A load or store. Extension and truncation are nodes of their own.
+#[derive(Clone, Debug)]
+pub struct Access {
+    /// The first byte. See [`Nest::stride`].
+    pub address: Poly,
+    /// The node that a store stores, or the [`Expr::Load`] of a load. It has the type in memory.
+    pub value: Node,
+    pub is_store: bool,
+    /// If this is zero, no memory is touched, and a load gives zero.
+    pub guard: Option<Node>,
+    pub flags: MemFlags,
+    /// Whether every address that is touched lies in one object, so within 2^31 bytes.
+    pub in_bounds: bool,
+}
+
+/// How a carried value evolves. Inductions are not carried: they are expressions of the counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evolution {
+    /// `next` is this associative and commutative operation on `[current, term]`, and nothing else in
+    /// the loop uses `current` or `next`. Conditions and subtractions are folded into `term`.
+    Reduction(Opcode),
+    /// Nothing uses `current`: the loop only passes out its last `next`.
+    Last,
+    /// Anything else, such as a delayed value, a filter's state, or a maximum and its position.
+    Recurrence,
+}
+
+/// A value that one iteration passes to the next, and the last one passes out.
+#[derive(Clone, Copy, Debug)]
+pub struct Carried {
+    /// What `current` is in the first iteration.
+    pub init: Node,
+    /// Its [`Expr::Carried`].
+    pub current: Node,
+    /// What `current` is in the next iteration.
+    pub next: Node,
+    /// Its [`Expr::Result`].
+    pub result: Node,
+    pub evolution: Evolution,
+}
+
+/// A loop that counts from 0 by 1. Values leave it only as the results of `carried`.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// Its [`Expr::Counter`].
+    pub counter: Node,
+    /// The number of iterations, unsigned. It is never 0, and is known when the loop starts.
+    pub trip: Poly,
+    pub carried: Vec<Carried>,
+    pub body: Vec<Stmt>,
+    pub hints: LoopHints,
+    /// The block that headed it in the function, for remarks.
+    pub header: Block,
+}
+
+/// One side of a branch. Values leave it only as its results.
+#[derive(Clone, Debug, Default)]
+pub struct Arm {
+    pub body: Vec<Stmt>,
+    pub results: Vec<Node>,
+}
+
+/// Runs the first arm if `condition` is not zero, else the second.
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub condition: Node,
+    pub arms: [Arm; 2],
+    /// The [`Expr::Merged`] of each result.
+    pub merged: Vec<Node>,
+}
+
+/// A region of a function. Index it with a [`Node`], a [`LoopId`], an [`AccessId`] or a [`BranchId`].
+#[derive(Clone, Debug, Default)]
+pub struct Nest {
+    /// The statements of the region, and the values that leave it.
+    pub top: Arm,
+    /// Nodes that are known before the region, and tested there not to be zero.
+    pub assumed: Vec<Node>,
+    pub(super) nodes: PrimaryMap<Node, NodeData>,
+    pub(super) loops: PrimaryMap<LoopId, Loop>,
+    pub(super) accesses: PrimaryMap<AccessId, Access>,
+    pub(super) branches: PrimaryMap<BranchId, Branch>,
+    pub(super) shared: HashMap<NodeData, Node>,
+}
+
+macro_rules! tables {
+    ($($table:ident[$key:ty] = $entry:ty;)*) => {$(
+        impl Index<$key> for Nest {
+            type Output = $entry;
+
+            fn index(&self, key: $key) -> &$entry {
+                &self.$table[key]
+            }
+        }
+
+        impl IndexMut<$key> for Nest {
+            fn index_mut(&mut self, key: $key) -> &mut $entry {
+                &mut self.$table[key]
+            }
+        }
+    )*};
+}
+
+tables! {
+    nodes[Node] = NodeData;
+    loops[LoopId] = Loop;
+    accesses[AccessId] = Access;
+    branches[BranchId] = Branch;
+}
+
+impl Nest {
+    /// One more than the highest node number.
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The operation that a node is, if it is one.
+    pub fn op(&self, node: Node) -> Option<&Op> {
+        if let Expr::Op(op) = &self[node].expr { Some(op) } else { None }
+    }
+
+    /// The operands of a node; none for a leaf.
+    pub fn args(&self, node: Node) -> &[Node] {
+        self.op(node).map_or(&[], |op| &op.args)
+    }
+
+    /// The `N` operands of a node, if it has this opcode.
+    pub fn operands_of<const N: usize>(&self, node: Node, opcode: Opcode) -> Option<[Node; N]> {
+        self.op(node).filter(|op| op.opcode == opcode)?.args.as_slice().try_into().ok()
+    }
+
+    /// The sign-extended bits of a constant.
+    pub fn constant_of(&self, node: Node) -> Option<i64> {
+        if let Expr::Constant(bits) = self[node].expr { Some(bits) } else { None }
+    }
+
+    /// The number of bytes that an access touches.
+    pub fn bytes(&self, access: AccessId) -> u32 {
+        self[self[access].value].ty.bytes()
+    }
+
+    /// Calls `visit` on every statement of a body, at any depth, in program order and outer first.
+    pub fn walk(&self, body: &[Stmt], visit: &mut dyn FnMut(Stmt)) {
+        for &stmt in body {
+            visit(stmt);
+            match stmt {
+                Stmt::Access(_) => {}
+                Stmt::Loop(id) => self.walk(&self[id].body, visit),
+                Stmt::Branch(id) => self[id].arms.iter().for_each(|arm| self.walk(&arm.body, visit)),
+            }
+        }
+    }
+
+    /// The accesses of a body, at any depth, in program order.
+    pub fn accesses_in(&self, body: &[Stmt]) -> Vec<AccessId> {
+        let mut found = Vec::new();
+        self.walk(body, &mut |stmt| found.extend(if let Stmt::Access(id) = stmt { Some(id) } else { None }));
+        found
+    }
+
+    /// The loops of a body, at any depth, outer first.
+    pub fn loops_in(&self, body: &[Stmt]) -> Vec<LoopId> {
+        let mut found = Vec::new();
+        self.walk(body, &mut |stmt| found.extend(if let Stmt::Loop(id) = stmt { Some(id) } else { None }));
+        found
+    }
+
+    /// Whether a loop's body has only loads and stores.
+    pub fn is_straight(&self, id: LoopId) -> bool {
+        self[id].body.iter().all(|stmt| matches!(stmt, Stmt::Access(_)))
+    }
+
+    /// Calls `visit` on each node that a statement uses itself, leaving out those of statements inside it.
+    pub fn uses(&self, stmt: Stmt, visit: &mut dyn FnMut(Node)) {
+        match stmt {
+            Stmt::Access(id) => {
+                let access = &self[id];
+                access
+                    .address
+                    .nodes()
+                    .chain(access.guard)
+                    .chain(access.is_store.then_some(access.value))
+                    .for_each(visit);
+            }
+            Stmt::Loop(id) => {
+                let carried = self[id].carried.iter().flat_map(|carried| [carried.init, carried.next]);
+                self[id].trip.nodes().chain(carried).for_each(visit);
+            }
+            Stmt::Branch(id) => {
+                let results = self[id].arms.iter().flat_map(|arm| &arm.results).copied();
+                results.chain([self[id].condition]).for_each(visit);
+            }
+        }
+    }
+
+    /// Calls `visit` on each leaf that a statement gives a value, leaving out those of statements inside it.
+    pub fn defines(&self, stmt: Stmt, visit: &mut dyn FnMut(Node)) {
+        match stmt {
+            Stmt::Access(id) if self[id].is_store => {}
+            Stmt::Access(id) => visit(self[id].value),
+            Stmt::Loop(id) => {
+                let carried = self[id].carried.iter().flat_map(|carried| [carried.current, carried.result]);
+                carried.chain([self[id].counter]).for_each(visit);
+            }
+            Stmt::Branch(id) => self[id].merged.iter().copied().for_each(visit),
+        }
+    }
+}
