@@ -6,6 +6,9 @@
 
 extern crate alloc;
 
+pub mod analysis;
+pub mod edit;
+
 #[cfg(feature = "loops")]
 pub mod nest;
 #[cfg(feature = "loops")]

@@ -1,0 +1,328 @@
+//! Every `i32` as a polynomial in opaque values and iteration numbers.
+//!
+//! One walk in loop order gives each value a *local* form, in which the parameters of loop headers
+//! are still atoms. When the walk leaves a loop, a parameter that grew by an invariant becomes a
+//! recurrence, and the trip count follows; values that leave the loop then get closed forms, so a
+//! pointer that an inner loop bumps is a recurrence of the outer one. Queries expand recurrences.
+//!
+//! Loops must be in [canonical form](crate::edit::canonicalize).
+
+use alloc::vec::Vec;
+
+use cranelift_entity::SecondaryMap;
+use looplift_ir::graph::{Loop, Predecessor};
+use looplift_ir::types::I32;
+use looplift_ir::{Block, Facts, Function, Inst, InstData, IntCC, Opcode, Value};
+use smallvec::SmallVec;
+
+use super::range::{Range, possible_bits};
+use super::{Atom, Comparison, Flow, Poly, TripCount, condition, edge};
+
+/// Polynomials for some of a function's values.
+#[derive(Default)]
+struct Forms {
+    /// One more than an index into `polys`, or 0.
+    numbers: SecondaryMap<Value, u32>,
+    polys: Vec<Poly>,
+}
+
+impl Forms {
+    fn get(&self, value: Value) -> Option<&Poly> {
+        self.polys.get((self.numbers[value] as usize).checked_sub(1)?)
+    }
+
+    fn of_atom(&self, atom: Atom) -> Option<&Poly> {
+        if let Atom::Value(value) = atom { self.get(value) } else { None }
+    }
+
+    fn set(&mut self, value: Value, poly: Poly) {
+        if poly.is_small() {
+            self.polys.push(poly);
+            self.numbers[value] = self.polys.len() as u32;
+        }
+    }
+}
+
+/// The induction variables and trip counts of a function. Values made later are opaque.
+#[derive(Default)]
+pub struct Induction {
+    local: Forms,
+    /// For header parameters, `start + step * iteration`, where the two are local forms.
+    recurrences: Forms,
+    /// The same with the recurrences of outer loops expanded.
+    expanded: Forms,
+    /// Local forms, and expanded ones.
+    trip_counts: SecondaryMap<Loop, Option<[TripCount; 2]>>,
+}
+
+impl Induction {
+    /// Analyses a function.
+    pub fn new(func: &Function, flow: &Flow) -> Induction {
+        Induction::assuming(func, flow, &|_| false)
+    }
+
+    /// Analyses a function as if the edges for which `never_taken` holds were not there.
+    pub fn assuming(func: &Function, flow: &Flow, never_taken: &dyn Fn(Predecessor) -> bool) -> Induction {
+        let mut induction = Induction::default();
+        for &block in flow.loops.order() {
+            induction.visit_params(func, flow, block, never_taken);
+            for &inst in &func.blocks[block].insts {
+                if let Some(poly) = induction.evaluate(func, &func[inst]) {
+                    induction.local.set(func.result(inst), poly);
+                }
+            }
+            let mut around = flow.loops.innermost(block);
+            while let Some(id) = around.filter(|&id| flow.loops.blocks(id).last() == Some(&block)) {
+                induction.solve(func, flow, id);
+                around = flow.loops[id].parent;
+            }
+        }
+        for id in flow.loops.inner_first().rev() {
+            for &param in &func.blocks[flow.loops[id].header].params {
+                if let Some(recurrence) = induction.recurrences.get(param) {
+                    let expanded = induction.expand(recurrence);
+                    induction.expanded.set(param, expanded);
+                }
+            }
+            let expanded = induction.local_trip_count(id).map(|count| count.map(|poly| induction.expand(poly)));
+            if let (Some(expanded), Some([_, count])) = (expanded, &mut induction.trip_counts[id]) {
+                *count = expanded;
+            }
+        }
+        induction
+    }
+
+    /// A value's polynomial; one that has none is an atom.
+    pub fn of(&self, value: Value) -> Poly {
+        self.expand(&self.local(value))
+    }
+
+    /// As [`of`](Self::of), with the induction variables of all loops but `id` left as atoms.
+    pub fn in_loop(&self, func: &Function, flow: &Flow, id: Loop, value: Value) -> Poly {
+        let header = flow.loops[id].header;
+        let is_own = |atom| matches!(atom, Atom::Value(value) if func.def_block(value) == header);
+        self.local(value).substitute_all(|atom| self.recurrences.of_atom(atom).filter(|_| is_own(atom)))
+    }
+
+    /// The address of a load or store, with its offset.
+    pub fn address(&self, func: &Function, inst: Inst) -> Poly {
+        let base = func[inst].address().map(|address| self.of(address)).unwrap_or_default();
+        base.plus(func[inst].access().unwrap_or_default().offset)
+    }
+
+    /// Whether a polynomial stays the same while a loop runs.
+    pub fn is_invariant(&self, func: &Function, flow: &Flow, poly: &Poly, id: Loop) -> bool {
+        poly.atoms().all(|atom| match atom {
+            Atom::Value(value) => flow.is_invariant(func, id, value),
+            Atom::Iteration(other) => !flow.loops.contains(id, flow.loops[other].header),
+        })
+    }
+
+    /// The `(start, step)` of a polynomial that grows by the same amount in each iteration of a loop.
+    pub fn progression(&self, func: &Function, flow: &Flow, poly: &Poly, id: Loop) -> Option<(Poly, Poly)> {
+        let (step, start) = poly.split(Atom::Iteration(id))?;
+        (self.is_invariant(func, flow, &step, id) && self.is_invariant(func, flow, &start, id)).then_some((start, step))
+    }
+
+    /// The step alone of a [`progression`](Self::progression).
+    pub fn step(&self, func: &Function, flow: &Flow, poly: &Poly, id: Loop) -> Option<Poly> {
+        self.progression(func, flow, poly, id).map(|(_, step)| step)
+    }
+
+    /// How many times a loop runs before the test in its latch ends it. Another exit may come sooner.
+    pub fn trip_count(&self, id: Loop) -> Option<&TripCount> {
+        self.trip_counts[id].as_ref().map(|[_, expanded]| expanded)
+    }
+
+    /// The same in values alone, so that it can be emitted in the preheader.
+    pub fn local_trip_count(&self, id: Loop) -> Option<&TripCount> {
+        self.trip_counts[id].as_ref().map(|[local, _]| local)
+    }
+
+    /// Whether a comparison holds in a block, by the ranges of its values and the branches before.
+    pub fn proves(&self, func: &Function, flow: &Flow, block: Block, wanted: &Comparison) -> bool {
+        self.knowledge(func, flow, block).proves(wanted)
+    }
+
+    /// What is known of polynomials in a block.
+    pub fn knowledge<'a>(&'a self, func: &'a Function, flow: &Flow, block: Block) -> Knowledge<'a> {
+        let tests = condition::dominating(func, flow, block).into_iter().filter(|test| func.value_type(test.1) == I32);
+        let tests = tests.map(|(cc, x, y)| (Comparison { cc, left: self.of(x), right: self.of(y) }, [x, y]));
+        Knowledge { func, induction: self, tests: tests.collect() }
+    }
+
+    fn local(&self, value: Value) -> Poly {
+        self.local.get(value).cloned().unwrap_or_else(|| Poly::value(value))
+    }
+
+    fn expand(&self, poly: &Poly) -> Poly {
+        poly.substitute_all(|atom| self.expanded.of_atom(atom))
+    }
+
+    fn evaluate(&self, func: &Function, data: &InstData) -> Option<Poly> {
+        if data.ty != I32 {
+            return None;
+        }
+        let arg = |index: usize| self.local(data.args[index]);
+        Some(match data.opcode {
+            Opcode::Iconst => Poly::constant(data.int()? as i32),
+            Opcode::Iadd => arg(0).plus_scaled(&arg(1), 1),
+            Opcode::Isub => arg(0).plus_scaled(&arg(1), -1),
+            Opcode::Ineg => arg(0).scaled(-1),
+            Opcode::Bnot => arg(0).scaled(-1).plus(-1),
+            Opcode::Imul => arg(0).times(&arg(1)),
+            Opcode::Ishl => {
+                let scale = 1 << (func.int_constant(data.args[1])? & 31);
+                arg(0).scaled(scale)
+            }
+            Opcode::Bor => {
+                let bits = func.int_constant(data.args[1])?;
+                (possible_bits(func, data.args[0]) & bits as u64 == 0).then(|| arg(0).plus(bits as i32))?
+            }
+            _ => return None,
+        })
+    }
+
+    /// Gives forms to the parameters of a block that only one edge enters.
+    fn visit_params(&mut self, func: &Function, flow: &Flow, block: Block, never_taken: &dyn Fn(Predecessor) -> bool) {
+        let mut entries = flow.cfg.predecessors(block).iter().filter(|&&from| !never_taken(from));
+        let (Some(&from), None) = (entries.next(), entries.next()) else { return };
+        if flow.loops.innermost(block).is_some_and(|id| flow.loops[id].header == block) {
+            return;
+        }
+        let left = flow.loops.innermost(from.block).filter(|&id| !flow.loops.contains(id, block));
+        for (&param, &arg) in func.blocks[block].params.iter().zip(&edge(func, from).args) {
+            let poly = match left {
+                _ if func.value_type(param) != I32 => None,
+                Some(id) => self.exit_value(func, flow, id, from.block, arg),
+                None => Some(self.local(arg)),
+            };
+            let is_available = |atom| match atom {
+                Atom::Value(value) => {
+                    let home = func.def_block(value);
+                    flow.dominators.dominates(home, block)
+                        && flow.loops.innermost(home).is_none_or(|id| flow.loops.contains(id, block))
+                }
+                Atom::Iteration(_) => false,
+            };
+            if let Some(poly) = poly.filter(|poly| poly.atoms().all(is_available)) {
+                self.local.set(param, poly);
+            }
+        }
+    }
+
+    /// What a value is when its loop is left from `exiting`.
+    fn exit_value(&self, func: &Function, flow: &Flow, id: Loop, exiting: Block, value: Value) -> Option<Poly> {
+        if flow.is_invariant(func, id, value) {
+            return Some(self.local(value));
+        }
+        let last = self.local_trip_count(id).filter(|_| exiting == flow.latch(id))?.exact()?.plus(-1);
+        Some(self.in_loop(func, flow, id, value).substitute(Atom::Iteration(id), &last))
+    }
+
+    fn solve(&mut self, func: &Function, flow: &Flow, id: Loop) {
+        let Some(entry) = flow.loops.entry_edge(id, &flow.cfg).filter(|_| flow.loops[id].latches.len() == 1) else {
+            return;
+        };
+        let params = &func.blocks[flow.loops[id].header].params;
+        for ((&param, &start), &next) in params.iter().zip(&edge(func, entry).args).zip(&flow.back_edge(func, id).args)
+        {
+            if func.value_type(param) == I32 {
+                let step = self.local(next).plus_scaled(&Poly::value(param), -1);
+                if self.is_invariant(func, flow, &step, id) {
+                    self.recurrences.set(param, self.local(start).plus_scaled(&step.times(&Poly::iteration(id)), 1));
+                }
+            }
+        }
+        self.trip_counts[id] = TripCount::of_latch(func, flow, self, id).map(|count| [count.clone(), count]);
+    }
+}
+
+/// The comparisons that hold at some place.
+pub struct Knowledge<'a> {
+    func: &'a Function,
+    induction: &'a Induction,
+    tests: SmallVec<[(Comparison, [Value; 2]); 4]>,
+}
+
+impl Knowledge<'_> {
+    /// Whether a comparison holds.
+    pub fn proves(&self, wanted: &Comparison) -> bool {
+        let Comparison { cc, left, right } = wanted;
+        self.states(*cc, left, right) || {
+            let (left_range, right_range) = (self.range(left), self.range(right));
+            let is_natural = left_range.min >= 0 && right_range.min >= 0;
+            let mut alike = IntCC::ALL.iter().filter(|other| is_natural && other.unsigned() == cc.unsigned());
+            left_range.compare(*cc, right_range, I32) == Some(true)
+                || alike.any(|&other| self.states(other, left, right))
+        }
+    }
+
+    /// Whether one of the tests implies a comparison.
+    fn states(&self, cc: IntCC, left: &Poly, right: &Poly) -> bool {
+        use IntCC::*;
+        let is_zero = |poly: &Poly| poly.as_constant() == Some(0);
+        let cc = match cc {
+            UnsignedLessThan if is_zero(left) => NotEqual,
+            UnsignedGreaterThan if is_zero(right) => NotEqual,
+            other => other,
+        };
+        let matches = |known: IntCC, x: &Poly, y: &Poly| {
+            if cc == NotEqual {
+                return condition::implies(known, cc) && x - y == left - right;
+            }
+            // From `x < y` follow `x + 1 <= y` and `x <= y - 1`, and neither wraps.
+            let closer = match known {
+                SignedLessThan | UnsignedLessThan => 1,
+                SignedGreaterThan | UnsignedGreaterThan => -1,
+                _ => 0,
+            };
+            condition::implies(known, cc)
+                && left.offset_from(x).zip(right.offset_from(y)).is_some_and(|moved| {
+                    moved == (0, 0) || cc != known && (moved == (closer, 0) || moved == (0, -closer))
+                })
+        };
+        (left == right && condition::implies(Equal, cc))
+            || self.tests.iter().any(|(Comparison { cc, left, right }, _)| {
+                matches(*cc, left, right) || matches(cc.swap_args(), right, left)
+            })
+    }
+
+    /// The range of a value.
+    pub fn value_range(&self, value: Value) -> Range {
+        Range::given(self.func, value, &|value| {
+            self.tests.iter().fold(Range::full(self.func.value_type(value)), |range, (test, [x, y])| match value {
+                _ if value == *x => range.satisfying(test.cc, Range::of(self.func, *y), I32),
+                _ if value == *y => range.satisfying(test.cc.swap_args(), Range::of(self.func, *x), I32),
+                _ => range,
+            })
+        })
+    }
+
+    /// The range of a polynomial.
+    pub fn range(&self, poly: &Poly) -> Range {
+        if let Some(n) = poly.as_constant() {
+            return Range::exactly(n.into());
+        }
+        let moved = |range: Range, by: i32| {
+            Range::wrapping(I32, (range.min + i64::from(by)).into(), (range.max + i64::from(by)).into())
+        };
+        let own = poly.as_offset_value().map(|value| moved(self.value_range(value), poly.constant_part()));
+        let sides = self.tests.iter().flat_map(|(test, [x, y])| [(&test.left, *x), (&test.right, *y)]);
+        let tested = sides.filter_map(|(side, value)| {
+            let offset = poly.offset_from(side).or_else(|| poly.offset_from(&self.induction.local(value)))?;
+            Some(moved(self.value_range(value), offset))
+        });
+        tested.fold(own.unwrap_or(Range::full(I32)), Range::meet)
+    }
+}
+
+/// Whether the instruction that defines a value promises not to wrap as a signed, or an unsigned, number.
+pub fn no_wrap(func: &Function, value: Value, signed: bool) -> bool {
+    func.def(value).is_some_and(|data| match data.opcode {
+        Opcode::Iadd | Opcode::Isub | Opcode::Ineg | Opcode::Imul | Opcode::Ishl => {
+            data.facts.contains(if signed { Facts::NSW } else { Facts::NUW })
+        }
+        _ => false,
+    })
+}

@@ -1,0 +1,84 @@
+//! What the passes can find out about a function. Nothing here changes it.
+
+pub mod alias;
+pub mod condition;
+mod induction;
+mod poly;
+pub mod range;
+mod trip_count;
+
+pub use condition::Comparison;
+pub use induction::{Induction, no_wrap};
+use looplift_ir::graph::{Cfg, Dominators, Loop, Loops, Predecessor};
+use looplift_ir::{Block, Edge, Function, Inst, Value};
+pub use poly::{Atom, Poly, Polynomial, Term};
+pub use trip_count::TripCount;
+
+/// The shape of a function's control flow. It holds until a block or an edge changes.
+pub struct Flow {
+    /// The blocks in order, and the edges into each.
+    pub cfg: Cfg,
+    /// The dominator tree.
+    pub dominators: Dominators,
+    /// The loop forest.
+    pub loops: Loops,
+}
+
+impl Flow {
+    /// Analyses a function.
+    pub fn new(func: &Function) -> Flow {
+        let cfg = Cfg::new(func);
+        let dominators = Dominators::new(&cfg);
+        let loops = Loops::new(&cfg, &dominators);
+        Flow { cfg, dominators, loops }
+    }
+
+    /// Whether the function has a loop.
+    pub fn has_loops(&self) -> bool {
+        self.loops.inner_first().next().is_some()
+    }
+
+    /// The block that enters a loop in [canonical form](crate::edit::canonicalize).
+    pub fn preheader(&self, id: Loop) -> Block {
+        self.dominators.parent(self.loops[id].header).expect("the entry block heads no loop")
+    }
+
+    /// The block that goes back to the header of a loop in canonical form.
+    pub fn latch(&self, id: Loop) -> Block {
+        self.loops[id].latches[0].block
+    }
+
+    /// The edge back to the header of a loop in canonical form.
+    pub fn back_edge<'f>(&self, func: &'f Function, id: Loop) -> &'f Edge {
+        edge(func, self.loops[id].latches[0])
+    }
+
+    /// The edges that leave a loop.
+    pub fn exits(&self, func: &Function, id: Loop) -> impl Iterator<Item = Predecessor> {
+        self.loops.blocks(id).iter().flat_map(move |&block| {
+            let leaving =
+                (0..).zip(&func.blocks[block].edges).filter(move |(_, to)| !self.loops.contains(id, to.block));
+            leaving.map(move |(edge, _)| Predecessor { block, edge })
+        })
+    }
+
+    /// The instructions of a loop and of those inside it.
+    pub fn insts(&self, func: &Function, id: Loop) -> impl Iterator<Item = Inst> {
+        self.loops.blocks(id).iter().flat_map(|&block| func.blocks[block].insts.iter().copied())
+    }
+
+    /// Whether a value is defined outside a loop.
+    pub fn is_invariant(&self, func: &Function, id: Loop, value: Value) -> bool {
+        !self.loops.contains(id, func.def_block(value))
+    }
+}
+
+/// The edge that a predecessor names.
+pub fn edge(func: &Function, from: Predecessor) -> &Edge {
+    &func.blocks[from.block].edges[from.edge as usize]
+}
+
+/// The edge that a predecessor names, to be changed.
+pub fn edge_mut(func: &mut Function, from: Predecessor) -> &mut Edge {
+    &mut func.blocks[from.block].edges[from.edge as usize]
+}

@@ -1,0 +1,175 @@
+//! How many times a loop with its test at the bottom runs.
+//!
+//! The latch goes round again while `first + step * iteration` compares with a bound. The body
+//! runs once even if it is entered past the bound, and the count is only right if the tested value
+//! cannot wrap before it reaches the bound; a promise or the bound's range must rule that out.
+
+use looplift_ir::graph::Loop;
+use looplift_ir::types::I32;
+use looplift_ir::{Facts, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, Value};
+
+use super::condition::{as_icmp, implies, of_edge};
+use super::range::Range;
+use super::{Comparison, Flow, Induction, Poly};
+
+/// A loop runs `distance / stride + extra` times if the guard holds, and otherwise once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TripCount {
+    /// Whether the loop is entered short of its bound; `None` if that is proved.
+    pub guard: Option<Comparison>,
+    /// An unsigned number.
+    pub distance: Poly,
+    /// The size of the tested value's step. The division rounds down.
+    pub stride: u32,
+    /// 1 or 2.
+    pub extra: u32,
+    /// Whether the count may be 2^32, which reads as 0.
+    pub may_wrap: bool,
+}
+
+impl TripCount {
+    /// The count modulo 2^32, if it needs neither a guard nor a division.
+    pub fn exact(&self) -> Option<Poly> {
+        let quotient = match self.distance.as_constant() {
+            _ if self.guard.is_some() => return None,
+            Some(distance) => Poly::constant((distance as u32 / self.stride) as i32),
+            None => (self.stride == 1).then(|| self.distance.clone())?,
+        };
+        Some(quotient.plus(self.extra as i32))
+    }
+
+    /// The count, if it is a number below 2^32.
+    pub fn constant(&self) -> Option<u32> {
+        self.exact()?.as_constant().map(|count| count as u32).filter(|&count| count != 0)
+    }
+
+    /// Emits the count modulo 2^32. `iteration` is as for [`Poly::emit`].
+    pub fn emit(&self, builder: &mut impl InstBuilder, mut iteration: impl FnMut(Loop) -> Value) -> Value {
+        let count = if self.stride == 1 {
+            self.distance.clone().plus(self.extra as i32).emit(builder, &mut iteration)
+        } else {
+            let distance = self.distance.emit(builder, &mut iteration);
+            let quotient = match self.stride.is_power_of_two() {
+                true => builder.op_imm(Opcode::Ushr, distance, self.stride.ilog2().into()),
+                false => builder.op_imm(Opcode::Udiv, distance, self.stride.into()),
+            };
+            builder.iadd_imm(quotient, self.extra.into())
+        };
+        let Some(guard) = &self.guard else { return count };
+        let (holds, once) = (guard.emit(builder, iteration), builder.iconst(I32, 1));
+        builder.select(holds, count, once)
+    }
+
+    pub(super) fn map(&self, f: impl Fn(&Poly) -> Poly) -> TripCount {
+        let guard = self.guard.as_ref().map(|old| Comparison { cc: old.cc, left: f(&old.left), right: f(&old.right) });
+        TripCount { guard, distance: f(&self.distance), ..*self }
+    }
+
+    pub(super) fn of_latch(func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {
+        let (condition, truth) = of_edge(func, flow.loops[id].latches[0])?;
+        if func.blocks[flow.latch(id)].edges.iter().all(|edge| flow.loops.contains(id, edge.block)) {
+            return None;
+        }
+        let (cc, x, y) = as_icmp(func, condition).filter(|&(_, x, _)| func.value_type(x) == I32)?;
+        let cc = if truth { cc } else { cc.complement() };
+        let progression = |value| induction.progression(func, flow, &induction.in_loop(func, flow, id, value), id);
+        let ((x_first, x_step), (y_first, y_step)) = (progression(x)?, progression(y)?);
+        let test = match (x_step.as_constant()?, y_step.as_constant()?) {
+            (step, 0) => Test { cc, tested: x, first: x_first, step, limit: y, bound: y_first },
+            (0, step) => Test { cc: cc.swap_args(), tested: y, first: y_first, step, limit: x, bound: x_first },
+            _ => return None,
+        };
+        match test.cc {
+            _ if test.step == 0 || test.step == i32::MIN => None,
+            IntCC::Equal => None,
+            IntCC::NotEqual => test.until_equal(func, flow, induction, id),
+            _ => test.until_past(func, flow, induction, id),
+        }
+    }
+}
+
+/// The loop goes on while `tested cc limit`, where `tested` is `first + step * iteration`.
+struct Test {
+    cc: IntCC,
+    tested: Value,
+    first: Poly,
+    step: i32,
+    limit: Value,
+    bound: Poly,
+}
+
+impl Test {
+    fn distance_from(&self, start: &Poly) -> Poly {
+        (&self.bound - start).scaled(self.step.signum())
+    }
+
+    /// The facts of the addition that steps the tested variable, and whether the test reads its result.
+    fn increment(&self, func: &Function, flow: &Flow, id: Loop) -> (Facts, bool) {
+        let mut carried = func.blocks[flow.loops[id].header].params.iter().zip(&flow.back_edge(func, id).args);
+        let found = carried.find_map(|(&param, &next)| {
+            let [base, step] = func.operands_of(next, Opcode::Iadd)?;
+            let is_step = base == param && func.int_constant(step) == Some(self.step.into());
+            (is_step && [param, next].contains(&self.tested)).then_some((func.def(next)?.facts, next == self.tested))
+        });
+        let (mut facts, is_after) = found.unwrap_or_default();
+        // A pointer that stays in its object does not pass either end of memory.
+        facts.set(Facts::NUW, facts.contains(Facts::INBOUNDS) || self.step > 0 && facts.contains(Facts::NUW));
+        (facts, is_after)
+    }
+
+    fn until_equal(&self, func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {
+        let (stride, distance) = (self.step.unsigned_abs(), self.distance_from(&self.first));
+        let (facts, is_after) = self.increment(func, flow, id);
+        let no_wrap = facts.intersects(Facts::NSW | Facts::NUW);
+        let divides = match distance.as_constant() {
+            Some(distance) => (distance as u32).is_multiple_of(stride),
+            None => stride.is_power_of_two() && distance.divided(stride as i32).is_some(),
+        };
+        // A variable that never wraps must meet its bound, unless the loop can end another way.
+        let must_meet =
+            || no_wrap && flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
+        if !divides && !must_meet() {
+            return None;
+        }
+        let before = Comparison { cc: self.cc, left: self.first.clone().plus(-self.step), right: self.bound.clone() };
+        let may_wrap =
+            stride == 1 && !(no_wrap && is_after) && !induction.proves(func, flow, flow.preheader(id), &before);
+        Some(TripCount { guard: None, distance, stride, extra: 1, may_wrap })
+    }
+
+    fn until_past(&self, func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {
+        let (signed, stride) = (self.cc.is_signed(), self.step.unsigned_abs());
+        if implies(IntCC::UnsignedLessThan, self.cc.unsigned()) != (self.step > 0) {
+            return None;
+        }
+        let strict = i32::from(implies(self.cc, IntCC::NotEqual));
+        let knowledge = induction.knowledge(func, flow, flow.preheader(id));
+        let overshoot = i128::from(stride) - i128::from(strict);
+        let (least, greatest) = Range::full(I32).bounds(I32, signed);
+        let has_room = overshoot == 0 || {
+            let (min, max) = knowledge.value_range(self.limit).bounds(I32, signed);
+            if self.step > 0 { max + overshoot <= greatest } else { min - overshoot >= least }
+        };
+        let (facts, is_after) = self.increment(func, flow, id);
+        let no_wrap = facts.contains(if signed { Facts::NSW } else { Facts::NUW });
+        if !has_room && !no_wrap {
+            return None;
+        }
+        let count_from = |start: Poly, extra| {
+            let distance = self.distance_from(&start).plus(-strict);
+            let guard = Comparison { cc: self.cc, left: start, right: self.bound.clone() };
+            let guard = (!knowledge.proves(&guard)).then_some(guard);
+            TripCount { guard, distance, stride, extra, may_wrap: stride == 1 && extra == 2 }
+        };
+        // A rotated loop's guard tests the value one step before the first. Counting from there is
+        // right if that step does not wrap.
+        let from_before = count_from(self.first.clone().plus(-self.step), 1);
+        let is_right = (no_wrap && is_after) || (has_room && from_before.guard.is_none());
+        let count = if is_right { from_before } else { count_from(self.first.clone(), 2) };
+        let fails = |Comparison { cc, left, right }: Comparison| {
+            knowledge.proves(&Comparison { cc: cc.complement(), left, right })
+        };
+        let once = TripCount { guard: None, distance: Poly::default(), stride: 1, extra: 1, may_wrap: false };
+        Some(if count.guard.clone().is_some_and(fails) { once } else { count })
+    }
+}

@@ -1,0 +1,51 @@
+//! Changes to a function that several passes need.
+
+mod canonical;
+mod clone;
+mod region;
+
+pub use canonical::canonicalize;
+pub use clone::{Renaming, clone_region};
+use looplift_ir::types::VOID;
+use looplift_ir::{Block, Edge, Function, InstData, Opcode, Value};
+pub use region::{close_blocks, close_loops};
+use smallvec::{SmallVec, smallvec};
+
+/// Makes a block end in a jump along `edge`, in place of its branch.
+pub fn set_jump(func: &mut Function, block: Block, edge: Edge) {
+    let terminator = func.terminator(block);
+    func[terminator] = InstData::new(Opcode::Jump, VOID, &[]);
+    func.blocks[block].edges = smallvec![edge];
+}
+
+/// Gives `block` a new parameter for each of `model`'s, and returns them.
+pub fn copy_params(func: &mut Function, block: Block, model: Block) -> SmallVec<[Value; 4]> {
+    let params = func.blocks[model].params.clone();
+    params.into_iter().map(|param| func.add_param(block, func.value_type(param))).collect()
+}
+
+/// Calls `visit` on each operand and each edge's argument in a block.
+pub fn for_each_use(func: &Function, block: Block, visit: impl FnMut(Value)) {
+    let data = &func.blocks[block];
+    let operands = data.insts.iter().flat_map(|&inst| &func[inst].args);
+    operands.chain(data.edges.iter().flat_map(|edge| &edge.args)).copied().for_each(visit);
+}
+
+/// Passes each operand and each edge's argument in a block through `rename`.
+///
+/// `rename` may add parameters and edge arguments; those are not visited.
+pub fn rename_uses(func: &mut Function, block: Block, rename: &mut dyn FnMut(&mut Function, Value) -> Value) {
+    for position in 0..func.blocks[block].insts.len() {
+        let inst = func.blocks[block].insts[position];
+        for index in 0..func[inst].args.len() {
+            let old = func[inst].args[index];
+            func[inst].args[index] = rename(func, old);
+        }
+    }
+    for edge in 0..func.blocks[block].edges.len() {
+        for index in 0..func.blocks[block].edges[edge].args.len() {
+            let old = func.blocks[block].edges[edge].args[index];
+            func.blocks[block].edges[edge].args[index] = rename(func, old);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Making values leave a region through block parameters, so that the region can be copied.
+//!
+//! A region's *gates* are the blocks outside it whose immediate dominator is inside. Any outside use
+//! of one of its values lies under exactly one gate, which gets a parameter for the value; an edge
+//! into a gate comes from the region, or from under another gate.
+
+use alloc::vec::Vec;
+
+use cranelift_entity::SecondaryMap;
+use looplift_ir::{Block, Function, HashMap, Value};
+use smallvec::SmallVec;
+
+use super::rename_uses;
+use crate::analysis::{Flow, edge_mut};
+
+/// Makes every value that is used outside its loop leave through a parameter of an exit block.
+pub fn close_loops(func: &mut Function, flow: &Flow) {
+    if !flow.has_loops() {
+        return;
+    }
+    let loops = &flow.loops;
+    let escaped = |home, user| loops.innermost(home).filter(|&id| !loops.contains(id, user));
+    let mut gates = SecondaryMap::new();
+    for &block in flow.cfg.order() {
+        if let Some(id) = flow.dominators.parent(block).and_then(|parent| escaped(parent, block)) {
+            let left = core::iter::successors(Some(id), |&id| loops[id].parent);
+            left.take_while(|&id| !loops.contains(id, block))
+                .for_each(|id| add_gate(&mut gates, loops[id].header, block));
+        }
+    }
+    close(func, flow, gates, &|home, user| escaped(home, user).map(|id| loops[id].header));
+}
+
+/// Makes the values of each chosen block reach other blocks only as the arguments of its edges.
+pub fn close_blocks(func: &mut Function, flow: &Flow, is_chosen: &dyn Fn(Block) -> bool) {
+    let mut gates = SecondaryMap::new();
+    for &block in flow.cfg.order() {
+        if let Some(parent) = flow.dominators.parent(block).filter(|&parent| is_chosen(parent)) {
+            add_gate(&mut gates, parent, block);
+        }
+    }
+    close(func, flow, gates, &|home, user| (home != user && is_chosen(home)).then_some(home));
+}
+
+/// The gates of each region, by its first block.
+type Gates = SecondaryMap<Block, SmallVec<[Block; 2]>>;
+
+fn add_gate(gates: &mut Gates, region: Block, gate: Block) {
+    gates[region].push(gate);
+}
+
+/// `escaped(home, user)` gives the innermost region that holds `home`, unless it holds `user` too.
+fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Block, Block) -> Option<Block>) {
+    gates.values_mut().for_each(|gates| gates.sort_unstable_by_key(|&gate| flow.dominators.preorder(gate)));
+    let mut params = HashMap::default();
+    let mut unfed = Vec::new();
+    let mut reach = |func: &mut Function, unfed: &mut Vec<_>, mut value: Value, user: Block| {
+        while let Some(region) = escaped(func.def_block(value), user) {
+            let gates = &gates[region];
+            let before =
+                gates.partition_point(|&gate| flow.dominators.preorder(gate) <= flow.dominators.preorder(user));
+            let gate = gates[before - 1];
+            value = *params.entry((gate, value)).or_insert_with(|| {
+                unfed.push((gate, func.blocks[gate].params.len(), value));
+                flow.cfg.predecessors(gate).iter().for_each(|&from| edge_mut(func, from).args.push(value));
+                func.add_param(gate, func.value_type(value))
+            });
+        }
+        value
+    };
+    for &block in flow.cfg.order() {
+        rename_uses(func, block, &mut |func, value| reach(func, &mut unfed, value, block));
+    }
+    while let Some((gate, index, value)) = unfed.pop() {
+        for &from in flow.cfg.predecessors(gate) {
+            edge_mut(func, from).args[index] = reach(func, &mut unfed, value, from.block);
+        }
+    }
+}
