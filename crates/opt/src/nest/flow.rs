@@ -20,7 +20,7 @@ impl NodeSet {
 
     /// Whether some factor of a polynomial is in the set.
     pub fn meets(&self, poly: &Poly) -> bool {
-        poly.nodes().any(|node| self.contains(node))
+        poly.atoms().any(|node| self.contains(node))
     }
 
     /// The nodes, operands first.
@@ -107,9 +107,7 @@ impl Nest {
     /// The bytes from an access in one iteration of a loop to the same access in the next, or `None`
     /// if that changes along the loop. `varying` is [`Nest::varying`] of the loop.
     pub fn stride(&self, access: AccessId, id: LoopId, varying: &NodeSet) -> Option<Poly> {
-        let (address, counter) = (&self[access].address, self[id].counter);
-        let stride = address.coefficient(counter);
-        (!varying.meets(&stride) && address.nodes().all(|node| node == counter || !varying.contains(node)))
-            .then_some(stride)
+        let (stride, rest) = self[access].address.split(self[id].counter)?;
+        (!varying.meets(&stride) && !varying.meets(&rest)).then_some(stride)
     }
 }

@@ -14,7 +14,7 @@ use looplift_ir::{
 use looplift_mach::Isa;
 use smallvec::SmallVec;
 
-use super::{AccessId, Arm, Expr, LoopId, Monomial, Nest, Node, Poly, Stmt};
+use super::{AccessId, Arm, Expr, LoopId, Nest, Node, Poly, Stmt};
 
 /// A few values.
 pub type Values = SmallVec<[Value; 4]>;
@@ -90,38 +90,24 @@ impl<'a> Generator<'a> {
 
     /// The value of a polynomial. Terms of outer loops are summed first, so that they can be hoisted.
     pub fn poly(&mut self, poly: &Poly) -> Value {
-        let mut leaves: SmallVec<[Node; 8]> = poly.nodes().collect();
-        leaves.retain(|&mut node| matches!(self.nest[node].expr, Expr::Counter(_)));
-        // A counter is bound when its loop starts, so the highest value is the innermost.
-        if let Some(counter) = leaves.into_iter().max_by_key(|&node| self.values[node]) {
-            let stride = self.poly(&poly.coefficient(counter));
-            let (start, counter) = (self.poly(&poly.without(counter)), self.scalar(counter));
-            let advance = self.imul(counter, stride);
+        let atoms: SmallVec<[(Node, Value); 8]> = poly.atoms().map(|node| (node, self.scalar(node))).collect();
+        // A counter is bound when its loop starts, so the latest value is the innermost.
+        let counters = atoms.iter().filter(|atom| matches!(self.nest[atom.0].expr, Expr::Counter(_)));
+        if let Some(&(counter, number)) = counters.max_by_key(|atom| atom.1)
+            && let Some((stride, start)) = poly.split(counter)
+        {
+            let (stride, start) = (self.poly(&stride), self.poly(&start));
+            let advance = self.imul(number, stride);
             return self.iadd(start, advance);
         }
-        let mut terms = poly.terms().iter();
-        let Some(&(first, coefficient)) = terms.next() else { return self.iconst(I32, 0) };
-        let first = self.term(first, coefficient);
-        terms.fold(first, |sum, &(monomial, coefficient)| {
-            let negative = coefficient < 0 && monomial != Monomial::one();
-            let term = self.term(monomial, if negative { coefficient.wrapping_neg() } else { coefficient });
-            if negative { self.isub(sum, term) } else { self.iadd(sum, term) }
-        })
-    }
-
-    fn term(&mut self, monomial: Monomial, coefficient: i32) -> Value {
-        let factors: Values = monomial.factors().iter().map(|&node| self.scalar(node)).collect();
-        match factors.into_iter().reduce(|product, factor| self.imul(product, factor)) {
-            Some(product) if coefficient == 1 => product,
-            Some(product) => self.imul_imm(product, coefficient.into()),
-            None => self.iconst(I32, coefficient.into()),
-        }
+        poly.emit_with(self, &mut |node| atoms.iter().find(|atom| atom.0 == node).expect("it was listed").1)
     }
 
     /// The address of an access for the counters as they are bound, as a value and a constant offset.
     pub fn address(&mut self, access: AccessId) -> (Value, i32) {
         let address = &self.nest[access].address;
-        (self.poly(&(address.clone() + address.offset().wrapping_neg())), address.offset())
+        let offset = address.constant_part();
+        (self.poly(&address.clone().plus(offset.wrapping_neg())), offset)
     }
 
     /// Emits a loop of `count` iterations, which is not 0. `body` is given the number of the

@@ -3,12 +3,10 @@
 mod flow;
 mod generate;
 mod model;
-mod poly;
 
 pub(crate) use flow::NodeSet;
 pub(crate) use generate::{Generator, Values};
 pub(crate) use model::*;
-pub(crate) use poly::{Monomial, Poly};
 
 use crate::Context;
 
@@ -46,6 +44,6 @@ pub(crate) const TYPICAL_TRIP: u32 = 64;
 impl Nest {
     /// The iterations that costs assume of a loop.
     pub(crate) fn expected_trip(&self, id: LoopId) -> u32 {
-        self[id].trip.constant().map_or(TYPICAL_TRIP, |trip| trip as u32)
+        self[id].trip.as_constant().map_or(TYPICAL_TRIP, |trip| trip as u32)
     }
 }

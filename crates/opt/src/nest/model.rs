@@ -13,7 +13,10 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use looplift_ir::{Block, Facts, HashMap, LoopHints, MemFlags, Opcode, Payload, Type, Value};
 use smallvec::SmallVec;
 
-use super::Poly;
+use crate::analysis::Polynomial;
+
+/// A polynomial in `i32` nodes, modulo 2^32.
+pub type Poly = Polynomial<Node>;
 
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
@@ -259,14 +262,14 @@ impl Nest {
                 let access = &self[id];
                 access
                     .address
-                    .nodes()
+                    .atoms()
                     .chain(access.guard)
                     .chain(access.is_store.then_some(access.value))
                     .for_each(visit);
             }
             Stmt::Loop(id) => {
                 let carried = self[id].carried.iter().flat_map(|carried| [carried.init, carried.next]);
-                self[id].trip.nodes().chain(carried).for_each(visit);
+                self[id].trip.atoms().chain(carried).for_each(visit);
             }
             Stmt::Branch(id) => {
                 let results = self[id].arms.iter().flat_map(|arm| &arm.results).copied();
