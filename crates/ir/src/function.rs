@@ -399,3 +399,22 @@ impl Function {
         middle
     }
 }
+
+/// For the parser, which meets values before it knows their types or definitions.
+#[cfg(feature = "text")]
+impl Function {
+    pub(crate) fn attach_param(&mut self, block: Block, value: Value, ty: Type) {
+        self.values[value] = (ty, ValueDef::Param(block));
+        self.blocks[block].params.push(value);
+    }
+
+    pub(crate) fn append_with_results(&mut self, block: Block, data: InstData, results: &[Value], source: SourceLoc) {
+        let inst = self.insts.push(InstNode { data, results: results.into(), block, source });
+        results.iter().for_each(|&result| self.values[result].1 = ValueDef::Result(inst));
+        self.blocks[block].insts.push(inst);
+    }
+
+    pub(crate) fn set_value_type(&mut self, value: Value, ty: Type) {
+        self.values[value].0 = ty;
+    }
+}

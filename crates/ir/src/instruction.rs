@@ -1,5 +1,8 @@
 //! One instruction: an opcode, a type, value operands, and at most one other operand.
 
+use core::fmt;
+use core::str::FromStr;
+
 use smallvec::SmallVec;
 
 use crate::{
@@ -24,6 +27,34 @@ impl TrapCode {
     pub const INTEGER_DIVISION_BY_ZERO: TrapCode = TrapCode(254);
     /// A NaN was converted to an integer.
     pub const BAD_CONVERSION_TO_INTEGER: TrapCode = TrapCode(255);
+
+    const NAMED: [(&str, TrapCode); 6] = [
+        ("out_of_fuel", Self::OUT_OF_FUEL),
+        ("stk_ovf", Self::STACK_OVERFLOW),
+        ("int_ovf", Self::INTEGER_OVERFLOW),
+        ("heap_oob", Self::HEAP_OUT_OF_BOUNDS),
+        ("int_divz", Self::INTEGER_DIVISION_BY_ZERO),
+        ("bad_toint", Self::BAD_CONVERSION_TO_INTEGER),
+    ];
+}
+
+impl fmt::Display for TrapCode {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match Self::NAMED.iter().find(|(_, code)| code == self) {
+            Some((name, _)) => f.write_str(name),
+            None => write!(f, "user{}", self.0),
+        }
+    }
+}
+
+impl FromStr for TrapCode {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<TrapCode, ()> {
+        let named = Self::NAMED.iter().find(|(name, _)| *name == text).map(|&(_, code)| code);
+        let user = || text.strip_prefix("user")?.parse().ok().filter(|code| (1..=250).contains(code)).map(TrapCode);
+        named.or_else(user).ok_or(())
+    }
 }
 
 /// A front end's own number for the origin of an instruction, reported with traps.
@@ -45,6 +76,19 @@ pub enum AtomicRmwOp {
     Umax,
     Smin,
     Smax,
+}
+
+impl AtomicRmwOp {
+    /// Every operation.
+    pub const ALL: &[AtomicRmwOp] = {
+        use AtomicRmwOp::*;
+        &[Add, Sub, And, Nand, Or, Xor, Xchg, Umin, Umax, Smin, Smax]
+    };
+
+    /// The name in the text format.
+    pub fn name(self) -> &'static str {
+        ["add", "sub", "and", "nand", "or", "xor", "xchg", "umin", "umax", "smin", "smax"][self as usize]
+    }
 }
 
 /// The operand of an instruction that is not a value. The opcode's [`Format`] says which it has.

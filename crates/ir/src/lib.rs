@@ -10,6 +10,7 @@ extern crate alloc;
 
 mod builder;
 mod condition;
+mod data_value;
 mod entities;
 pub mod eval;
 mod facts;
@@ -17,15 +18,21 @@ mod frontend;
 mod function;
 pub mod graph;
 mod instruction;
+pub mod interpreter;
+pub mod limits;
 mod module;
 mod opcode;
 mod signature;
 mod ssa;
+#[cfg(feature = "text")]
+pub mod text;
 pub mod types;
+mod verifier;
 
 pub use builder::{Cursor, InstBuilder};
 pub use condition::{FloatCC, IntCC};
 pub use cranelift_entity as entity;
+pub use data_value::DataValue;
 pub use entities::{Block, Constant, FuncRef, GlobalValue, Inst, SigRef, StackSlot, Value, Variable};
 pub use facts::{Access, AliasScope, Facts, LoopHint, LoopHints, MemFlags};
 pub use frontend::FunctionBuilder;
@@ -36,6 +43,7 @@ pub use opcode::{Effects, Format, Lanes, Opcode, OpcodeBuilder, Typing};
 pub use signature::{AbiParam, ArgumentExtension, Signature};
 pub use ssa::Variables;
 pub use types::Type;
+pub use verifier::{VerifyError, verify, verify_inst, verify_module};
 
 /// A hash map whose iteration order depends on its contents alone, so that compiles repeat exactly.
 pub type HashMap<K, V> = hashbrown::HashMap<K, V, rustc_hash::FxBuildHasher>;

@@ -18,6 +18,15 @@ macro_rules! opcodes {
                 NAMES[self as usize].trim_end_matches('_')
             }
 
+            /// The opcode that has a name.
+            pub fn from_name(name: &str) -> Option<Opcode> {
+                match name {
+                    "return" => Some(Opcode::Return),
+                    $(stringify!($method) => Some(Opcode::$variant),)*
+                    _ => None,
+                }
+            }
+
             /// What the operation does, in Markdown.
             pub fn description(self) -> &'static str {
                 const DESCRIPTIONS: &[&str] = &[$(concat!($($doc),+)),*];

@@ -3,9 +3,12 @@
 
 #[macro_use]
 mod define;
+mod lanes;
 mod table;
 
 pub use table::{Opcode, OpcodeBuilder};
+
+use core::ops::RangeInclusive;
 
 use crate::Type;
 use crate::types::{I8, I32, VOID};
@@ -237,6 +240,23 @@ impl Typing {
 }
 
 impl Lanes {
+    /// The class in words.
+    pub fn description(self) -> &'static str {
+        match self {
+            Lanes::Any => "any type",
+            Lanes::Data => "scalars and vectors",
+            Lanes::Int => "integers",
+            Lanes::Float => "floats",
+            Lanes::ScalarInt => "scalar integers",
+            Lanes::Vector => "vectors",
+            Lanes::VectorOrMask => "vectors and masks",
+            Lanes::IntVector => "integer vectors",
+            Lanes::FloatVector => "float vectors",
+            Lanes::Mask => "masks",
+            Lanes::Word => "i32",
+        }
+    }
+
     /// Whether `ty` belongs to this class.
     pub fn contains(self, ty: Type) -> bool {
         match self {
@@ -256,6 +276,27 @@ impl Lanes {
 }
 
 impl Opcode {
+    /// How many value operands it can have.
+    pub fn operand_counts(self) -> RangeInclusive<usize> {
+        use Format::*;
+        let count = match self.format() {
+            Effect | Marker | Nullary | IntConst | F32Const | F64Const | VectorConst => 0,
+            StackAddr | SymbolAddr | FuncAddr | Jump | Trap => 0,
+            Sink | Unary | Convert | UnaryPair | UnaryImm | LoadMany | AtomicLoad | Brif | BrTable | CondTrap => 1,
+            Sink2 | Binary | BinaryPair | BinaryImm | Shuffle | IntCompare | FloatCompare => 2,
+            AtomicStore | AtomicRmw | BinaryTrap => 2,
+            Sink3 | Ternary | AtomicCas => 3,
+            Quaternary => 4,
+            StoreMany => self.interleave() + 1,
+            Load if self == Opcode::LoadLine => 1,
+            Load => return 1..=2,
+            Store => return 2..=3,
+            Call | Return => return 0..=usize::MAX,
+            CallIndirect => return 1..=usize::MAX,
+        };
+        count..=count
+    }
+
     /// Whether the instruction ends its block.
     pub fn is_terminator(self) -> bool {
         self.effects().contains(Effects::TERMINATOR)

@@ -77,8 +77,8 @@ opcodes! {
     Uload32 uload32: Load Int Given READS TRAPS;
     /// Loads 32 bits for each lane, and extends their sign.
     Sload32 sload32: Load Int Given READS TRAPS;
-    /// Loads the vector-aligned line that holds the addressed byte. Only that byte need be
-    /// accessible; other bytes that are not read as unspecified values.
+    /// Loads the vector-aligned line that holds the addressed byte. Some byte of the line must
+    /// be accessible; those that are not read as unspecified values.
     LoadLine load_line: Load Vector Given READS TRAPS;
     /// Loads two vectors whose lanes alternate in memory.
     Load2 load2: LoadMany Vector Given READS TRAPS;

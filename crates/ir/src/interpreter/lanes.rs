@@ -1,0 +1,209 @@
+//! Instructions whose results depend on their operands alone, with the spread of poison.
+
+use alloc::vec::Vec;
+
+use smallvec::SmallVec;
+
+use crate::types::{F32, F64, I8};
+use crate::{Function, Inst, InstData, Opcode, Payload, TrapCode, Type, Typing, eval};
+
+/// A scalar, or one lane of a vector. A lane of a mask is all ones or zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Lane {
+    /// Zero-extended.
+    pub bits: u64,
+    /// A bit for each byte that must not be observed.
+    pub poison: u8,
+    /// The instruction that the poison comes from.
+    pub origin: Option<Inst>,
+}
+
+impl Lane {
+    pub fn new(bits: u64) -> Lane {
+        Lane { bits, poison: 0, origin: None }
+    }
+
+    pub fn poisoned(origin: Inst) -> Lane {
+        Lane { bits: 0, poison: u8::MAX, origin: Some(origin) }
+    }
+
+    fn of(ty: Type, number: i128) -> Lane {
+        Lane::new(ty.zero_extend(number as i64))
+    }
+
+    fn truth(ty: Type, holds: bool) -> Lane {
+        Lane::of(ty, if ty.is_vector() { -i128::from(holds) } else { holds.into() })
+    }
+
+    /// This lane, wholly poisoned if any part of an input is.
+    fn tainted(self, inputs: &[Lane]) -> Lane {
+        let source = inputs.iter().find(|input| input.poison != 0);
+        source.map_or(self, |source| Lane { poison: u8::MAX, origin: source.origin, ..self })
+    }
+
+    fn byte(self, index: u32) -> Lane {
+        Lane { bits: self.bits >> (8 * index) & 0xff, poison: self.poison >> index & 1, ..self }
+    }
+
+    /// The lane that is made of these bytes.
+    pub fn join(bytes: &[Lane]) -> Lane {
+        bytes.iter().rev().fold(Lane::default(), |high, low| Lane {
+            bits: high.bits << 8 | low.bits,
+            poison: high.poison << 1 | low.poison & 1,
+            origin: high.origin.or(low.origin),
+        })
+    }
+}
+
+fn bytes_of(ty: Type, lanes: &[Lane]) -> impl Iterator<Item = Lane> {
+    lanes.iter().flat_map(move |lane| (0..ty.lane_bytes()).map(|index| lane.byte(index)))
+}
+
+/// Appends the lanes of an instruction's results to `out`.
+pub(super) fn evaluate(func: &Function, inst: Inst, args: &[&[Lane]], out: &mut Vec<Lane>) -> Result<(), TrapCode> {
+    use Opcode::*;
+    let data = &func[inst];
+    let (opcode, ty) = (data.opcode, data.ty);
+    let input = data.args.get(opcode.typing().main_operand()).map_or(ty, |&arg| func.value_type(arg));
+    let x = args.first().copied().unwrap_or_default();
+    let (count, number) = (ty.lane_count() as usize, data.int().unwrap_or(0));
+    match opcode {
+        Vconst | Bitcast | MaskCast | Shuffle | Swizzle | Valign => {
+            out.extend(move_bytes(func, data, input, args).chunks(ty.lane_bytes() as usize).map(Lane::join));
+        }
+        LoopStart | MaskToVector => out.extend_from_slice(x),
+        LoopDec => out.push(Lane::new(x[0].bits.saturating_sub(number as u64)).tainted(x)),
+        Splat if ty.is_mask() => out.resize(count, Lane::truth(ty, x[0].bits != 0).tainted(x)),
+        Splat => out.resize(count, x[0]),
+        ScalarToVector => out.extend((0..count).map(|index| if index == 0 { x[0] } else { Lane::default() })),
+        Extractlane => out.push(x[number as usize]),
+        Insertlane => out.extend((0..count).map(|index| if index == number as usize { args[1][0] } else { x[index] })),
+        ActiveLanes => out.extend((0..count as u64).map(|index| Lane::truth(ty, index < x[0].bits).tainted(x))),
+        VanyTrue | VallTrue => {
+            // One sound lane can decide the answer, as it would in a chain of `bor` or `band`.
+            let deciding = opcode == VanyTrue;
+            let decided = x.iter().any(|lane| lane.poison == 0 && (lane.bits != 0) == deciding);
+            out.push(Lane::truth(I8, decided == deciding).tainted(if decided { &[] } else { x }));
+        }
+        VhighBits => {
+            let bits = x.iter().rev().fold(0, |bits, lane| bits << 1 | lane.bits >> (input.lane_bits() - 1));
+            out.push(Lane::of(ty, bits.into()).tainted(x));
+        }
+        _ if opcode.typing() == Typing::Accumulate => out.extend(accumulate(data, input, args)),
+        _ if opcode.source_lane(2, 0).is_some() => {
+            out.extend((0..ty.lane_count()).filter_map(|index| permute(data, input, args, index)));
+        }
+        _ => match opcode.reduction_step() {
+            Some(step) => {
+                let step = InstData::new(step, ty, &[]);
+                let total = x.iter().map(|lane| lane.bits).reduce(|x, y| eval::scalar(&step, ty, &[x, y]).unwrap_or(0));
+                out.push(Lane::new(total.unwrap_or(0)).tainted(x));
+            }
+            None => return lanewise(inst, data, input, args, out),
+        },
+    }
+    Ok(())
+}
+
+fn lanewise(inst: Inst, data: &InstData, input: Type, args: &[&[Lane]], out: &mut Vec<Lane>) -> Result<(), TrapCode> {
+    use Opcode::*;
+    let (mut lanes, mut bits) = ([Lane::default(); 3], [0; 3]);
+    let (lanes, bits) = (&mut lanes[..args.len()], &mut bits[..args.len()]);
+    for index in 0..data.ty.lane_count() as usize {
+        for (position, arg) in args.iter().enumerate() {
+            // A scalar operand of a vector operation serves every lane.
+            lanes[position] = arg[index.min(arg.len() - 1)];
+            bits[position] = lanes[position].bits;
+        }
+        let result = match data.opcode {
+            Select | Vselect => lanes[1 + usize::from(bits[0] == 0)].tainted(&lanes[..1]),
+            _ if !eval::broken_facts(data, input, bits).is_empty() => Lane::poisoned(inst),
+            Band | Bor | Bitselect if lanes.iter().any(|lane| lane.poison != 0) => bitwise(data, input, lanes),
+            _ => match eval::scalar(data, input, bits) {
+                Some(holds) if matches!(data.opcode, Icmp | Fcmp | MaskIcmp | MaskFcmp) => {
+                    Lane::truth(data.ty, holds != 0).tainted(lanes)
+                }
+                Some(result) => Lane::new(result).tainted(lanes),
+                None => return Err(eval::trap(data, input, bits).expect("only a trap leaves a valid lane undefined")),
+            },
+        };
+        out.push(result);
+    }
+    out.extend(eval::second(data.opcode, input, bits).map(|second| Lane::new(second).tainted(lanes)));
+    Ok(())
+}
+
+/// A bitwise operation on poison, which does not reach a byte that the sound operands decide.
+fn bitwise(data: &InstData, ty: Type, lanes: &[Lane]) -> Lane {
+    let byte = |index| {
+        let inputs: SmallVec<[Lane; 3]> = lanes.iter().map(|lane| lane.byte(index)).collect();
+        // Each operation is monotonic in a poisoned operand, unless that is the selector.
+        let [least, greatest] = [0, 0xff].map(|guess| {
+            let bits = inputs.iter().map(|input| if input.poison == 0 { input.bits } else { guess });
+            eval::scalar(data, ty, &bits.collect::<SmallVec<[u64; 3]>>()).unwrap_or(0)
+        });
+        let is_decided = least == greatest && (data.opcode != Opcode::Bitselect || inputs[0].poison == 0);
+        Lane::new(least).tainted(if is_decided { &[] } else { &inputs })
+    };
+    Lane::join(&(0..ty.lane_bytes()).map(byte).collect::<Vec<_>>())
+}
+
+fn move_bytes(func: &Function, data: &InstData, input: Type, args: &[&[Lane]]) -> Vec<Lane> {
+    let both: Vec<Lane> = args.iter().take(2).flat_map(|lanes| bytes_of(input, lanes)).collect();
+    let size = data.ty.bytes() as usize;
+    let constant = if let Payload::Constant(id) = data.payload { func.constants[id].as_slice() } else { &[] };
+    match data.opcode {
+        Opcode::Vconst => constant.iter().map(|&byte| Lane::new(byte.into())).collect(),
+        Opcode::Shuffle => constant.iter().map(|&index| both[usize::from(index)]).collect(),
+        Opcode::Swizzle => {
+            let (table, indices) = both.split_at(size);
+            let pick = |&index: &Lane| table.get(index.bits as usize).copied().unwrap_or_default().tainted(&[index]);
+            indices.iter().map(pick).collect()
+        }
+        Opcode::Valign => both[args[2][0].bits as usize % size..][..size].iter().map(|b| b.tainted(args[2])).collect(),
+        _ => both,
+    }
+}
+
+fn permute(data: &InstData, input: Type, args: &[&[Lane]], index: u32) -> Option<Lane> {
+    use Opcode::*;
+    let (opcode, ty) = (data.opcode, data.ty);
+    let (operand, position) = opcode.source_lane(input.lane_count(), index)?;
+    let Some(source) = args.get(operand) else { return Some(Lane::default()) };
+    let x = source[position as usize];
+    let number = |lane: Lane| eval::extend(input, lane.bits, opcode.reads_signed_lanes());
+    let convert = |opcode, to| eval::scalar(&InstData::new(opcode, to, &[]), input, &[x.bits]);
+    let result = match opcode {
+        FvpromoteLow => Lane::new(convert(Fpromote, F64)?),
+        Fvdemote => Lane::new(convert(Fdemote, F32)?),
+        IaddPairwise => {
+            let y = source[position as usize + 1];
+            Lane::of(ty, number(x) + number(y)).tainted(&[y])
+        }
+        SmulEven | SmulOdd | UmulEven | UmulOdd => {
+            let y = args[1][position as usize];
+            Lane::of(ty, number(x) * number(y)).tainted(&[y])
+        }
+        _ if ty == input => return Some(x),
+        _ => Lane::of(ty, opcode.saturates_to_signed().map_or(number(x), |to| eval::saturate(ty, to, number(x)))),
+    };
+    Some(result.tainted(&[x]))
+}
+
+fn accumulate(data: &InstData, input: Type, args: &[&[Lane]]) -> impl Iterator<Item = Lane> {
+    use Opcode::*;
+    let (opcode, signed) = (data.opcode, data.opcode.reads_signed_lanes());
+    let (y, z) = (args[1], args[args.len() - 1]);
+    let run = y.len() / args[0].len();
+    args[0].iter().zip(y.chunks(run).zip(z.chunks(run))).map(move |(&start, (ys, zs))| {
+        let total = ys.iter().zip(zs).fold(start.bits, |total, (y, z)| {
+            let (y, z) = (eval::extend(input, y.bits, signed && opcode != Usdot), eval::extend(input, z.bits, signed));
+            total.wrapping_add(match opcode {
+                Ssum | Usum => y,
+                Ssad | Usad => (y - z).abs(),
+                _ => y.wrapping_mul(z),
+            } as u64)
+        });
+        Lane::of(data.ty, total.into()).tainted(&[start]).tainted(ys).tainted(zs)
+    })
+}
