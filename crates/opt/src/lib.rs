@@ -8,6 +8,11 @@ extern crate alloc;
 
 pub mod analysis;
 pub mod edit;
+pub mod hoist;
+pub mod inline;
+pub mod promote;
+pub mod rotate;
+pub mod simplify;
 
 #[cfg(feature = "loops")]
 pub mod nest;

@@ -83,6 +83,16 @@ impl Location {
         (!is_beside || (self.facts & other.facts).contains(Facts::VOLATILE)) && !self.is_separate(func, other)
     }
 
+    /// Whether the two are the same bytes.
+    pub fn is_same(&self, other: &Location) -> bool {
+        (self.base, self.offset, self.bytes) == (other.base, other.offset, other.bytes)
+    }
+
+    /// Whether nothing writes the bytes during the call.
+    pub fn is_read_only(&self) -> bool {
+        self.facts.contains(Facts::READONLY)
+    }
+
     /// Whether the bytes are in the frame, so that touching them cannot trap.
     pub fn is_in_frame(&self, func: &Function) -> bool {
         let end = u64::from(self.offset as u32) + u64::from(self.bytes);
@@ -114,6 +124,14 @@ pub fn are_separate(func: &Function, a: Inst, b: Inst) -> bool {
 /// Whether two instructions that touch memory may be dependent within one iteration.
 pub fn may_overlap(func: &Function, a: Inst, b: Inst) -> bool {
     Location::of(func, &func[a]).zip(Location::of(func, &func[b])).is_none_or(|(a, b)| a.may_overlap(func, &b))
+}
+
+/// Whether this is a load or store of one whole value, with no guard, and not volatile.
+pub fn is_plain(data: &InstData) -> bool {
+    data.address_index().is_some_and(|index| index + 1 == data.args.len())
+        && data.opcode.interleave() == 1
+        && data.opcode != Opcode::LoadLine
+        && !data.facts.contains(Facts::VOLATILE)
 }
 
 /// Whether an instruction may write memory.

@@ -62,6 +62,17 @@ impl Flow {
         })
     }
 
+    /// The blocks of a loop that are in no loop inside it, header first.
+    pub fn own_blocks(&self, id: Loop) -> impl Iterator<Item = Block> {
+        let mut rest = self.loops.blocks(id);
+        core::iter::from_fn(move || {
+            while let Some(inner) = self.loops.innermost(*rest.first()?).filter(|&inner| inner != id) {
+                rest = &rest[self.loops.blocks(inner).len()..];
+            }
+            rest.split_off_first().copied()
+        })
+    }
+
     /// The instructions of a loop and of those inside it.
     pub fn insts(&self, func: &Function, id: Loop) -> impl Iterator<Item = Inst> {
         self.loops.blocks(id).iter().flat_map(|&block| func.blocks[block].insts.iter().copied())

@@ -37,6 +37,11 @@ impl Range {
         Range::given(func, value, &|_| Range::ANY)
     }
 
+    /// A range that is quicker to find, and may be wider.
+    pub fn shallow(func: &Function, value: Value) -> Range {
+        Query { func, known: &|_| Range::ANY }.range(value, 2)
+    }
+
     /// As [`of`](Self::of), where `known` gives further bounds on any value.
     pub fn given(func: &Function, value: Value, known: &dyn Fn(Value) -> Range) -> Range {
         Query { func, known }.range(value, DEPTH)

@@ -72,3 +72,12 @@ pub fn clone_region(func: &mut Function, blocks: &[Block], renaming: &mut Renami
         renaming.append_block(func, renaming.block(block), block);
     }
 }
+
+/// Replaces the jump that ends `block` by a copy of its target, which must be [closed](super::close_blocks).
+pub fn replace_jump_by_copy(func: &mut Function, block: Block, renaming: &mut Renaming) {
+    let Edge { block: target, args } = func.blocks[block].edges[0].clone();
+    renaming.clear();
+    renaming.set_all(&func.blocks[target].params, &args);
+    func.blocks[block].insts.pop();
+    renaming.append_block(func, block, target);
+}

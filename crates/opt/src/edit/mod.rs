@@ -5,7 +5,7 @@ mod clone;
 mod region;
 
 pub use canonical::canonicalize;
-pub use clone::{Renaming, clone_region};
+pub use clone::{Renaming, clone_region, replace_jump_by_copy};
 use looplift_ir::types::VOID;
 use looplift_ir::{Block, Edge, Function, InstData, Opcode, Value};
 pub use region::{close_blocks, close_loops};
@@ -48,4 +48,15 @@ pub fn rename_uses(func: &mut Function, block: Block, rename: &mut dyn FnMut(&mu
             func.blocks[block].edges[edge].args[index] = rename(func, old);
         }
     }
+}
+
+/// About how many machine instructions a block takes.
+pub fn code_size(func: &Function, block: Block) -> usize {
+    let size = |data: &InstData| match data.opcode {
+        Opcode::Iconst | Opcode::Jump | Opcode::Ireduce | Opcode::AliasDomain => 0,
+        Opcode::BrTable => 2 + func.blocks[block].edges.len() / 2,
+        opcode if opcode.is_call() => 2 + data.args.len(),
+        _ => 1,
+    };
+    func.blocks[block].insts.iter().map(|&inst| size(&func[inst])).sum()
 }

@@ -1,0 +1,47 @@
+//! `rotate`: moves a loop's test from its top to its bottom.
+//!
+//! A copy of the header goes in the preheader, as the guard. The header itself is then reached only
+//! from the latch, and its successor heads the loop.
+
+use alloc::vec::Vec;
+
+use cranelift_entity::EntitySet;
+use looplift_ir::graph::Loop;
+use looplift_ir::{Function, Opcode};
+use looplift_mach::OptLevel;
+
+use crate::Context;
+use crate::analysis::Flow;
+use crate::edit::{Renaming, canonicalize, close_blocks, code_size, replace_jump_by_copy};
+use crate::simplify::tidy;
+
+/// Rotates each loop whose header is a small test.
+pub fn run(func: &mut Function, cx: &mut Context) {
+    let flow = canonicalize(func);
+    let limit = if cx.options.level == OptLevel::Os { 3 } else { 16 };
+    let chosen: Vec<Loop> = flow.loops.inner_first().filter(|&id| is_top_tested(func, &flow, id, limit)).collect();
+    if chosen.is_empty() {
+        return;
+    }
+    let mut headers = EntitySet::new();
+    headers.extend(chosen.iter().map(|&id| flow.loops[id].header));
+    close_blocks(func, &flow, &|block| headers.contains(block));
+    let mut renaming = Renaming::default();
+    for id in chosen {
+        let header = flow.loops[id].header;
+        replace_jump_by_copy(func, flow.preheader(id), &mut renaming);
+        let edges = &func.blocks[header].edges;
+        let body = edges[usize::from(flow.loops.contains(id, edges[1].block))].block;
+        func.blocks[body].hints = func.blocks[header].hints.take();
+    }
+    tidy(func);
+}
+
+fn is_top_tested(func: &Function, flow: &Flow, id: Loop, limit: usize) -> bool {
+    let header = flow.loops[id].header;
+    let exits = |block| func.blocks[block].edges.iter().any(|edge| !flow.loops.contains(id, edge.block));
+    func[func.terminator(header)].opcode == Opcode::Brif
+        && exits(header)
+        && !exits(flow.latch(id))
+        && code_size(func, header) <= limit
+}

@@ -1,0 +1,37 @@
+//! `simplify`: folding, value numbering, redundant memory accesses, dead code and control flow.
+//!
+//! The work is one walk down the dominator tree, which reaches a block after every block that
+//! enters it from the front. Afterwards all constants and addresses stand, once each, at the start
+//! of the entry block; code generation forms them again where they are used.
+
+mod control;
+mod dead;
+mod folder;
+mod memory;
+mod rules;
+mod walk;
+mod widen;
+
+pub use control::tidy;
+pub use dead::remove_dead_code;
+pub use folder::{Folder, Numbering};
+use looplift_ir::Function;
+
+use crate::Context;
+
+/// Simplifies a function.
+pub fn run(func: &mut Function, cx: &mut Context) {
+    // A folded branch can make a loop's parameters trivial, which the walk has already passed.
+    const ROUNDS: usize = 3;
+    let mut cfg = tidy(func);
+    widen::run(func, &cfg);
+    for _ in 0..ROUNDS {
+        if !walk::run(func, cx, &cfg) {
+            break;
+        }
+        cfg = tidy(func);
+    }
+    if dead::sweep(func, &cfg) {
+        tidy(func);
+    }
+}

@@ -1,0 +1,271 @@
+//! The walk that folds every instruction, knowing the branches that lead to it.
+//!
+//! Edges stay in place until the walk ends, so that the graph's edge numbers hold; a branch that is
+//! decided only notes which edge it takes.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use cranelift_entity::SecondaryMap;
+use looplift_ir::graph::{Cfg, Dominators, Predecessor};
+use looplift_ir::types::{I8, I32};
+use looplift_ir::{Block, Effects, Function, Inst, InstBuilder, Opcode, Payload, Value, eval};
+use looplift_mach::{Operation, OptLevel};
+use smallvec::SmallVec;
+
+use super::control::only_value;
+use super::memory::{Contents, Memory};
+use super::{Folder, Numbering};
+use crate::Context;
+use crate::analysis::condition::{as_icmp, of_edge, parts};
+use crate::analysis::range::Range;
+use crate::analysis::{edge, no_wrap};
+use crate::edit::set_jump;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Exit {
+    #[default]
+    Unvisited,
+    /// Control never gets to the block.
+    Never,
+    Any,
+    /// Either edge of a `brif` whose condition is now the opposite, so that they are to be exchanged.
+    Inverted,
+    Only(u32),
+}
+
+struct Walk<'a> {
+    cx: &'a Context<'a>,
+    cfg: &'a Cfg,
+    dominators: Dominators,
+    numbering: Numbering,
+    memory: Memory,
+    exits: SecondaryMap<Block, Exit>,
+    contents_after: SecondaryMap<Block, Contents>,
+    expands_division: bool,
+}
+
+/// Folds a function and resolves its aliases. Tells whether the graph changed.
+pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> bool {
+    let dominators = Dominators::new(cfg);
+    let mut order = vec![func.entry(); cfg.order().len()];
+    cfg.order().iter().for_each(|&block| order[dominators.preorder(block) as usize] = block);
+    let has_divider = || cx.isa.cost(&Operation::new(Opcode::Udiv, I32, I32)).is_some();
+    let mut walk = Walk {
+        cx,
+        cfg,
+        dominators,
+        numbering: Numbering::pooling(func),
+        memory: Memory::default(),
+        exits: SecondaryMap::with_capacity(func.blocks.len()),
+        contents_after: SecondaryMap::new(),
+        expands_division: cx.options.level != OptLevel::Os || !has_divider(),
+    };
+    let mut scopes: Vec<(Block, usize)> = Vec::new();
+    let mut insts = Vec::new();
+    for &block in &order {
+        while let Some((_, mark)) = scopes.pop_if(|(above, _)| !walk.dominators.dominates(*above, block)) {
+            walk.numbering.rewind(mark);
+        }
+        scopes.push((block, walk.numbering.mark()));
+        if walk.enter(func, block) {
+            insts.append(&mut func.blocks[block].insts);
+            insts.drain(..).for_each(|inst| walk.visit(func, block, inst));
+        }
+    }
+    let entry = func.entry();
+    func.blocks[entry].insts.splice(..0, walk.numbering.pool.take().unwrap_or_default());
+    let mut changed = false;
+    for &block in &order {
+        match walk.exits[block] {
+            Exit::Only(index) => set_jump(func, block, func.blocks[block].edges[index as usize].clone()),
+            Exit::Inverted => func.blocks[block].edges.swap(0, 1),
+            _ => continue,
+        }
+        changed = true;
+    }
+    func.resolve_aliases();
+    changed
+}
+
+impl Walk<'_> {
+    /// Learns what holds at the start of a block. Gives `false` if control never gets there.
+    fn enter(&mut self, func: &mut Function, block: Block) -> bool {
+        let may_be_taken = |from: &Predecessor| match self.exits[from.block] {
+            Exit::Never => false,
+            Exit::Only(index) => index == from.edge,
+            Exit::Unvisited | Exit::Any | Exit::Inverted => true,
+        };
+        let entries: SmallVec<[Predecessor; 4]> =
+            self.cfg.predecessors(block).iter().copied().filter(may_be_taken).collect();
+        let is_back = |from: &Predecessor| self.dominators.dominates(block, from.block);
+        let is_cut_off = self.dominators.parent(block).is_some_and(|parent| self.exits[parent] == Exit::Never);
+        if block != func.entry() && (is_cut_off || entries.iter().all(is_back)) {
+            self.exits[block] = Exit::Never;
+            return false;
+        }
+        let mut contents = entries.first().map(|from| self.contents_after[from.block].clone()).unwrap_or_default();
+        for from in entries.iter().skip(1) {
+            contents.retain(|cell| self.contents_after[from.block].contains(cell));
+        }
+        self.memory.start_block(contents);
+        match entries[..] {
+            [only] => {
+                if let Some((condition, truth)) =
+                    of_edge(func, only).filter(|_| matches!(self.exits[only.block], Exit::Any | Exit::Inverted))
+                {
+                    self.numbering.assume(func, condition, truth == (self.exits[only.block] == Exit::Any));
+                }
+            }
+            [a, b] if is_back(&a) != is_back(&b) => {
+                let (entry, back) = if is_back(&a) { (b, a) } else { (a, b) };
+                self.learn_from_loop(func, block, entry, back);
+            }
+            _ => {}
+        }
+        self.visit_params(func, block, &entries);
+        true
+    }
+
+    /// Replaces the parameters that have one value or repeat another, and bounds the others.
+    fn visit_params(&mut self, func: &mut Function, block: Block, entries: &[Predecessor]) {
+        const MOST_COMPARED: usize = 16;
+        let is_join = entries.iter().all(|from| self.exits[from.block] != Exit::Unvisited);
+        for index in (0..func.blocks[block].params.len()).filter(|_| !entries.is_empty()) {
+            let params = &func.blocks[block].params;
+            let param = params[index];
+            let args = |index: usize| {
+                let func = &*func;
+                entries.iter().map(move |&from| func.resolve(edge(func, from).args[index]))
+            };
+            let twin =
+                || (0..index.min(MOST_COMPARED)).find(|&other| args(other).eq(args(index))).map(|other| params[other]);
+            if let Some(same) = only_value(func, param, args(index)).or_else(twin) {
+                func.replace_value(param, same);
+            } else if is_join && entries.len() <= 4 && func.value_type(param) == I32 {
+                let range = args(index).map(|arg| Range::shallow(func, arg)).reduce(Range::join);
+                if let Some(range) = range.filter(|&range| range != Range::full(I32)) {
+                    self.numbering.bound(param, range);
+                }
+            }
+        }
+    }
+
+    /// Bounds a loop's variables by the direction of their steps, and by a test that holds on both edges.
+    fn learn_from_loop(&mut self, func: &Function, header: Block, entry: Predecessor, back: Predecessor) {
+        let tests = of_edge(func, back).map(|(condition, truth)| (parts(func, condition, truth), truth));
+        let carried = edge(func, entry).args.iter().zip(&edge(func, back).args);
+        for (&param, (&start, &next)) in func.blocks[header].params.iter().zip(carried) {
+            let (start, next, ty) = (func.resolve(start), func.resolve(next), func.value_type(param));
+            let step =
+                func.operands_of(next, Opcode::Iadd).filter(|&[base, _]| base == param && no_wrap(func, next, true));
+            let step = step.and_then(|[_, step]| func.int_constant(step));
+            if let Some(step) = step {
+                let (first, full) = (self.numbering.range(func, start), Range::full(ty));
+                self.numbering.bound(
+                    param,
+                    if step > 0 { Range { min: first.min, ..full } } else { Range { max: first.max, ..full } },
+                );
+            }
+            let Some((tests, truth)) = &tests else { continue };
+            for (cc, x, y) in tests.iter().filter_map(|&test| as_icmp(func, test)) {
+                let cc = if *truth { cc } else { cc.complement() };
+                let (cc, limit) = if x == next { (cc, y) } else { (cc.swap_args(), x) };
+                let is_invariant = !self.dominators.dominates(header, func.def_block(limit));
+                if (x == next || y == next)
+                    && is_invariant
+                    && self.numbering.compare(func, cc, start, limit) == Some(true)
+                {
+                    self.numbering.relate(func, cc, param, limit);
+                }
+            }
+        }
+    }
+
+    fn visit(&mut self, func: &mut Function, block: Block, inst: Inst) {
+        func.resolve_args(inst);
+        let (opcode, source, results) = (func[inst].opcode, func.source(inst), func.results(inst).len());
+        let mut folder = Folder::new(func.at_end(block), &mut self.numbering);
+        (folder.cursor.source, folder.expands_division) = (source, self.expands_division);
+        if opcode.is_terminator() {
+            self.exits[block] = visit_branch(&mut folder, inst);
+            if !self.memory.contents.is_empty() {
+                self.contents_after[block] = core::mem::take(&mut self.memory.contents);
+            }
+            return folder.cursor.place(inst);
+        }
+        if opcode.effects().intersects(Effects::READS | Effects::WRITES) {
+            return self.memory.visit(&mut folder, self.cx.isa, inst);
+        }
+        if folder.cursor.func[inst].can_trap() {
+            self.memory.expose_stores();
+        }
+        match opcode {
+            Opcode::Nop => {}
+            Opcode::Trapz | Opcode::Trapnz => visit_trap(&mut folder, inst),
+            _ if results == 2 && fold_pair(&mut folder, inst).is_some() => {}
+            _ => {
+                let mut data = folder.cursor.func[inst].clone();
+                if let Some(value) = (results == 1).then(|| folder.fold(&mut data)).flatten() {
+                    return func.replace_value(func.result(inst), value);
+                }
+                let same = folder.number(data, Some(inst));
+                (0..results).for_each(|index| func.replace_value(func.results(inst)[index], func.results(same)[index]));
+            }
+        }
+    }
+}
+
+/// Which edges a terminator can take.
+fn visit_branch(folder: &mut Folder, inst: Inst) -> Exit {
+    let func = &*folder.cursor.func;
+    match func[inst].opcode {
+        Opcode::Brif => {
+            let (condition, is_same) = folder.plain_condition(func[inst].args[0]);
+            if let Some(truth) = folder.numbering.truth(folder.cursor.func, condition) {
+                return Exit::Only((truth != is_same).into());
+            }
+            let data = &mut folder.cursor.func[inst];
+            data.args[0] = condition;
+            if let (Payload::Percent(percent), false) = (&mut data.payload, is_same) {
+                *percent = 100_u8.saturating_sub(*percent);
+            }
+            if is_same { Exit::Any } else { Exit::Inverted }
+        }
+        Opcode::BrTable => {
+            let cases = func.blocks[folder.cursor.block].edges.len() as u32 - 1;
+            let index = func.int_constant(func[inst].args[0]).map(|index| index as u32);
+            index.map_or(Exit::Any, |index| Exit::Only(if index < cases { index + 1 } else { 0 }))
+        }
+        _ => Exit::Any,
+    }
+}
+
+fn visit_trap(folder: &mut Folder, inst: Inst) {
+    let func = &*folder.cursor.func;
+    let (condition, passes_if) = (func[inst].args[0], func[inst].opcode == Opcode::Trapz);
+    if folder.numbering.truth(func, condition) != Some(passes_if) {
+        folder.numbering.assume(func, condition, passes_if);
+        folder.cursor.place(inst);
+    }
+}
+
+/// Replaces an instruction with two results, if both are known.
+fn fold_pair(folder: &mut Folder, inst: Inst) -> Option<()> {
+    let func = &*folder.cursor.func;
+    let data = func[inst].clone();
+    let input = func.value_type(data.args[0]);
+    let values = match func.operands_of(data.args[0], Opcode::Iconcat).filter(|_| data.opcode == Opcode::Isplit) {
+        Some(halves) => halves,
+        None => {
+            let bits = |&arg: &Value| func.int_constant(arg).map(|n| input.zero_extend(n));
+            let args: SmallVec<[u64; 2]> = data.args.iter().map(bits).collect::<Option<_>>()?;
+            let (first, second) = (eval::scalar(&data, input, &args)?, eval::second(data.opcode, input, &args)?);
+            let second_type = if data.opcode == Opcode::Isplit { data.ty } else { I8 };
+            [folder.constant(data.ty, first as i64), folder.constant(second_type, second as i64)]
+        }
+    };
+    let func = &mut *folder.cursor.func;
+    (0..2).for_each(|index| func.replace_value(func.results(inst)[index], values[index]));
+    Some(())
+}
