@@ -37,7 +37,7 @@ impl Writes {
 }
 
 /// Hoists from every loop, inner ones first.
-pub fn run(func: &mut Function, _: &mut Context) {
+pub fn run(func: &mut Function, _: &mut Context) -> bool {
     let flow = canonicalize(func);
     let mut writes = SecondaryMap::<Loop, Writes>::new();
     for &block in flow.loops.order() {
@@ -53,6 +53,7 @@ pub fn run(func: &mut Function, _: &mut Context) {
             own.places.into_iter().for_each(|place| writes[parent].add(Some(place)));
         }
     }
+    false
 }
 
 fn hoist_from(func: &mut Function, flow: &Flow, id: Loop, writes: &Writes) {

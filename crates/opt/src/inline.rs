@@ -18,6 +18,7 @@ use looplift_ir::{
 use looplift_mach::OptLevel;
 
 use crate::analysis::alias::{Object, object_of};
+use crate::analysis::goes_back;
 use crate::edit::code_size;
 
 /// The size of a callee that is inlined anywhere, beyond that of the call.
@@ -157,11 +158,9 @@ struct Copier<'a> {
 impl<'a> Copier<'a> {
     fn new(callee: &'a Function, tables: &'a mut Tables) -> Copier<'a> {
         let cfg = Cfg::new(callee);
-        let goes_back =
-            |&block: &Block| cfg.predecessors(block).iter().any(|from| cfg.position(from.block) >= cfg.position(block));
         let highest = callee.all_insts().filter_map(|inst| domain_of(&callee[inst])).max();
         let last = highest
-            .filter(|_| cfg.order().iter().any(goes_back))
+            .filter(|_| goes_back(&cfg))
             .and_then(|highest| highest.checked_add(1)?.checked_add(tables.last_domain));
         let first_domain = last.map(|last| core::mem::replace(&mut tables.last_domain, last) + 1);
         Copier { callee, cfg, tables, first_domain }

@@ -1,5 +1,8 @@
 //! The optimizer of looplift: scalar passes, if-conversion and the loop passes. It names no
 //! instruction set, and learns what it needs of one through [`Isa`].
+//!
+//! A scalar pass is a `fn(&mut Function, &mut Context) -> bool`, which tells whether it left
+//! anything for [`simplify`] to do.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -7,12 +10,18 @@
 extern crate alloc;
 
 pub mod analysis;
+pub mod contract;
+pub mod counters;
 pub mod edit;
 pub mod hoist;
+pub mod if_convert;
 pub mod inline;
 pub mod promote;
 pub mod rotate;
 pub mod simplify;
+pub mod sink;
+pub mod strength;
+pub mod unroll;
 
 #[cfg(feature = "loops")]
 pub mod nest;

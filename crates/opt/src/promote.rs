@@ -19,14 +19,10 @@ use crate::simplify::remove_dead_code;
 type Place = (StackSlot, i32);
 
 /// Promotes every slot that qualifies.
-pub fn run(func: &mut Function, _: &mut Context) {
+pub fn run(func: &mut Function, _: &mut Context) -> bool {
     // Promoting a slot that holds the address of another may free that one.
     const ROUNDS: usize = 3;
-    for _ in 0..ROUNDS {
-        if func.stack_slots.values().all(|slot| slot.size == 0) || !promote(func) {
-            return;
-        }
-    }
+    (0..ROUNDS).take_while(|_| func.stack_slots.values().any(|slot| slot.size != 0) && promote(func)).count() != 0
 }
 
 #[derive(Default)]

@@ -16,12 +16,12 @@ use crate::edit::{Renaming, canonicalize, close_blocks, code_size, replace_jump_
 use crate::simplify::tidy;
 
 /// Rotates each loop whose header is a small test.
-pub fn run(func: &mut Function, cx: &mut Context) {
+pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     let flow = canonicalize(func);
     let limit = if cx.options.level == OptLevel::Os { 3 } else { 16 };
     let chosen: Vec<Loop> = flow.loops.inner_first().filter(|&id| is_top_tested(func, &flow, id, limit)).collect();
     if chosen.is_empty() {
-        return;
+        return false;
     }
     let mut headers = EntitySet::new();
     headers.extend(chosen.iter().map(|&id| flow.loops[id].header));
@@ -35,6 +35,7 @@ pub fn run(func: &mut Function, cx: &mut Context) {
         func.blocks[body].hints = func.blocks[header].hints.take();
     }
     tidy(func);
+    true
 }
 
 fn is_top_tested(func: &Function, flow: &Flow, id: Loop, limit: usize) -> bool {

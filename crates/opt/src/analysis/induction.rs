@@ -151,7 +151,8 @@ impl Induction {
         Knowledge { func, induction: self, tests: tests.collect() }
     }
 
-    fn local(&self, value: Value) -> Poly {
+    /// As [`of`](Self::of), with all induction variables left as atoms.
+    pub fn local(&self, value: Value) -> Poly {
         self.local.get(value).cloned().unwrap_or_else(|| Poly::value(value))
     }
 

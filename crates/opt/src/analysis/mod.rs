@@ -93,3 +93,15 @@ pub fn edge(func: &Function, from: Predecessor) -> &Edge {
 pub fn edge_mut(func: &mut Function, from: Predecessor) -> &mut Edge {
     &mut func.blocks[from.block].edges[from.edge as usize]
 }
+
+/// Whether control can come back to some block.
+pub fn has_cycle(func: &Function) -> bool {
+    func.layout.len() > 1 && goes_back(&Cfg::new(func))
+}
+
+/// Whether some edge leads against the order of a graph's blocks.
+pub fn goes_back(cfg: &Cfg) -> bool {
+    let is_reentered =
+        |&block: &Block| cfg.predecessors(block).iter().any(|from| cfg.position(from.block) >= cfg.position(block));
+    cfg.order().iter().any(is_reentered)
+}

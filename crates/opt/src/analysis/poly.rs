@@ -111,6 +111,11 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
         &self.terms[usize::from(self.constant_part() != 0)..]
     }
 
+    /// The sum of the terms whose factors pass a test.
+    pub fn filtered(&self, keep: impl Fn(&[A]) -> bool) -> Self {
+        Self { terms: self.terms.iter().filter(|term| keep(&term.factors)).cloned().collect() }
+    }
+
     /// `self + n`.
     pub fn plus(mut self, n: i32) -> Self {
         self.add_term(&[], n);

@@ -60,3 +60,19 @@ pub fn code_size(func: &Function, block: Block) -> usize {
     };
     func.blocks[block].insts.iter().map(|&inst| size(&func[inst])).sum()
 }
+
+/// Appends to a block the one that it alone jumps to, and leaves that one empty.
+pub fn merge_successor(func: &mut Function, block: Block) {
+    let next = func.blocks[block].edges[0].block;
+    let moved = core::mem::take(&mut func.blocks[next]);
+    moved.insts.iter().for_each(|&inst| func.set_inst_block(inst, block));
+    for (&param, arg) in moved.params.iter().zip(core::mem::take(&mut func.blocks[block].edges[0].args)) {
+        func.replace_value(param, arg);
+    }
+    let is_entry = block == func.entry();
+    let data = &mut func.blocks[block];
+    data.insts.pop();
+    data.insts.extend(moved.insts);
+    data.edges = moved.edges;
+    data.cold |= moved.cold && !is_entry;
+}

@@ -5,7 +5,7 @@ use looplift_ir::{Block, Edge, Function, Opcode, Payload, Value, ValueDef};
 
 use super::dead::retain_params;
 use crate::analysis::edge;
-use crate::edit::set_jump;
+use crate::edit::{merge_successor, set_jump};
 
 /// Cleans up, resolves aliases, puts the layout in reverse postorder, and gives the resulting graph.
 pub fn tidy(func: &mut Function) -> Cfg {
@@ -65,17 +65,7 @@ fn merge_chains(func: &mut Function, cfg: &Cfg) -> bool {
             && cfg.predecessors(next).len() == 1
             && func[func.terminator(block)].opcode == Opcode::Jump
         {
-            let moved = core::mem::take(&mut func.blocks[next]);
-            moved.insts.iter().for_each(|&inst| func.set_inst_block(inst, block));
-            for (&param, arg) in moved.params.iter().zip(core::mem::take(&mut func.blocks[block].edges[0].args)) {
-                func.replace_value(param, arg);
-            }
-            let is_entry = block == func.entry();
-            let data = &mut func.blocks[block];
-            data.insts.pop();
-            data.insts.extend(moved.insts);
-            data.edges = moved.edges;
-            data.cold |= moved.cold && !is_entry;
+            merge_successor(func, block);
             changed = true;
         }
     }

@@ -20,7 +20,7 @@ use looplift_ir::Function;
 use crate::Context;
 
 /// Simplifies a function.
-pub fn run(func: &mut Function, cx: &mut Context) {
+pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     // A folded branch can make a loop's parameters trivial, which the walk has already passed.
     const ROUNDS: usize = 3;
     let mut cfg = tidy(func);
@@ -34,4 +34,12 @@ pub fn run(func: &mut Function, cx: &mut Context) {
     if dead::sweep(func, &cfg) {
         tidy(func);
     }
+    false
+}
+
+/// Removes dead code and empty blocks, and folds nothing.
+pub fn clean_up(func: &mut Function, _: &mut Context) -> bool {
+    remove_dead_code(func);
+    tidy(func);
+    false
 }

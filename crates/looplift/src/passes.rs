@@ -1,0 +1,145 @@
+//! The passes over the IR, in their order.
+
+use looplift_mach::OptLevel::{self, O0, O1, O2, Os};
+use looplift_opt::if_convert::{self, Goal};
+use looplift_opt::unroll::{self, Limits};
+use looplift_opt::{Context, contract, counters, hoist, promote, rotate, simplify, sink, strength};
+
+use crate::Error;
+use crate::driver::Driver;
+use crate::ir::{Function, Module};
+
+/// One step of the sequence.
+struct Pass {
+    name: &'static str,
+    when: When,
+    /// Tells whether it left anything for `simplify`.
+    run: fn(&mut Function, &mut Context) -> bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum When {
+    Always,
+    /// If some pass has left work since `simplify` last ran.
+    Untidy,
+    /// If the function has a loop.
+    Loops,
+}
+
+const fn pass(name: &'static str, when: When, run: fn(&mut Function, &mut Context) -> bool) -> Pass {
+    Pass { name, when, run }
+}
+
+const SIMPLIFY: Pass = pass("simplify", When::Untidy, simplify::run);
+const PROMOTE: Pass = pass("promote", When::Untidy, promote::run);
+const HOIST: Pass = pass("hoist", When::Loops, hoist::run);
+
+/// What brings loops into the shape that the loop passes read.
+const BEFORE_NESTS: &[Pass] = &[
+    // Everything else sees through values, and not through memory.
+    PROMOTE,
+    SIMPLIFY,
+    // A load can be hoisted once a guard says that the body runs.
+    pass("rotate", When::Loops, rotate::run),
+    // What is hoisted no longer weighs on a side block.
+    HOIST,
+    pass("if-convert", When::Always, |func, cx| {
+        let flattens = cfg!(feature = "loops") && cx.options.level == O2;
+        if_convert::run(func, cx, if flattens { Goal::FlatLoops } else { Goal::Speed })
+    }),
+    SIMPLIFY,
+    // This makes the loop around a tiny one innermost, and array indices constant.
+    pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::TINY)),
+    SIMPLIFY,
+];
+
+/// What shapes code for the target, which would hide a loop's structure.
+const AFTER_NESTS: &[Pass] = &[
+    SIMPLIFY,
+    pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::SHORT)),
+    SIMPLIFY,
+    pass("promote", When::Always, promote::run),
+    // Only an invariant can be a pointer's step.
+    HOIST,
+    pass("strength-reduce", When::Loops, strength::run),
+    SIMPLIFY,
+    // The loop passes match sums, not fused products.
+    pass("contract", When::Always, contract::run),
+    pass("if-convert", When::Always, |func, cx| if_convert::run(func, cx, Goal::Finish)),
+    SIMPLIFY,
+    // A counter hides the trip count from every pass before.
+    pass("hardware-loops", When::Loops, counters::hardware_loops),
+    pass("count-down", When::Loops, counters::count_down),
+    pass("clean-up", When::Always, simplify::clean_up),
+    // It goes by uses, so dead ones must be gone.
+    pass("sink", When::Always, sink::run),
+];
+
+/// The passes that act through one model of each loop nest.
+const NEST_PASSES: [&str; 3] = ["distribute", "polyhedral", "vectorize"];
+
+/// The name of every pass, once each.
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    let table = || BEFORE_NESTS.iter().chain(AFTER_NESTS).map(|pass| pass.name);
+    let distinct =
+        table().enumerate().filter(move |&(index, name)| table().position(|other| other == name) == Some(index));
+    ["inline"].into_iter().chain(distinct.map(|(_, name)| name)).chain(NEST_PASSES)
+}
+
+/// Inlines within a module, before its functions are optimized.
+pub(crate) fn inline(module: &mut Module, level: OptLevel) {
+    if level != O0 && module.functions.len() > 1 {
+        looplift_opt::inline::run(module, level);
+    }
+}
+
+/// Runs the passes of the compile's level.
+pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Driver) -> Result<(), Error> {
+    let has_nests = match cx.options.level {
+        O0 => return Ok(()),
+        O1 | Os => false,
+        O2 => true,
+    };
+    let has_loops = looplift_opt::analysis::has_cycle(func);
+    let mut is_untidy = true;
+    for (table, precedes_nests) in [(BEFORE_NESTS, true), (AFTER_NESTS, false)] {
+        for pass in table {
+            let is_due = match pass.when {
+                When::Always => true,
+                When::Untidy => is_untidy,
+                When::Loops => has_loops,
+            };
+            if is_due && driver.is_enabled(pass.name) {
+                is_untidy = (pass.run)(func, cx) || (is_untidy && pass.name != SIMPLIFY.name);
+                driver.finished(pass.name, func)?;
+            }
+        }
+        if precedes_nests && has_nests && has_loops && NEST_PASSES.iter().any(|name| driver.is_enabled(name)) {
+            is_untidy |= run_nests(func, cx, NEST_PASSES.map(|name| driver.is_enabled(name)));
+            driver.finished("nests", func)?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs one pass alone, as it runs last in the sequence.
+pub(crate) fn run_named(name: &str, func: &mut Function, cx: &mut Context) {
+    if let Some(pass) = BEFORE_NESTS.iter().chain(AFTER_NESTS).rfind(|pass| pass.name == name) {
+        (pass.run)(func, cx);
+    } else if NEST_PASSES.contains(&name) {
+        run_nests(func, cx, NEST_PASSES.map(|other| other == name));
+    }
+}
+
+/// Tells whether the function changed.
+#[cfg(feature = "loops")]
+fn run_nests(func: &mut Function, cx: &mut Context, [distribute, polyhedral, vectorize]: [bool; 3]) -> bool {
+    let before = func.inst_count();
+    looplift_opt::nest::run(func, cx, looplift_opt::nest::Enabled { distribute, polyhedral, vectorize });
+    func.inst_count() != before
+}
+
+#[cfg(not(feature = "loops"))]
+fn run_nests(_: &mut Function, _: &mut Context, _: [bool; 3]) -> bool {
+    false
+}

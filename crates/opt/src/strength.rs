@@ -1,0 +1,322 @@
+//! `strength-reduce`: gives addresses and products that step with a loop variables of their own.
+//!
+//! Accesses a constant apart share a pointer, which is a header parameter with one addition an
+//! iteration, ready for post-increment. Where a pointer starts is in turn a variable of the loop
+//! around, so no multiplication is left in a nest. Values that leave a loop get closed forms, and a
+//! counted loop that then does nothing is deleted. The old variables die unless the test needs them.
+
+use alloc::vec::Vec;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use looplift_ir::graph::Loop;
+use looplift_ir::types::I32;
+use looplift_ir::{Block, Function, Inst, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_mach::{Addressing, Isa, Operation};
+use smallvec::SmallVec;
+
+use crate::Context;
+use crate::analysis::{Atom, Flow, Induction, Poly, edge, edge_mut};
+use crate::edit::{canonicalize, close_loops, for_each_use, set_jump};
+
+/// The most variables that a loop is given.
+const MAX_VARIABLES: usize = 32;
+
+/// A header parameter that is `start + step * iteration`.
+#[derive(Clone)]
+struct Variable {
+    value: Value,
+    start: Poly,
+    step: Poly,
+    is_pointer: bool,
+}
+
+struct Reducer<'a> {
+    func: &'a mut Function,
+    isa: &'a dyn Isa,
+    flow: &'a Flow,
+    induction: &'a Induction,
+    variables: SecondaryMap<Loop, Vec<Variable>>,
+}
+
+/// Reduces every loop. It leaves dead code and repeated expressions for `simplify`.
+pub fn run(func: &mut Function, cx: &mut Context) -> bool {
+    let flow = canonicalize(func);
+    if !flow.has_loops() {
+        return false;
+    }
+    close_loops(func, &flow);
+    let induction = Induction::new(func, &flow);
+    let mut reducer = Reducer { func, isa: cx.isa, flow: &flow, induction: &induction, variables: SecondaryMap::new() };
+    flow.loops.inner_first().for_each(|id| reducer.adopt_variables(id));
+    for id in flow.loops.inner_first().rev() {
+        reducer.reduce_accesses(id);
+        reducer.reduce_products(id);
+        reducer.replace_exit_values(id);
+    }
+    func.resolve_aliases();
+    delete_idle_loops(func, &flow, &induction);
+    true
+}
+
+impl Reducer<'_> {
+    fn progression(&self, id: Loop, poly: &Poly) -> Option<(Poly, Poly)> {
+        self.induction.progression(self.func, self.flow, poly, id).filter(|(_, step)| step.as_constant() != Some(0))
+    }
+
+    fn adopt_variables(&mut self, id: Loop) {
+        for &value in &self.func.blocks[self.flow.loops[id].header].params {
+            if let Some((start, step)) =
+                self.progression(id, &self.induction.of(value)).filter(|_| self.variables[id].len() < MAX_VARIABLES)
+            {
+                self.variables[id].push(Variable { value, start, step, is_pointer: false });
+            }
+        }
+    }
+
+    fn add_variable(&mut self, id: Loop, start: Poly, step: Poly) -> usize {
+        let (preheader, latch) = (self.flow.preheader(id), self.flow.loops[id].latches[0]);
+        let (first, stride) = (self.materialize(&start, preheader), self.materialize(&step, preheader));
+        let value = self.func.add_param(self.flow.loops[id].header, I32);
+        let next = self.func.before_terminator(latch.block).iadd(value, stride);
+        self.func.blocks[preheader].edges[0].args.push(first);
+        edge_mut(self.func, latch).args.push(next);
+        self.variables[id].push(Variable { value, start, step, is_pointer: false });
+        self.variables[id].len() - 1
+    }
+
+    /// Computes a polynomial at the end of a block that is in all the loops which it mentions.
+    ///
+    /// Each level of recursion removes a loop's atom, and polynomials are small.
+    fn materialize(&mut self, poly: &Poly, block: Block) -> Value {
+        let loops = poly.atoms().filter_map(|atom| if let Atom::Iteration(id) = atom { Some(id) } else { None });
+        let Some(id) = loops.max_by_key(|&id| self.flow.loops[id].depth) else {
+            return poly.emit(&mut self.func.before_terminator(block), |_| unreachable!("no loop is mentioned"));
+        };
+        let is_steady = |factors: &[Atom]| {
+            let mut varying = factors
+                .iter()
+                .filter(|&&atom| !self.induction.is_invariant(self.func, self.flow, &Poly::atom(atom), id));
+            matches!((varying.next(), varying.next()), (None | Some(Atom::Iteration(_)), None))
+        };
+        let steady = poly.filtered(is_steady);
+        let Some((start, step)) = self.progression(id, &steady) else {
+            let counter = self.stepping(id, &Poly::default(), &Poly::constant(1), block);
+            return self.materialize(&poly.substitute(Atom::Iteration(id), &Poly::value(counter)), block);
+        };
+        let value = self.stepping(id, &start, &step, block);
+        let rest = poly - &steady;
+        if rest.as_constant() == Some(0) {
+            return value;
+        }
+        let rest = self.materialize(&rest, block);
+        self.func.before_terminator(block).iadd(value, rest)
+    }
+
+    /// `start + step * iteration` at the end of `block`, from a variable with that step if there is one.
+    fn stepping(&mut self, id: Loop, start: &Poly, step: &Poly, block: Block) -> Value {
+        let alike = self.variables[id].iter().enumerate().filter(|(_, variable)| variable.step == *step);
+        let nearest = alike.min_by_key(|(_, variable)| {
+            (start.offset_from(&variable.start).is_none(), (start - &variable.start).terms().len())
+        });
+        let index =
+            nearest.map(|(index, _)| index).unwrap_or_else(|| self.add_variable(id, start.clone(), step.clone()));
+        let (value, gap) = (self.variables[id][index].value, start - &self.variables[id][index].start);
+        if gap.as_constant() == Some(0) {
+            return value;
+        }
+        let gap = self.materialize(&gap, self.flow.preheader(id));
+        self.func.before_terminator(block).iadd(value, gap)
+    }
+
+    fn has_addressing(&self, access: Inst, mode: Addressing) -> bool {
+        mode == Addressing::Offset(0) || self.isa.has_addressing(&Operation::of(self.func, &self.func[access]), mode)
+    }
+
+    fn reduce_accesses(&mut self, id: Loop) {
+        let is_counted = self.induction.trip_count(id).is_some();
+        let mut accesses = Vec::new();
+        for block in self
+            .flow
+            .own_blocks(id)
+            .filter(|&block| !self.func.blocks[block].cold || self.func.blocks[self.flow.loops[id].header].cold)
+        {
+            for &inst in self.func.blocks[block].insts.iter().filter(|&&inst| self.func[inst].address().is_some()) {
+                let progression = self.progression(id, &self.induction.address(self.func, inst));
+                accesses.extend(
+                    progression
+                        .filter(|_| is_counted || !self.is_indexed(id, inst))
+                        .map(|(start, step)| (inst, start, step)),
+                );
+            }
+        }
+        // The first access of a group decides where its pointer starts.
+        accesses.sort_by_key(|(_, start, _)| start.constant_part());
+        for (inst, start, step) in &accesses {
+            let reaches = |variable: &Variable| {
+                let offset = start.offset_from(&variable.start).filter(|_| variable.step == *step);
+                offset.is_some_and(|offset| self.has_addressing(*inst, Addressing::Offset(offset)))
+            };
+            let index = match self.variables[id].iter().position(reaches) {
+                Some(index) => index,
+                None if self.variables[id].len() >= MAX_VARIABLES => continue,
+                None if self.share_pointer(id, *inst, start, step, &accesses) => continue,
+                None => self.add_variable(id, start.clone(), step.clone()),
+            };
+            let variable = &mut self.variables[id][index];
+            variable.is_pointer = true;
+            set_address(
+                self.func,
+                *inst,
+                variable.value,
+                start.constant_part().wrapping_sub(variable.start.constant_part()),
+            );
+        }
+    }
+
+    /// Whether an access already adds a shifted variable to an invariant base for free.
+    fn is_indexed(&self, id: Loop, access: Inst) -> bool {
+        let (func, data) = (&*self.func, &self.func[access]);
+        let Some([base, index]) = data.address().and_then(|address| func.operands_of(address, Opcode::Iadd)) else {
+            return false;
+        };
+        let shifted = func.operands_of(index, Opcode::Ishl).and_then(|[_, by]| func.int_constant(by));
+        let scale = 1 << shifted.unwrap_or(0).min(31);
+        data.access().is_some_and(|access| access.offset == 0)
+            && self.flow.is_invariant(func, id, base)
+            && self.progression(id, &self.induction.of(index)).is_some_and(
+                |(_, step)| matches!(step.as_constant(), Some(n) if n == scale || n == scale.wrapping_neg()),
+            )
+            && !self.isa.machine().packets
+            && self.has_addressing(access, Addressing::Indexed(shifted.unwrap_or(0) as u8))
+    }
+
+    /// Addresses a lone access from another pointer with its step, where stepping is not free.
+    fn share_pointer(&mut self, id: Loop, access: Inst, start: &Poly, step: &Poly, all: &[(Inst, Poly, Poly)]) -> bool {
+        let steps_free =
+            step.as_constant().is_some_and(|step| self.has_addressing(access, Addressing::PostIncrement(step)));
+        let Some(pointer) = self.variables[id].iter().find(|variable| variable.is_pointer && variable.step == *step)
+        else {
+            return false;
+        };
+        let is_alone = || {
+            all.len() <= 4 * MAX_VARIABLES
+                && all.iter().filter(|other| other.1.offset_from(start).is_some()).count() == 1
+        };
+        if steps_free || !self.has_addressing(access, Addressing::Indexed(0)) || !is_alone() {
+            return false;
+        }
+        let (base, gap) = (pointer.value, start - &pointer.start);
+        let gap = self.materialize(&gap, self.flow.preheader(id));
+        let block = self.func.inst_block(access);
+        let address = self.func.at(block, 0).iadd(base, gap);
+        set_address(self.func, access, address, 0);
+        true
+    }
+
+    /// Replaces the multiplications that step with the loop and that are more than parts of addresses.
+    fn reduce_products(&mut self, id: Loop) {
+        let func = &*self.func;
+        let is_product = |&inst: &Inst| func[inst].opcode == Opcode::Imul && func[inst].ty == I32;
+        let latch = self.flow.latch(id);
+        let blocks = self.flow.own_blocks(id).filter(|&block| self.flow.dominators.dominates(block, latch));
+        let products: SmallVec<[Inst; 8]> =
+            blocks.flat_map(|block| func.blocks[block].insts.iter().copied()).filter(is_product).collect();
+        let mut replaced = looplift_ir::HashSet::default();
+        for product in products {
+            let value = self.func.result(product);
+            let Some((start, step)) = self.progression(id, &self.induction.of(value)) else { continue };
+            // One that only fed addresses is dead now, and its variable dies with it.
+            if self.variables[id].len() < MAX_VARIABLES {
+                let same =
+                    self.variables[id].iter().position(|variable| variable.start == start && variable.step == step);
+                let index = same.unwrap_or_else(|| self.add_variable(id, start, step));
+                let variable = self.variables[id][index].value;
+                self.func.replace_value(value, variable);
+                replaced.insert(product);
+                // Sharing it would keep it alive.
+                if same.is_none() {
+                    self.variables[id].pop();
+                }
+            }
+        }
+        for block in self.flow.own_blocks(id).filter(|_| !replaced.is_empty()) {
+            self.func.blocks[block].insts.retain(|inst| !replaced.contains(inst));
+        }
+    }
+
+    /// Lets a variable die that is only needed after the loop.
+    fn replace_exit_values(&mut self, id: Loop) {
+        let latch = self.flow.latch(id);
+        let Some(index) =
+            self.func.blocks[latch].edges.iter().position(|edge| !self.flow.loops.contains(id, edge.block))
+        else {
+            return;
+        };
+        let exit = self.func.blocks[latch].edges[index].block;
+        let &[from] = self.flow.cfg.predecessors(exit) else { return };
+        for position in (0..self.func.blocks[exit].params.len()).rev() {
+            let (param, arg) = (self.func.blocks[exit].params[position], edge(self.func, from).args[position]);
+            let Some((start, step)) = self.progression(id, &self.induction.of(arg)) else { continue };
+            let is_pointer = |variable: &Variable| {
+                variable.is_pointer && variable.step == step && start.offset_from(&variable.start).is_some()
+            };
+            let closed = self.induction.local(param);
+            if closed != Poly::value(param) && closed.terms().len() <= 3 && !self.variables[id].iter().any(is_pointer) {
+                let value = closed.emit(&mut self.func.at(exit, 0), |_| unreachable!("a local form mentions no loop"));
+                self.func.replace_value(param, value);
+                self.func.blocks[exit].params.remove(position);
+                edge_mut(self.func, from).args.remove(position);
+            }
+        }
+    }
+}
+
+fn set_address(func: &mut Function, access: Inst, base: Value, offset: i32) {
+    let data = &mut func[access];
+    if let (Some(index), Payload::Access(access)) = (data.address_index(), &mut data.payload) {
+        (data.args[index], access.offset) = (base, offset);
+        data.facts.remove(looplift_ir::Facts::CAN_MOVE);
+    }
+}
+
+/// Cuts the back edge of each counted loop that has no effect and whose values nothing uses.
+fn delete_idle_loops(func: &mut Function, flow: &Flow, induction: &Induction) {
+    let mut idle = EntitySet::new();
+    let mut used = None;
+    for id in flow.loops.inner_first() {
+        let has_effect =
+            |block: Block| func.blocks[block].insts.iter().rev().skip(1).any(|&inst| func[inst].has_side_effects());
+        if induction.trip_count(id).is_none()
+            || !flow.loops[id].children.iter().all(|&inner| idle.contains(inner))
+            || flow.own_blocks(id).any(has_effect)
+            || flow.exits(func, id).count() != 1
+            || !is_acyclic(func, flow, id)
+        {
+            continue;
+        }
+        let used = used.get_or_insert_with(|| {
+            let mut used = EntitySet::new();
+            func.layout.iter().for_each(|&block| for_each_use(func, block, |value| used.extend([value])));
+            used
+        });
+        let latch = flow.loops[id].latches[0];
+        let exit = func.blocks[latch.block].edges[1 - latch.edge as usize].clone();
+        let mut results = func.blocks[exit.block].params.iter().zip(&exit.args);
+        if results.all(|(&param, &arg)| !used.contains(param) || flow.is_invariant(func, id, arg)) {
+            set_jump(func, latch.block, exit);
+            idle.insert(id);
+        }
+    }
+}
+
+/// Whether a loop's own blocks hold no cycle with several entries, which might never end.
+fn is_acyclic(func: &Function, flow: &Flow, id: Loop) -> bool {
+    flow.own_blocks(id).all(|block| {
+        let goes_on = |to: Block| {
+            to == flow.loops[id].header
+                || !flow.loops.contains(id, to)
+                || flow.cfg.position(to) > flow.cfg.position(block)
+        };
+        func.blocks[block].edges.iter().all(|edge| goes_on(edge.block))
+    })
+}
