@@ -1,5 +1,44 @@
 //! An embeddable JIT and AOT back end for Hexagon and Thumb-2, with a loop optimizer.
+//!
+//! Build a function with [`ir::FunctionBuilder`], and define it in a [`Module`]: a [`Jit`] to run
+//! it, or an [`ObjectModule`] to link it. A [`Target`] says what to compile for, [`Settings`] say
+//! how, and a [`Context`] keeps the compiler's buffers from one function to the next.
 
 #![no_std]
 
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+mod context;
+mod driver;
+mod error;
+mod image;
+mod indirect;
+mod jit;
+mod module;
+#[cfg(feature = "object")]
+mod object;
+mod passes;
+pub mod runtime;
+mod settings;
+mod specialize;
+mod target;
+
+pub use context::{CompiledFunction, Context};
+pub use driver::{Observer, Stage};
+pub use error::Error;
+pub use image::{BuiltImage, build_image};
+pub use jit::{Arena, Executor, InProcess, Jit, MemoryKind, Rom};
+pub use loader::Capabilities;
+#[cfg(all(target_arch = "arm", target_os = "none"))]
+pub use loader::cortex_m;
 pub use looplift_ir as ir;
+pub use looplift_loader as loader;
+pub use looplift_mach::{Code, OptLevel, Relocation, Remark, RemarkKind, TrapSite};
+pub use module::{Module, add_helpers, inline, verify};
+#[cfg(feature = "object")]
+pub use object::ObjectModule;
+pub use settings::{Settings, pass_names};
+pub use specialize::{Known, specialize};
+pub use target::{Architecture, Cpu, Target};

@@ -1,3 +1,70 @@
 //! Repository automation.
 
-fn main() {}
+mod device;
+mod tools;
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+/// Repository automation.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install what the tests need, and run them all
+    Test {
+        /// Run the whole of each long suite, not a sample
+        #[arg(long)]
+        full: bool,
+    },
+    /// Cross-build the compiler, and have it compile and call a loop on each emulated device
+    Device {
+        /// The devices [default: all]
+        devices: Vec<device::Device>,
+    },
+    /// Print the flash, heap and stack that the compiler takes on a Cortex-M55
+    Footprint,
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    tools::install()?;
+    match task {
+        Task::Test { full } => {
+            let mut test = cargo();
+            if full {
+                test.env("LOOPLIFT_FULL", "1");
+            }
+            run(test.args(["test", "--workspace", "--no-fail-fast"]))?;
+            device::test(&[])
+        }
+        Task::Device { devices } => device::test(&devices),
+        Task::Footprint => device::footprint(),
+    }
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in crates/")
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(root());
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    ensure!(status.success(), "{command:?} failed: {status}");
+    Ok(())
+}
+
+/// Runs a command, and gives what it printed.
+fn capture(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    ensure!(output.status.success(), "{command:?} failed: {}\n{text}", output.status);
+    Ok(text)
+}

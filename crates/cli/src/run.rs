@@ -1,0 +1,90 @@
+//! `looplift run`.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use looplift::ir::interpreter::Interpreter;
+use looplift::ir::{self, DataValue};
+use looplift::{Context, Error, Module, Settings, Target};
+
+use crate::arguments::{BadUsage, CodeArguments, TargetArguments, suggest};
+use crate::input::InputArguments;
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    input: InputArguments,
+    /// The call to make, such as 'gcd(12, 18)'; several are made in order, and share the module's data
+    #[arg(long, value_name = "CALL", required = true)]
+    call: Vec<String>,
+    /// How long a call may take under QEMU
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: u64,
+    #[command(flatten)]
+    target: TargetArguments,
+    #[command(flatten)]
+    code: CodeArguments,
+}
+
+type Call = (String, Vec<DataValue>);
+
+/// The stack that a call may use with `--stack-limit`; every emulated machine has more.
+pub const STACK_BYTES: u32 = 1 << 20;
+
+impl Run {
+    pub fn run(self) -> Result<()> {
+        let (target, settings) = (self.target.optional()?, self.code.settings()?);
+        let source = self.input.read()?;
+        let mut module = source.parse(target.as_ref())?;
+        looplift::verify(&module).map_err(|error| source.locate(error))?;
+        let calls = self.call.iter().map(|text| parse_call(text, &module)).collect::<Result<Vec<_>>>()?;
+
+        let Some(target) = target else {
+            let mut interpreter = Interpreter::new(&module).map_err(|error| anyhow!("{}: {error}", source.name))?;
+            return calls.iter().try_for_each(|(name, arguments)| {
+                print(&interpreter.call(name, arguments).map_err(|error| anyhow!("{}: {error}", source.name))?)
+            });
+        };
+        // The inliner drops a local function once nothing in the module calls it.
+        let called = module.functions.iter_mut().filter(|func| calls.iter().any(|(name, _)| *name == func.name));
+        called.for_each(|func| func.linkage = ir::Linkage::Export);
+        let mut jit = self.load(module, &target, settings).map_err(|error| source.locate(error))?;
+        calls
+            .iter()
+            .try_for_each(|(name, arguments)| print(&jit.call(name, arguments).map_err(|error| source.locate(error))?))
+    }
+
+    fn load(&self, module: ir::Module, target: &Target, settings: Settings) -> Result<EmulatedJit, Error> {
+        let mut jit = looplift_remote::emulate(target, Settings { explicit_traps: true, ..settings })?;
+        jit.executor().set_timeout(Duration::from_secs(self.timeout))?;
+        jit.set_stack_bytes(STACK_BYTES);
+        jit.define_module(&mut Context::default(), module)?;
+        jit.finalize()?;
+        Ok(jit)
+    }
+}
+
+pub type EmulatedJit = looplift::Jit<looplift_remote::Emulator>;
+
+fn parse_call(text: &str, module: &ir::Module) -> Result<Call> {
+    ir::text::parse_call(text, module).map_err(|error| {
+        let name = text.split('(').next().unwrap_or_default().trim().trim_start_matches('%');
+        let is_known = module.functions.iter().any(|func| func.name == name);
+        let help =
+            if is_known { String::new() } else { suggest(name, module.functions.iter().map(|func| &*func.name)) };
+        BadUsage(format!("in `--call '{text}'`: {}{help}", error.message)).into()
+    })
+}
+
+fn list(values: &[DataValue]) -> String {
+    values.iter().map(DataValue::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn print(results: &[DataValue]) -> Result<()> {
+    if !results.is_empty() {
+        writeln!(io::stdout(), "{}", list(results))?;
+    }
+    Ok(())
+}

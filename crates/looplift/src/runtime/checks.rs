@@ -1,0 +1,121 @@
+//! Stack and fuel checks, added after optimization so that no pass has to look through them.
+//!
+//! A function that has been entered has already made its frame, so each check is for the frames
+//! still to come: a function that calls others traps unless a reserve is left below its own frame.
+//! The reserve holds any small frame, and those of the helper routines that it calls. A function
+//! with a larger frame gets a guard with a small one, which checks for the rest. So nothing is
+//! ever written below the limit.
+
+use alloc::vec::Vec;
+
+use super::{FUEL, STACK_LIMIT, field_flags, start_function, state_address};
+use crate::driver::Driver;
+use crate::ir::graph::Cfg;
+use crate::ir::types::I32;
+use crate::ir::{Block, Cursor, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, TrapCode, Value};
+use crate::{CompiledFunction, Error, Settings};
+
+/// The largest frame that needs no guard.
+pub(crate) const SMALL_FRAME_BYTES: u32 = 256;
+
+/// The most that a chain of helper routines uses, at any level of optimization.
+const HELPER_BYTES: u32 = 1536;
+
+pub(crate) fn add_checks(func: &mut Function, driver: &mut Driver) -> Result<(), Error> {
+    let settings = driver.settings;
+    if settings.fuel {
+        charge_fuel(func, settings);
+    }
+    if settings.stack_limit && func.all_insts().any(|inst| func[inst].opcode.is_call()) {
+        check_stack(&mut func.at(func.entry(), 0), SMALL_FRAME_BYTES + HELPER_BYTES, settings);
+    }
+    if settings.fuel || settings.stack_limit { driver.finished("runtime-checks", func) } else { Ok(()) }
+}
+
+/// A function that stands for `compiled`, and jumps to `body` if there is room for its frame.
+pub(crate) fn frame_guard(compiled: &CompiledFunction, body: &str, settings: &Settings) -> Result<Function, Error> {
+    if compiled.signature.variadic_after.is_some() {
+        return Err(Error::unsupported(
+            &compiled.name,
+            "a variadic function with a large frame cannot have a stack limit",
+        ));
+    }
+    let (mut func, params) = start_function(&compiled.name, compiled.signature.clone());
+    let body = func.import_function(body, compiled.signature.clone());
+    let mut at = func.at_end(func.entry());
+    check_stack(&mut at, compiled.code.frame_bytes.saturating_add(HELPER_BYTES), settings);
+    at.return_call(body, &params);
+    Ok(func)
+}
+
+fn check_stack(at: &mut Cursor, bytes: u32, settings: &Settings) {
+    let state = state_address(at, settings);
+    let limit = at.load(I32, field_flags(), state, STACK_LIMIT);
+    let stack_pointer = at.get_stack_pointer(I32);
+    let room = at.usub_sat(stack_pointer, limit);
+    let is_short = at.icmp_imm(IntCC::UnsignedLessThan, room, bytes.into());
+    at.trapnz(is_short, TrapCode::STACK_OVERFLOW);
+}
+
+/// A call costs one unit, and so does an iteration. A hardware loop pays for all of its iterations
+/// before it starts, so that its body stays as it is.
+fn charge_fuel(func: &mut Function, settings: &Settings) {
+    let cfg = Cfg::new(func);
+    let mut paying = Vec::from([func.entry()]);
+    let mut counter_steps = crate::ir::HashMap::<Block, i64>::default();
+    for &block in cfg.order() {
+        for (index, edge) in func.blocks[block].edges.iter().enumerate() {
+            // Every cycle has such an edge, even one that is not a natural loop.
+            if cfg.position(edge.block) <= cfg.position(block) {
+                match counter_step(func, block).filter(|_| index == 0) {
+                    Some(step) => drop(counter_steps.insert(edge.block, step)),
+                    None => paying.push(edge.block),
+                }
+            }
+        }
+    }
+
+    for &block in cfg.order() {
+        let Some((index, count)) = loop_start(func, block) else { continue };
+        let Some(step) = func.blocks[block].edges.iter().find_map(|edge| counter_steps.remove(&edge.block)) else {
+            continue;
+        };
+        let mut at = func.at(block, index);
+        let last_count = at.iadd_imm(count, -1);
+        let further_iterations = at.op_imm(Opcode::Ushr, last_count, step.max(1).ilog2().into());
+        charge(&mut at, Some(further_iterations), settings);
+    }
+
+    // A counted loop whose start was not found pays as any other does.
+    paying.extend(counter_steps.keys());
+    paying.sort_unstable();
+    paying.dedup();
+    for block in paying {
+        charge(&mut func.at(block, 0), None, settings);
+    }
+}
+
+/// Where in a block a hardware loop starts, and its count.
+fn loop_start(func: &Function, preheader: Block) -> Option<(usize, Value)> {
+    let insts = &func.blocks[preheader].insts;
+    let index = insts.iter().position(|&inst| func[inst].opcode == Opcode::LoopStart)?;
+    Some((index, func[insts[index]].args[0]))
+}
+
+/// The step of the hardware loop that `latch` ends.
+fn counter_step(func: &Function, latch: Block) -> Option<i64> {
+    let condition = *func[func.terminator(latch)].args.first()?;
+    func.def(condition).filter(|data| data.opcode == Opcode::LoopDec)?.int()
+}
+
+/// Takes one unit, plus `more`.
+fn charge(at: &mut Cursor, more: Option<Value>, settings: &Settings) {
+    let state = state_address(at, settings);
+    let mut fuel = at.load(I32, field_flags(), state, FUEL);
+    if let Some(more) = more {
+        fuel = at.usub_sat(fuel, more);
+    }
+    at.trapz(fuel, TrapCode::OUT_OF_FUEL);
+    let left = at.iadd_imm(fuel, -1);
+    at.store(field_flags(), left, state, FUEL);
+}

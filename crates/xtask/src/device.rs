@@ -1,0 +1,98 @@
+//! Builds the programs of `crates/device`, and runs them under QEMU.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+use crate::{capture, cargo, root, run, tools};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Device {
+    ArmLinux,
+    CortexM55,
+    Hexagon,
+}
+
+/// The program that compiles a dot product, calls it, and prints the memory that it took.
+const JIT: &str = "jit";
+const TIMEOUT_SECONDS: &str = "300";
+
+impl Device {
+    fn triple(self) -> &'static str {
+        match self {
+            Device::ArmLinux => "thumbv7neon-unknown-linux-gnueabihf",
+            Device::CortexM55 => "thumbv8m.main-none-eabihf",
+            Device::Hexagon => "hexagon-unknown-none-elf",
+        }
+    }
+
+    /// The Cargo features that give the whole compiler.
+    fn features(self) -> &'static str {
+        match self {
+            Device::ArmLinux => "thumb2,loops,std",
+            Device::CortexM55 => "thumb2,loops",
+            Device::Hexagon => "hexagon,loops",
+        }
+    }
+
+    fn build(self, program: &str, features: &str) -> Result<PathBuf> {
+        let (libraries, flags) = match self {
+            Device::ArmLinux => ("std,panic_abort", "-Clinker=arm-linux-gnueabihf-gcc"),
+            Device::CortexM55 => ("core,alloc", "-Clink-arg=-Tcrates/device/an547.ld"),
+            // Without the last flag, small code calls register-saving routines that Rust does not supply.
+            Device::Hexagon => ("core,alloc", "-Ctarget-cpu=hexagonv66 -Cllvm-args=-spill-func-threshold-Os=99"),
+        };
+        // Size matters on the microcontroller; elsewhere a quick build does.
+        let profile = if self == Device::CortexM55 { "firmware" } else { "emulated" };
+        let folder = root().join("target/device");
+        let mut build = cargo();
+        build.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", tools::rust_source()?);
+        build.env("RUSTFLAGS", flags).arg("build").arg(format!("-Zbuild-std={libraries}"));
+        build.args(["--config", "crates/device/profiles.toml", "--profile", profile, "--target", self.triple()]);
+        build.args(["-p", "looplift-device", "--bin", program, "--no-default-features", "--features", features]);
+        run(build.arg("--target-dir").arg(&folder))?;
+        Ok(folder.join(self.triple()).join(profile).join(program))
+    }
+
+    fn run(self, program: &Path) -> Result<String> {
+        let emulator = match self {
+            Device::ArmLinux => "qemu-arm -cpu cortex-a7 -L /usr/arm-linux-gnueabihf",
+            Device::CortexM55 => {
+                "qemu-system-arm -M mps3-an547 -display none -serial none -monitor none -semihosting -kernel"
+            }
+            Device::Hexagon => "qemu-hexagon",
+        };
+        let mut command = Command::new("timeout");
+        let output = capture(command.arg(TIMEOUT_SECONDS).args(emulator.split(' ')).arg(program).current_dir(root()))?;
+        ensure!(output.lines().last() == Some("ok"), "the program on {self:?} did not finish:\n{output}");
+        Ok(output)
+    }
+}
+
+/// Tests the devices, or all if none is named.
+pub fn test(devices: &[Device]) -> Result<()> {
+    for device in if devices.is_empty() { Device::value_variants() } else { devices } {
+        println!("{device:?}:\n{}", device.run(&device.build(JIT, device.features())?)?);
+    }
+    Ok(())
+}
+
+pub fn footprint() -> Result<()> {
+    let device = Device::CortexM55;
+    let mut rows = Vec::new();
+    for (name, features) in [("without the loop optimizer", "thumb2"), ("with the loop optimizer", device.features())] {
+        let firmware = device.build(JIT, features)?;
+        let output = device.run(&firmware)?;
+        let figure = |label: &str| {
+            let bytes = output.lines().find_map(|line| line.strip_prefix(label)?.trim().parse::<f64>().ok());
+            bytes.map(|bytes| bytes / 1024.0).with_context(|| format!("the firmware did not print `{label}`"))
+        };
+        let (flash, heap, stack) = (figure("flash bytes:")?, figure("peak heap bytes:")?, figure("peak stack bytes:")?);
+        rows.push(format!("{name:<28} {flash:>7.1} {heap:>10.1} {stack:>11.1}"));
+    }
+    println!("Cortex-M55, a dot product at -O2, in KiB\n{:<28}   flash  peak heap  peak stack", "");
+    println!("{}", rows.join("\n"));
+    Ok(())
+}
