@@ -1,9 +1,12 @@
 //! The passes over the IR, in their order.
 
 use looplift_mach::OptLevel::{self, O0, O1, O2, Os};
+use looplift_opt::analysis::has_cycle;
 use looplift_opt::if_convert::{self, Goal};
 use looplift_opt::unroll::{self, Limits};
-use looplift_opt::{Context, contract, counters, hoist, promote, rotate, simplify, sink, strength};
+use looplift_opt::{
+    Context, bulk, contract, counters, hoist, promote, recursion, rotate, simplify, sink, strength, thread,
+};
 
 use crate::Error;
 use crate::driver::Driver;
@@ -39,6 +42,13 @@ const BEFORE_NESTS: &[Pass] = &[
     // Everything else sees through values, and not through memory.
     PROMOTE,
     SIMPLIFY,
+    // Sizes are constant by now, and a slot that was copied whole can be promoted next.
+    pass("expand-copies", When::Always, bulk::expand_short),
+    PROMOTE,
+    pass("tail-recursion", When::Always, recursion::run),
+    // A test of a merged boolean would hide a loop's real exit.
+    pass("thread-jumps", When::Always, |func, _| thread::run(func, thread::BARE_TEST)),
+    SIMPLIFY,
     // A load can be hoisted once a guard says that the body runs.
     pass("rotate", When::Loops, rotate::run),
     // What is hoisted no longer weighs on a side block.
@@ -56,9 +66,14 @@ const BEFORE_NESTS: &[Pass] = &[
 /// What shapes code for the target, which would hide a loop's structure.
 const AFTER_NESTS: &[Pass] = &[
     SIMPLIFY,
+    // Copying blocks any sooner would tangle the diamonds that become selects.
+    pass("thread-jumps", When::Always, |func, cx| {
+        thread::run(func, if cx.options.level == Os { thread::BARE_TEST } else { thread::SMALL_BLOCK })
+    }),
     pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::SHORT)),
     SIMPLIFY,
     pass("promote", When::Always, promote::run),
+    pass("expand-copies", When::Always, |func, cx| bulk::expand_short(func, cx) | bulk::expand_long(func, cx)),
     // Only an invariant can be a pointer's step.
     HOIST,
     pass("strength-reduce", When::Loops, strength::run),
@@ -100,7 +115,7 @@ pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Drive
         O1 | Os => false,
         O2 => true,
     };
-    let has_loops = looplift_opt::analysis::has_cycle(func);
+    let mut has_loops = has_cycle(func);
     let mut is_untidy = true;
     for (table, precedes_nests) in [(BEFORE_NESTS, true), (AFTER_NESTS, false)] {
         for pass in table {
@@ -110,7 +125,9 @@ pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Drive
                 When::Loops => has_loops,
             };
             if is_due && driver.is_enabled(pass.name) {
-                is_untidy = (pass.run)(func, cx) || (is_untidy && pass.name != SIMPLIFY.name);
+                let left_work = (pass.run)(func, cx);
+                is_untidy = left_work || (is_untidy && pass.name != SIMPLIFY.name);
+                has_loops = has_loops || (left_work && has_cycle(func));
                 driver.finished(pass.name, func)?;
             }
         }

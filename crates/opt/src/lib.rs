@@ -10,6 +10,7 @@
 extern crate alloc;
 
 pub mod analysis;
+pub mod bulk;
 pub mod contract;
 pub mod counters;
 pub mod edit;
@@ -17,10 +18,12 @@ pub mod hoist;
 pub mod if_convert;
 pub mod inline;
 pub mod promote;
+pub mod recursion;
 pub mod rotate;
 pub mod simplify;
 pub mod sink;
 pub mod strength;
+pub mod thread;
 pub mod unroll;
 
 #[cfg(feature = "loops")]

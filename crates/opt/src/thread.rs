@@ -1,0 +1,88 @@
+//! `thread-jumps`: leads an edge past a branch whose outcome it decides, through a copy of that block.
+//!
+//! An edge decides a branch by its arguments, or by the conditions under which it is taken. A loop's
+//! header is never copied, since that could give the loop a second entry.
+
+use alloc::vec::Vec;
+
+use cranelift_entity::EntitySet;
+use looplift_ir::graph::{Cfg, Predecessor};
+use looplift_ir::{Block, Function, Opcode, Value};
+use smallvec::SmallVec;
+
+use crate::analysis::condition::{as_icmp, of_edge};
+use crate::analysis::{Flow, edge};
+use crate::edit::{Renaming, close_blocks, code_size, replace_jump_by_copy, set_jump};
+use crate::simplify::{Numbering, tidy};
+
+/// The size of a block that holds only a comparison and a branch, so that copying it is free.
+pub const BARE_TEST: usize = 2;
+/// The size of a block that is worth copying to save a branch.
+pub const SMALL_BLOCK: usize = 6;
+
+/// Threads edges through blocks of at most `limit` instructions, and tells whether there were any.
+pub fn run(func: &mut Function, limit: usize) -> bool {
+    const ROUNDS: usize = 3;
+    (0..ROUNDS).take_while(|_| func.layout.len() > 3 && thread_once(func, limit)).count() != 0
+}
+
+fn thread_once(func: &mut Function, limit: usize) -> bool {
+    let cfg = Cfg::new(func);
+    let mut numbering = Numbering::default();
+    let mut chosen = EntitySet::new();
+    let mut threads = Vec::new();
+    for &block in cfg.order() {
+        let entries = cfg.predecessors(block);
+        let is_candidate = entries.len() > 1
+            && func.blocks[block].edges.len() > 1
+            && func.blocks[block].insts.len() <= 2 * limit
+            && code_size(func, block) <= limit
+            && entries.iter().all(|from| cfg.position(from.block) < cfg.position(block));
+        for &from in entries.iter().filter(|_| is_candidate) {
+            // The edges of a block that is copied in this round change under it.
+            if let Some(way) =
+                (!chosen.contains(from.block)).then(|| outcome(func, &cfg, &mut numbering, from, block)).flatten()
+            {
+                chosen.insert(block);
+                threads.push((from, way));
+            }
+        }
+    }
+    if threads.is_empty() {
+        return false;
+    }
+    close_blocks(func, &Flow::new(func), &|block| chosen.contains(block));
+    let mut renaming = Renaming::default();
+    for (from, way) in threads {
+        let copy = func.split_edge(from.block, from.edge as usize);
+        replace_jump_by_copy(func, copy, &mut renaming);
+        set_jump(func, copy, func.blocks[copy].edges[way].clone());
+    }
+    tidy(func);
+    true
+}
+
+/// The number of the edge by which control leaves `block` after entering by `from`, if that is known.
+fn outcome(func: &Function, cfg: &Cfg, numbering: &mut Numbering, from: Predecessor, block: Block) -> Option<usize> {
+    const REACH: usize = 3;
+    let incoming = |value: Value| match func.blocks[block].params.iter().position(|&param| param == value) {
+        Some(index) => edge(func, from).args[index],
+        None => value,
+    };
+    let branch = &func[func.terminator(block)];
+    if branch.opcode == Opcode::BrTable {
+        let case = func.int_constant(incoming(branch.args[0]))? as u32 as usize;
+        return Some(if case < func.blocks[block].edges.len() - 1 { case + 1 } else { 0 });
+    }
+    let before = |from: &Predecessor| if let &[only] = cfg.predecessors(from.block) { Some(only) } else { None };
+    let path: SmallVec<[_; REACH]> = core::iter::successors(Some(from), before).take(REACH).collect();
+    for (condition, truth) in path.iter().rev().filter_map(|&step| of_edge(func, step)) {
+        numbering.assume(func, condition, truth);
+    }
+    let truth = match as_icmp(func, branch.args[0]).filter(|_| func.def_block(branch.args[0]) == block) {
+        Some((cc, x, y)) => numbering.compare(func, cc, incoming(x), incoming(y)),
+        None => numbering.truth(func, incoming(branch.args[0])),
+    };
+    numbering.rewind(0);
+    truth.map(|truth| usize::from(!truth))
+}
