@@ -10,7 +10,7 @@ use looplift_ir::graph::Graph;
 use looplift_ir::{Block, LoopHint};
 use smallvec::SmallVec;
 
-use crate::{Class, Form, Frame, MInst, MemoryRef, Operand, Operands, Options, Reg, Role, pseudo};
+use crate::{Class, Form, Frame, MInst, MemoryRef, Operand, Operands, Options, Reg, Role, Traits, pseudo};
 
 /// A branch target, with a register for each of its parameters.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +48,7 @@ pub struct MBlock {
     pub edges: SmallVec<[MEdge; 2]>,
     /// For a jump table, the number of the edge for each case.
     pub table: Vec<u32>,
-    /// How many times in a hundred a conditional branch is taken.
+    /// How many times in a hundred a conditional branch is taken; 0 if that is not known.
     pub taken_percent: u8,
     /// Whether the block rarely runs.
     pub cold: bool,
@@ -58,6 +58,30 @@ pub struct MBlock {
     pub counted: Option<CountedLoop>,
     /// Whether it is a pipelined kernel, whose order must stay.
     pub pipelined: bool,
+}
+
+impl MBlock {
+    /// Visits each virtual register that an instruction or an edge reads.
+    pub fn for_each_use(&self, mut visit: impl FnMut(Reg)) {
+        for inst in &self.insts {
+            inst.uses().filter(|reg| reg.is_virtual()).for_each(&mut visit);
+        }
+        self.edges.iter().flat_map(|edge| &edge.args).for_each(|&reg| visit(reg));
+    }
+
+    /// Visits each virtual register that the block defines.
+    pub fn for_each_def(&self, mut visit: impl FnMut(Reg)) {
+        self.params.iter().for_each(|&reg| visit(reg));
+        for inst in &self.insts {
+            inst.defs().filter(|reg| reg.is_virtual()).for_each(&mut visit);
+        }
+    }
+
+    /// Where an instruction goes to be the last before the branch and before any loop's set-up.
+    pub fn end_of_body(&self) -> usize {
+        let is_control = |inst: &&MInst| inst.is(Traits::BRANCH | Traits::LOOP_START | Traits::EXIT);
+        self.insts.len() - self.insts.iter().rev().take_while(is_control).count()
+    }
 }
 
 /// A function of machine instructions.
@@ -176,6 +200,43 @@ impl MFunction {
         let to = self.new_reg(wide.class);
         self.emit(&pseudo::COPY, (Operand::Modify { from: wide, to: to.part(unit) }, from));
         to
+    }
+
+    /// Puts a new block on a block's edge number `index`. The caller adds it to the layout.
+    pub fn split_edge(&mut self, block: Block, index: usize) -> Block {
+        let middle = self.new_label();
+        let edge = core::mem::replace(&mut self.blocks[block].edges[index], MEdge { block: middle, args: Vec::new() });
+        let (from, to) = (&self.blocks[block], &self.blocks[edge.block]);
+        self.blocks[middle] = MBlock {
+            insts: alloc::vec![MInst::new(&pseudo::CONTINUE, ())],
+            cold: from.cold || to.cold,
+            depth: from.depth.min(to.depth),
+            edges: smallvec::smallvec![edge],
+            ..MBlock::default()
+        };
+        middle
+    }
+
+    /// Passes every register that is read through `rename`.
+    pub fn rename_uses(&mut self, mut rename: impl FnMut(Reg) -> Reg) {
+        for &block in &self.layout {
+            let MBlock { insts, edges, counted, .. } = &mut self.blocks[block];
+            let operands = insts.iter_mut().flat_map(|inst| &mut inst.operands);
+            let counts = counted.iter_mut().map(|counted| &mut counted.count);
+            let args = edges.iter_mut().flat_map(|edge| &mut edge.args);
+            for reg in operands.chain(counts).filter_map(Operand::used_mut).chain(args).filter(|reg| reg.is_virtual()) {
+                *reg = reg.renamed(rename(reg.whole()));
+            }
+        }
+    }
+
+    /// How many times each virtual register is read, by its number.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut counts = alloc::vec![0; self.register_count()];
+        for &block in &self.layout {
+            self.blocks[block].for_each_use(|reg| counts[reg.index()] += 1);
+        }
+        counts
     }
 
     /// Every instruction, in layout order.

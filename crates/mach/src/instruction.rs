@@ -193,6 +193,25 @@ impl MInst {
         self.form.traits.intersects(traits)
     }
 
+    /// Whether it is one of the shared forms of [`pseudo`].
+    #[inline]
+    pub fn is_pseudo(&self) -> bool {
+        core::ptr::eq(self.form.timing, &pseudo::FREE)
+    }
+
+    /// Whether it loads from one of the function's constants.
+    pub fn reads_constant(&self) -> bool {
+        self.is(Traits::LOAD) && self.operands.iter().any(|operand| matches!(operand, Operand::Label(_)))
+    }
+
+    /// Whether it must run even if nothing reads its results.
+    pub fn has_side_effects(&self, memory: &[MemoryRef]) -> bool {
+        self.is(Traits::STORE | Traits::BRANCH | Traits::CALL | Traits::EXIT | Traits::BARRIER | Traits::LOOP_START)
+            || self.memory.is_some_and(|index| memory[index as usize].required)
+            || self.defs().any(|reg| !reg.is_virtual())
+            || matches!(self.operands.last(), Some(Operand::Trap(..)))
+    }
+
     /// The registers that it reads.
     #[inline]
     pub fn uses(&self) -> impl Iterator<Item = Reg> {
@@ -294,7 +313,7 @@ impl fmt::Debug for MInst {
 pub mod pseudo {
     use crate::{Form, Timing, Traits};
 
-    static FREE: Timing = Timing { latency: 0, needs: &[] };
+    pub(super) static FREE: Timing = Timing { latency: 0, needs: &[] };
 
     /// Copies its second operand to its first, which may be parts, or of different files.
     pub static COPY: Form = Form::new("copy", "", &[], &FREE);

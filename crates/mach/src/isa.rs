@@ -92,6 +92,11 @@ pub trait Isa: Send + Sync {
     /// Improves machine code in SSA form, after dead code is gone. Does not run at `-O0`.
     fn refine(&self, _func: &mut MFunction) {}
 
+    /// Whether an access under a [`Guard`](crate::Guard) would step its base even when it is switched off.
+    fn steps_under_guard(&self, _access: &MInst) -> bool {
+        false
+    }
+
     /// The cycles from one instruction to another that reads its result; 0 if they can share a packet.
     fn latency(&self, producer: &MInst, _consumer: &MInst, _link: Link) -> u8 {
         producer.form.timing.latency

@@ -6,25 +6,39 @@
 
 extern crate alloc;
 
+mod allocate;
 mod assembler;
 mod cost;
 mod form;
 mod frame;
 mod function;
+mod generate;
+mod hardware_loops;
 pub mod helpers;
 mod instruction;
 mod isa;
+mod layout;
+mod legalize;
+mod liveness;
 mod lower;
 mod options;
 mod register;
+mod samples;
+pub mod schedule;
+mod ssa;
 
 pub use assembler::{AsmName, Assembler, Code, Relocation, TrapSite};
 pub use cost::{Addressing, Cost, HelperNames, Machine, Need, Operation, Timing, UnitLoad};
 pub use form::{Codec, Field, Form, Role, Traits, Variant};
 pub use frame::{Area, CallLayout, Frame, Place};
 pub use function::{CountedLoop, MBlock, MEdge, MFunction};
+pub use generate::Generator;
 pub use instruction::{Guard, MInst, MemoryRef, Operand, Operands, pseudo};
 pub use isa::{ElfInfo, Isa, Link};
-pub use lower::{Lowering, ValueRegs};
+pub use legalize::legalize;
+pub use liveness::{Liveness, Pressure, live_out};
+pub use lower::{Lowering, ValueRegs, lower};
 pub use options::{Error, OptLevel, Options, Remark, RemarkKind, Remarks};
 pub use register::{Class, Reg, RegSet, RegisterFile};
+pub use samples::samples;
+pub use ssa::remove_dead_code;

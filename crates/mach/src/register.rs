@@ -78,6 +78,11 @@ impl Reg {
         Reg { physical: true, ..Reg::new_virtual(class, first_unit) }
     }
 
+    /// The number, to index a table of virtual registers.
+    pub const fn index(self) -> usize {
+        self.number as usize
+    }
+
     /// Whether the allocator has yet to choose the register.
     pub const fn is_virtual(self) -> bool {
         !self.physical

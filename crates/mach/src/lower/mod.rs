@@ -1,9 +1,14 @@
 //! Lowering: from legal IR to machine SSA. Shared code walks the blocks and handles calls, edges
 //! and loop counters; the back end selects instructions for the rest.
 
+mod blocks;
+mod calls;
+mod memory;
+
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut};
 
+pub use blocks::lower;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, Function, HashMap, Opcode, StackSlot, Value};
 use smallvec::SmallVec;
@@ -25,12 +30,16 @@ pub struct Lowering<'a> {
     isa: &'a dyn Isa,
     func: MFunction,
     regs: SecondaryMap<Value, ValueRegs>,
-    /// For a constant, the block in which `regs` holds it.
-    made_in: SecondaryMap<Value, Option<Block>>,
+    /// Counts blocks and calls; a constant's registers serve only within one such stretch.
+    epoch: u32,
+    /// For a constant, the epoch in which `regs` holds it.
+    made_in: SecondaryMap<Value, u32>,
     use_counts: SecondaryMap<Value, u32>,
     booleans: SecondaryMap<Value, bool>,
     slot_offsets: Vec<u32>,
     failure: Option<Error>,
+    /// Where the function's own arguments and results go.
+    own_layout: crate::CallLayout,
 }
 
 impl Deref for Lowering<'_> {
@@ -57,8 +66,8 @@ impl Lowering<'_> {
     /// The registers of a value. For a constant this may emit instructions.
     pub fn regs(&mut self, value: Value) -> ValueRegs {
         let constant = self.ir.def_inst(value).filter(|&inst| is_rematerialized(self.ir[inst].opcode));
-        if let Some(inst) = constant.filter(|_| self.made_in[value] != Some(self.block)) {
-            self.made_in[value] = Some(self.block);
+        if let Some(inst) = constant.filter(|_| self.made_in[value] != self.epoch) {
+            self.made_in[value] = self.epoch;
             if let Err(error) = self.isa.lower(self, inst) {
                 self.failure = Some(error);
                 self.regs[value] = SmallVec::from_elem(self.func.new_reg(crate::Class::Int), 2);

@@ -1,0 +1,152 @@
+//! Brings a function into the shape that regalloc2 takes, with copies and blocks on edges.
+
+use alloc::vec::Vec;
+
+use looplift_ir::graph::{Cfg, Dominators, Loops};
+
+use crate::{MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits, pseudo};
+
+/// Also orders the blocks, since regalloc2 weighs a use by the loops that the order shows around it.
+pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> Cfg {
+    split_critical_edges(func);
+    let fixed_singles = fixed_singles(func);
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        let data = &func.blocks[block];
+        let is_whole = |reg: &Reg| *reg == reg.whole();
+        let args_are_whole = data.edges.iter().flat_map(|edge| &edge.args).all(is_whole);
+        if args_are_whole && !data.insts.iter().any(has_constraints) {
+            continue;
+        }
+        let mut edges = core::mem::take(&mut func.blocks[block].edges);
+        for mut inst in core::mem::take(&mut func.blocks[block].insts) {
+            if inst.is(Traits::BRANCH) {
+                for arg in edges.iter_mut().flat_map(|edge| &mut edge.args).filter(|arg| !is_whole(arg)) {
+                    *arg = func.copy(arg.operand_class(), *arg);
+                }
+            }
+            isolate_operands(func, &mut inst);
+            split_contested(func, inst, fixed_singles, file);
+        }
+        func.blocks[block].edges = edges;
+        func.blocks[block].insts = func.emitted.drain(..).collect();
+    }
+    let cfg = Cfg::new(func);
+    func.layout = match func.options.level {
+        OptLevel::O0 => cfg.order().to_vec(),
+        _ => Loops::new(&cfg, &Dominators::new(&cfg)).order().to_vec(),
+    };
+    cfg
+}
+
+fn split_critical_edges(func: &mut MFunction) {
+    let mut entries = alloc::vec![0_u32; func.blocks.len()];
+    for edge in func.layout.iter().flat_map(|&block| &func.blocks[block].edges) {
+        entries[edge.block.as_u32() as usize] += 1;
+    }
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        if func.blocks[block].insts.last().is_some_and(|last| *last.form == pseudo::CONTINUE) {
+            continue;
+        }
+        for index in 0..func.blocks[block].edges.len() {
+            if entries[func.blocks[block].edges[index].block.as_u32() as usize] > 1 {
+                let middle = func.split_edge(block, index);
+                func.layout.push(middle);
+            }
+        }
+    }
+}
+
+fn has_constraints(inst: &MInst) -> bool {
+    inst.operands.iter().any(|operand| match *operand {
+        Operand::Modify { from, to } => {
+            from.class != to.class || from != from.whole() || inst.uses().filter(|reg| reg.whole() == from).count() > 1
+        }
+        _ => operand.reg().is_some_and(|reg| reg.fixed().is_some() && reg.class.is_wide()),
+    })
+}
+
+/// Copies what cannot be tied or fixed as it is: a part, or a register that another operand needs intact.
+fn isolate_operands(func: &mut MFunction, inst: &mut MInst) {
+    for index in 0..inst.operands.len() {
+        match inst.operands[index] {
+            Operand::Use(reg) if let (Some(_), Some(unit)) = (reg.part_index(), reg.fixed()) => {
+                let part = reg.whole().part(reg.part_index().unwrap_or(0));
+                inst.operands[index] = func.copy(reg.operand_class(), part).at(unit).into();
+            }
+            Operand::Modify { from, to } if from.is_virtual() => {
+                let must_differ = inst
+                    .form
+                    .fields
+                    .get(index)
+                    .is_some_and(|field| matches!(field.role, Role::EarlyOut | Role::SteppedBase));
+                let clashes = |(other, operand): (usize, &Operand)| {
+                    let is_tied = matches!(operand, Operand::Modify { .. });
+                    other != index
+                        && operand.used().map(Reg::whole) == Some(from)
+                        && (is_tied || must_differ || to.fixed().is_some())
+                };
+                let from = if from.part_index().is_some()
+                    || from.class != to.class
+                    || inst.operands.iter().enumerate().any(clashes)
+                {
+                    func.copy(to.class, from)
+                } else {
+                    from.whole()
+                };
+                inst.operands[index] = Operand::Modify { from, to };
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The units that some operand needs as a single register.
+fn fixed_singles(func: &MFunction) -> RegSet {
+    let regs = func.all_insts().flat_map(|inst| &inst.operands).filter_map(Operand::reg);
+    let singles = regs.filter(|reg| !reg.operand_class().is_wide());
+    singles.filter_map(|reg| Some(RegSet::of(reg.class, 1 << reg.fixed()?))).fold(RegSet::EMPTY, RegSet::union)
+}
+
+/// Emits `inst`. A wide argument or result in units that must be singles travels as its units.
+fn split_contested(func: &mut MFunction, mut inst: MInst, fixed_singles: RegSet, file: &RegisterFile) {
+    let mut results = Vec::new();
+    let mut index = inst.form.fields.len();
+    while let Some(&operand) = inst.operands.get(index) {
+        index += 1;
+        let Some((reg, first)) = operand.reg().and_then(|reg| Some((reg, reg.fixed()?))) else { continue };
+        let (single, width) = (reg.class.single(), file.width(reg.class));
+        if !reg.class.is_wide() || !fixed_singles.intersects(RegSet::of(single, ((1 << width) - 1) << first)) {
+            continue;
+        }
+        index -= 1;
+        inst.operands.remove(index);
+        let mut pieces = Vec::new();
+        for unit in 0..width as u8 {
+            // A value may fill only part of its register, and another argument the rest.
+            let is_taken = |other: &Operand| {
+                let same_direction = other.defined().is_some() == operand.defined().is_some();
+                same_direction
+                    && other.reg().is_some_and(|other| other.class == single && other.fixed() == Some(first + unit))
+            };
+            if inst.operands.iter().any(is_taken) {
+                continue;
+            }
+            inst.operands.push(if operand.defined().is_some() {
+                Operand::Def(pieces.push_mut((unit, func.new_reg(single))).1.at(first + unit))
+            } else {
+                func.copy(single, reg.whole().part(unit)).at(first + unit).into()
+            });
+        }
+        results.extend(operand.defined().map(|reg| (reg.whole(), pieces)));
+    }
+    func.push(inst);
+    for (result, pieces) in results {
+        let empty = func.undefined(result.class);
+        pieces.into_iter().fold(empty, |wide, (unit, piece)| func.copy_into(wide, unit, piece));
+        if let Some(to) = func.emitted.last_mut().and_then(|last| last.operands[0].defined_mut()) {
+            *to = to.renamed(result);
+        }
+    }
+}

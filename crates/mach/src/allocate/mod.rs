@@ -1,0 +1,171 @@
+//! Register allocation, by regalloc2.
+//!
+//! regalloc2 has three classes, and no registers that overlap. So the vector files and the scalar
+//! files are allocated in separate runs, and within a run each unit belongs either to the single or
+//! to the wide class, as [`partition`] decides. The vector run comes first, since its spills need
+//! no general register that is allocated.
+
+mod constrain;
+mod partition;
+mod problem;
+
+use alloc::format;
+use alloc::vec::Vec;
+
+pub(crate) use constrain::prepare;
+use problem::Problem;
+use regalloc2::{Algorithm, Allocation, Edit, InstPosition, RegallocOptions};
+
+use crate::{Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits, pseudo};
+
+/// The classes of one run, in regalloc2's order: single, wide, predicate.
+#[derive(Clone, Copy)]
+struct Side([Class; 3]);
+
+impl Side {
+    const VECTOR: Side = Side([Class::Vec, Class::VecWide, Class::VecPred]);
+    const SCALAR: Side = Side([Class::Int, Class::IntPair, Class::Pred]);
+
+    fn holds(self, reg: Reg) -> bool {
+        reg.is_virtual() && reg.class as u8 / 3 == self.0[0] as u8 / 3
+    }
+}
+
+/// The allocator's buffers, which serve one function after another.
+#[derive(Default)]
+pub(crate) struct Allocator {
+    context: regalloc2::Ctx,
+    problem: Problem,
+}
+
+impl Allocator {
+    /// Makes every register physical, and removes block parameters and the shared forms that copy.
+    /// `liveness` is `None` at `-O0`.
+    pub(crate) fn run(
+        &mut self,
+        func: &mut MFunction,
+        isa: &dyn Isa,
+        liveness: Option<&mut Liveness>,
+    ) -> Result<(), Error> {
+        let demand = partition::Demand::measure(func, isa.registers(), liveness);
+        for side in [Side::VECTOR, Side::SCALAR] {
+            if !demand.uses(side) {
+                continue;
+            }
+            let environment = demand.environment(side, func.options, isa.registers())?;
+            self.problem.describe(func, side, isa.registers());
+            let algorithm = if func.options.level == OptLevel::O0 { Algorithm::Fastalloc } else { Algorithm::Ion };
+            let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.check, algorithm };
+            let output = regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)
+                .map_err(|error| Error::Internal(format!("register allocation failed: {error}")))?;
+            if func.options.check {
+                let mut checker = regalloc2::checker::Checker::new(&self.problem, &environment);
+                checker.prepare(output);
+                checker.run().map_err(|errors| Error::Internal(format!("wrong register allocation: {errors:?}")))?;
+            }
+            apply(func, isa, side, &self.problem, output);
+        }
+        expand_copies(func, isa);
+        Ok(())
+    }
+}
+
+/// Rewrites a side's operands, and inserts its moves and spills.
+fn apply(func: &mut MFunction, isa: &dyn Isa, side: Side, problem: &Problem, output: &regalloc2::Output) {
+    let slot_bytes = isa.registers().spill_bytes(side.0[0]);
+    let first_slot = func.frame.spill_bytes.next_multiple_of(8);
+    if output.num_spillslots > 0 {
+        func.frame.spill_bytes = first_slot + output.num_spillslots as u32 * slot_bytes;
+        func.frame.align = func.frame.align.max(slot_bytes);
+    }
+    let physical =
+        |at: Allocation| at.as_reg().map(|reg| Reg::physical(side.0[reg.class() as usize], reg.hw_enc() as u32));
+    let offset = |at: Allocation| (first_slot + at.index() as u32 * slot_bytes) as i32;
+    let insert = |&Edit::Move { from, to }: &Edit, out: &mut Vec<MInst>| match (physical(to), physical(from)) {
+        (Some(to), Some(from)) => isa.copy(to, from, out),
+        (Some(to), None) => isa.load_frame(to, Area::Spills, offset(from), out),
+        (None, Some(from)) => isa.store_frame(from, Area::Spills, offset(to), out),
+        (None, None) => unreachable!("regalloc2 moves between slots through a register"),
+    };
+    let mut edits = output.edits.iter().peekable();
+    let mut number = regalloc2::Inst::new(0);
+    let mut places = problem.places.iter().peekable();
+    let mut inserted = Vec::new();
+    for (&block, range) in func.layout.iter().zip(&problem.blocks) {
+        let data = &mut func.blocks[block];
+        while number <= range.insts.last() {
+            let index = *places.next().expect("every instruction has a place") as usize;
+            rewrite(&mut data.insts[index], side, output.inst_allocs(number));
+            while let Some((point, edit)) = edits.next_if(|(point, _)| point.inst() == number) {
+                let first = func.emitted.len();
+                insert(edit, &mut func.emitted);
+                let before = index + usize::from(point.pos() == InstPosition::After);
+                inserted.extend((first..func.emitted.len()).map(|_| before));
+            }
+            number = number.next();
+        }
+        if !inserted.is_empty() {
+            let mut new = inserted.drain(..).zip(func.emitted.drain(..)).peekable();
+            let capacity = data.insts.len() + new.len();
+            for (index, inst) in
+                core::mem::replace(&mut data.insts, Vec::with_capacity(capacity)).into_iter().enumerate()
+            {
+                data.insts
+                    .extend(core::iter::from_fn(|| new.next_if(|(before, _)| *before <= index)).map(|(_, edit)| edit));
+                data.insts.push(inst);
+            }
+        }
+    }
+}
+
+/// Gives an instruction's operands their registers, which come in the order of [`Problem::describe`].
+fn rewrite(inst: &mut MInst, side: Side, allocations: &[Allocation]) {
+    let mut allocations = allocations.iter();
+    let is_conditional = inst.guard.is_some() || inst.uses().any(|reg| reg.class == Class::Pred);
+    for (index, operand) in inst.operands.iter_mut().enumerate() {
+        let Some(reg) = operand.reg().filter(|&reg| side.holds(reg)) else { continue };
+        let is_modified = matches!(operand, Operand::Modify { .. });
+        let allocation = allocations.nth(usize::from(is_modified)).and_then(|allocation| allocation.as_reg());
+        let first_unit = allocation.expect("every operand is constrained to a register").hw_enc() as u32;
+        let field = inst.form.fields.get(index);
+        let class = if field.is_some_and(|field| field.codec.units > 1) { reg.class } else { reg.operand_class() };
+        let physical = Reg::physical(class, first_unit + u32::from(reg.part_index().unwrap_or(0)));
+        // A write of a part was tied only to keep the other parts, which it no longer names.
+        let only_writes =
+            reg.part_index().is_some() && !is_conditional && field.is_none_or(|field| field.role == Role::Out);
+        *operand = match operand {
+            Operand::Use(_) => Operand::Use(physical),
+            Operand::Modify { .. } if !only_writes => Operand::Modify { from: physical, to: physical },
+            _ => Operand::Def(physical),
+        };
+    }
+}
+
+/// Also notes in the frame which registers are written, and whether there are calls.
+fn expand_copies(func: &mut MFunction, isa: &dyn Isa) {
+    let file = isa.registers();
+    let mut old = Vec::new();
+    for &block in &func.layout {
+        let data = &mut func.blocks[block];
+        data.params = Vec::new();
+        data.edges.iter_mut().for_each(|edge| edge.args = Vec::new());
+        if data.insts.iter().any(|inst| inst.is_pseudo() && !inst.is(Traits::BRANCH) || inst.is(Traits::MOVE)) {
+            old.append(&mut data.insts);
+        }
+        for inst in old.drain(..) {
+            let regs = (inst.operands.first().and_then(Operand::reg), inst.operands.get(1).and_then(Operand::reg));
+            match regs {
+                (Some(to), Some(from)) if to == from && (inst.is(Traits::MOVE) || *inst.form == pseudo::COPY) => {}
+                (Some(to), Some(from)) if *inst.form == pseudo::COPY => isa.copy(to, from, &mut data.insts),
+                _ if inst.is_pseudo() && *inst.form != pseudo::BARRIER && *inst.form != pseudo::CONTINUE => {}
+                _ => data.insts.push(inst),
+            }
+        }
+        for inst in data.insts.iter().filter(|inst| !inst.is(Traits::EXIT)) {
+            func.frame.has_calls |= inst.is(Traits::CALL);
+            func.frame.written |= inst.effects(file).1;
+        }
+    }
+    let pinned = crate::RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
+    func.frame.saved = (func.frame.written & file.callee_saved & file.allocatable) - pinned;
+}

@@ -1,0 +1,70 @@
+//! The stages from machine SSA to bytes.
+
+use crate::allocate::{self, Allocator};
+use crate::schedule::Scheduler;
+use crate::{Assembler, Code, Error, Isa, Liveness, MFunction, MemoryRef, OptLevel, Traits, layout, pseudo};
+
+/// Schedules, allocates, lays out and encodes functions. Keep one to reuse its buffers.
+#[derive(Default)]
+pub struct Generator {
+    allocator: Allocator,
+    scheduler: Scheduler,
+}
+
+impl Generator {
+    /// Turns a lowered function into code.
+    pub fn generate(&mut self, func: MFunction, isa: &dyn Isa) -> Result<Code, Error> {
+        self.generate_observed(func, isa, &mut |_, _| {})
+    }
+
+    /// As [`generate`](Self::generate), showing `observe` the function after each named stage.
+    pub fn generate_observed(
+        &mut self,
+        mut func: MFunction,
+        isa: &dyn Isa,
+        observe: &mut dyn FnMut(&'static str, &MFunction),
+    ) -> Result<Code, Error> {
+        let optimizes = func.options.level != OptLevel::O0;
+        let cfg = allocate::prepare(&mut func, isa.registers());
+        let mut liveness = optimizes.then(|| Liveness::new(&func, &cfg));
+        if let Some(liveness) = &mut liveness {
+            self.scheduler.before_allocation(&mut func, isa, liveness);
+        }
+        observe("schedule", &func);
+        self.allocator.run(&mut func, isa, liveness.as_mut())?;
+        observe("allocate", &func);
+        describe_spills(&mut func, isa);
+        isa.build_frame(&mut func)?;
+        layout::run(&mut func, isa);
+        if optimizes {
+            isa.tidy(&mut func);
+            self.scheduler.after_layout(&mut func, isa);
+        }
+        remove_barriers(&mut func);
+        observe("layout", &func);
+        isa.finish(&mut func)?;
+        Assembler::run(isa, &mut func)
+    }
+}
+
+/// Lets the scheduler see that spill slots overlap nothing else, before their operands are resolved.
+fn describe_spills(func: &mut MFunction, isa: &dyn Isa) {
+    if func.frame.spill_bytes == 0 {
+        return;
+    }
+    for &block in &func.layout {
+        for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.is(Traits::LOAD | Traits::STORE)) {
+            let sizes = inst.uses().chain(inst.defs()).map(|reg| isa.registers().spill_bytes(reg.class));
+            if let Some(reference) = MemoryRef::of_spill(inst, sizes.max().unwrap_or(0)) {
+                inst.memory = Some(func.memory.len() as u32);
+                func.memory.push(reference);
+            }
+        }
+    }
+}
+
+fn remove_barriers(func: &mut MFunction) {
+    for &block in &func.layout {
+        func.blocks[block].insts.retain(|inst| *inst.form != pseudo::BARRIER);
+    }
+}

@@ -1,0 +1,166 @@
+//! Puts allocated blocks in their final order, and turns edges into branches.
+
+mod order;
+
+use alloc::vec::Vec;
+
+use cranelift_entity::SecondaryMap;
+use looplift_ir::Block;
+use looplift_ir::graph::Cfg;
+
+use crate::liveness::live_in;
+use crate::{Isa, MBlock, MEdge, MFunction, MInst, Operand, OptLevel, RegSet, Traits, pseudo};
+
+pub(crate) fn run(func: &mut MFunction, isa: &dyn Isa) {
+    let optimizes = func.options.level != OptLevel::O0;
+    if optimizes {
+        lift_edge_moves(func, isa);
+    }
+    skip_empty_blocks(func);
+    if optimizes {
+        point_loops_at_their_heads(func);
+        order::choose(func);
+    }
+    place_branches(func, isa);
+}
+
+fn only_continues(block: &MBlock) -> Option<Block> {
+    match (&block.insts[..], &block.edges[..]) {
+        ([inst], [edge]) if *inst.form == pseudo::CONTINUE && block.counted.is_none() => Some(edge.block),
+        _ => None,
+    }
+}
+
+/// Moves the copies on an edge above the branch where the other way does not mind them, which
+/// saves the edge its own block and jump.
+fn lift_edge_moves(func: &mut MFunction, isa: &dyn Isa) {
+    let file = isa.registers();
+    let cfg = Cfg::new(func);
+    let mut live = None;
+    for &block in cfg.order() {
+        if func.blocks[block].edges.len() != 2 || !func.blocks[block].table.is_empty() {
+            continue;
+        }
+        for index in 0..2 {
+            let [middle, other] = [index, 1 - index].map(|index| func.blocks[block].edges[index].block);
+            let (data, moves) = (&func.blocks[block], &func.blocks[middle]);
+            let (Some(branch), Some((last, copies))) = (data.insts.last(), moves.insts.split_last()) else { continue };
+            let is_back_edge = moves.edges.first().is_some_and(|edge| cfg.position(edge.block) <= cfg.position(block));
+            let most = if is_back_edge {
+                usize::MAX
+            } else if moves.depth < data.depth || moves.cold {
+                0
+            } else {
+                isa.machine().issue_width.into()
+            };
+            let is_only_moves = *last.form == pseudo::CONTINUE && copies.iter().all(|inst| inst.is(Traits::MOVE));
+            if !is_only_moves || !(1..=most).contains(&copies.len()) || cfg.predecessors(middle).len() != 1 {
+                continue;
+            }
+            let union = |(a, b): (RegSet, RegSet), (c, d): (RegSet, RegSet)| (a | c, b | d);
+            let (reads, writes) = copies.iter().map(|inst| inst.effects(file)).fold(Default::default(), union);
+            let (branch_reads, branch_writes) = branch.effects(file);
+            let live = live.get_or_insert_with(|| live_in(func, file));
+            if writes.intersects(live[other] | branch_reads | branch_writes) || reads.intersects(branch_writes) {
+                continue;
+            }
+            live[middle] |= writes;
+            let count = copies.len();
+            let copies: Vec<MInst> = func.blocks[middle].insts.drain(..count).collect();
+            let insts = &mut func.blocks[block].insts;
+            insts.splice(insts.len() - 1..insts.len() - 1, copies);
+        }
+    }
+}
+
+fn skip_empty_blocks(func: &mut MFunction) {
+    // In reverse order, a chain of empty blocks is resolved from its end.
+    let mut target = SecondaryMap::<Block, Option<Block>>::with_capacity(func.blocks.len());
+    for &block in func.layout[1..].iter().rev() {
+        target[block] =
+            only_continues(&func.blocks[block]).map(|next| target[next].unwrap_or(next)).filter(|&next| next != block);
+    }
+    for &block in &func.layout {
+        for edge in &mut func.blocks[block].edges {
+            edge.block = target[edge.block].unwrap_or(edge.block);
+        }
+    }
+    let cfg = Cfg::new(func);
+    func.layout.retain(|&block| cfg.is_reachable(block));
+}
+
+/// A hardware loop goes back to the label that its set-up names. If moves are left on the back
+/// edge, they take that label, and the loop is entered behind them.
+fn point_loops_at_their_heads(func: &mut MFunction) {
+    for position in 0..func.layout.len() {
+        let latch = func.layout[position];
+        if !func.blocks[latch].insts.last().is_some_and(|last| last.is(Traits::LOOP_END)) {
+            continue;
+        }
+        let head = func.blocks[latch].edges[0].block;
+        if func.blocks[head].counted.is_some() {
+            continue;
+        }
+        let header = func.blocks[head].edges[0].block;
+        func.blocks[head].counted = func.blocks[header].counted.take();
+        for &block in &func.layout {
+            for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.is(Traits::LOOP_START)) {
+                inst.operands
+                    .iter_mut()
+                    .filter(|operand| **operand == Operand::Label(header))
+                    .for_each(|label| *label = Operand::Label(head));
+            }
+        }
+    }
+}
+
+/// Makes each block fall into the next where it can, and joins the two if nothing else leads there.
+fn place_branches(func: &mut MFunction, isa: &dyn Isa) {
+    let mut entries = SecondaryMap::<Block, u32>::with_capacity(func.blocks.len());
+    for edge in func.layout.iter().flat_map(|&block| &func.blocks[block].edges) {
+        entries[edge.block] += 1;
+    }
+    let order = core::mem::take(&mut func.layout);
+    let mut falls_alone = false;
+    for (position, &block) in order.iter().enumerate() {
+        let next = order.get(position + 1).copied();
+        let data = &mut func.blocks[block];
+        let is_straight = data.insts.pop_if(|last| *last.form == pseudo::CONTINUE).is_some();
+        let is_conditional = !is_straight && data.table.is_empty() && data.edges.len() == 2;
+        if is_conditional {
+            choose_taken_edge(data, next, isa);
+        }
+        if let Some(branch) = data.insts.last_mut() {
+            for operand in &mut branch.operands {
+                if let Operand::Edge(index) = *operand {
+                    *operand = Operand::Label(data.edges[index as usize].block);
+                }
+            }
+        }
+        let onward = data.edges.last().filter(|_| is_straight || is_conditional).map(|edge| edge.block);
+        if let Some(onward) = onward.filter(|&onward| Some(onward) != next) {
+            data.insts.push(isa.jump(Operand::Label(onward)));
+        }
+        let can_join = entries[block] == 1 && data.counted.is_none() && !data.pipelined;
+        match func.layout.last() {
+            Some(&previous) if falls_alone && can_join => {
+                let MBlock { mut insts, edges, table, taken_percent, .. } = core::mem::take(data);
+                let joined = &mut func.blocks[previous];
+                joined.insts.append(&mut insts);
+                (joined.edges, joined.table, joined.taken_percent) = (edges, table, taken_percent);
+            }
+            _ => func.layout.push(block),
+        }
+        falls_alone = is_straight && onward.is_some() && onward == next;
+    }
+}
+
+/// Inverts a branch whose taken edge leads to the next block, or is the rarer when neither does.
+fn choose_taken_edge(data: &mut MBlock, next: Option<Block>, isa: &dyn Isa) {
+    let falls = |edge: &MEdge| Some(edge.block) == next;
+    let should_invert = !falls(&data.edges[1]) && (falls(&data.edges[0]) || (1..50).contains(&data.taken_percent));
+    if should_invert && data.insts.last_mut().is_some_and(|branch| !branch.is(Traits::LOOP_END) && isa.invert(branch)) {
+        data.edges.swap(0, 1);
+        data.taken_percent = if data.taken_percent == 0 { 0 } else { (100 - data.taken_percent).max(1) };
+    }
+}

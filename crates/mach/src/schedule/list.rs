@@ -1,0 +1,291 @@
+//! The list scheduler. It runs before allocation, minding register pressure, and again after
+//! layout, when its cycles become the packets.
+//!
+//! A block is cut into regions, each ending with its calls or branches. Within a region the
+//! instructions issue cycle by cycle, the longest path to the region's end first.
+
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use looplift_ir::Block;
+use smallvec::SmallVec;
+
+use super::{Dependence, Dependences, Reservations};
+use crate::liveness::Peak;
+use crate::{Isa, Liveness, MFunction, MInst, MemoryRef, Pressure, Reg, RegisterFile, Traits};
+
+/// The most instructions in a region, which keeps the work linear.
+const MAX_REGION: usize = 192;
+/// More than any unit stays busy.
+const ROWS: usize = 64;
+const CONTROL: Traits = Traits::BRANCH.union(Traits::CALL).union(Traits::EXIT);
+
+#[derive(Clone, Default)]
+struct Node {
+    /// Its outgoing dependences.
+    successors: Range<u32>,
+    waiting_for: u32,
+    earliest: u32,
+    height: u32,
+}
+
+/// Follows register pressure through a region as its instructions issue.
+struct PressureGauge<'a> {
+    file: &'a RegisterFile,
+    live: Pressure,
+    peak: Pressure,
+    /// For each virtual register, the reads that have not issued, plus one if it outlives the region.
+    reads_left: &'a mut [u16],
+}
+
+impl PressureGauge<'_> {
+    fn after(&self, inst: &MInst) -> Pressure {
+        let mut live = self.live;
+        inst.defs().filter(|reg| reg.is_virtual()).for_each(|reg| live[reg.class] += 1);
+        for (index, reg) in inst.uses().enumerate().filter(|(_, reg)| reg.is_virtual()) {
+            let reads_so_far = inst.uses().take(index + 1).filter(|other| other.whole() == reg.whole()).count();
+            live[reg.class] -= i32::from(usize::from(self.reads_left[reg.index()]) == reads_so_far);
+        }
+        live
+    }
+
+    /// Whether issuing `inst` takes a register from a file that has few left.
+    fn strains(&self, inst: &MInst) -> bool {
+        let after = self.after(inst);
+        inst.defs().any(|Reg { class, .. }| {
+            let reserve = if self.file.count(class.single()) > 4 { self.file.width(class) as i32 + 1 } else { 0 };
+            after.room(class, self.file) < reserve && after.room(class, self.file) < self.live.room(class, self.file)
+        })
+    }
+
+    fn issue(&mut self, inst: &MInst) {
+        self.live = self.after(inst);
+        self.peak = self.peak.max(self.live);
+        inst.uses().filter(|reg| reg.is_virtual()).for_each(|reg| self.reads_left[reg.index()] -= 1);
+        for reg in inst.defs().filter(|reg| reg.is_virtual()) {
+            self.live[reg.class] -= i32::from(self.reads_left[reg.index()] == 0);
+        }
+    }
+}
+
+/// The scheduler's buffers.
+#[derive(Default)]
+pub(crate) struct Scheduler {
+    dependences: Dependences,
+    reservations: Reservations,
+    nodes: Vec<Node>,
+    /// The instructions whose predecessors have issued, most urgent first.
+    ready: Vec<u16>,
+    /// The instructions in their new order, each with whether it shares the cycle of the one before.
+    order: Vec<(u16, bool)>,
+}
+
+/// How the next instruction is picked.
+#[derive(Clone, Copy, PartialEq)]
+enum Policy {
+    /// The longest path first.
+    CriticalPath,
+    /// Program order, but filling stalls.
+    FillStalls,
+    /// Program order.
+    InOrder,
+}
+
+/// The regions of a block, last first.
+fn last_region(insts: &[MInst], end: usize) -> Range<usize> {
+    if insts[end - 1].is(Traits::BARRIER) {
+        return end - 1..end;
+    }
+    // Only a conditional branch and the jump after it can end a region together.
+    let branches = insts[..end].iter().rev().take(2).take_while(|inst| inst.is(Traits::BRANCH)).count();
+    let body_end = end - branches.max(usize::from(insts[end - 1].is(CONTROL)));
+    let body = insts[..body_end].iter().rev().take(MAX_REGION).take_while(|inst| !inst.is(CONTROL | Traits::BARRIER));
+    body_end - body.count()..end
+}
+
+impl Scheduler {
+    /// Orders each block's instructions while their registers are virtual.
+    pub(crate) fn before_allocation(&mut self, func: &mut MFunction, isa: &dyn Isa, liveness: &mut Liveness) {
+        let mut reads_left = alloc::vec![0; func.register_count()];
+        for position in 0..func.layout.len() {
+            let block = func.layout[position];
+            if func.blocks[block].pipelined || func.blocks[block].insts.len() < 4 {
+                continue;
+            }
+            let mut live = liveness.start_walk(func, block);
+            let carried = carried_registers(func, block);
+            let insts = &mut func.blocks[block].insts;
+            let mut end = insts.len();
+            while end > 0 {
+                let range = last_region(insts, end);
+                end = range.start;
+                let region = &mut insts[range];
+                let virtuals =
+                    || region.iter().flat_map(|inst| inst.uses().chain(inst.defs())).filter(|reg| reg.is_virtual());
+                virtuals().for_each(|reg| reads_left[reg.index()] = u16::from(liveness.is_live(reg)));
+                region
+                    .iter()
+                    .flat_map(MInst::uses)
+                    .filter(|reg| reg.is_virtual())
+                    .for_each(|reg| reads_left[reg.index()] += 1);
+                let mut as_written = Peak::default();
+                region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut live, &mut as_written));
+                if region.len() < 3 {
+                    continue;
+                }
+                self.dependences.find(region, &func.memory, isa);
+                for &(param, next) in &carried {
+                    // With the old value dead before the new one is made, they can share a register.
+                    if let Some(definer) = self.dependences.definer(next) {
+                        self.dependences.follow_reads_of(param, definer);
+                    }
+                }
+                let file = isa.registers();
+                let mut gauge = PressureGauge { file, live, peak: live, reads_left: &mut reads_left };
+                self.schedule(region, isa, Policy::CriticalPath, Some(&mut gauge));
+                if gauge.peak.excess(file) <= as_written.anywhere.excess(file) {
+                    self.reorder(region);
+                }
+            }
+        }
+    }
+
+    /// Orders each block's instructions for the last time, and marks the packets.
+    pub(crate) fn after_layout(&mut self, func: &mut MFunction, isa: &dyn Isa) {
+        for &block in &func.layout {
+            let data = &mut func.blocks[block];
+            let mut end = data.insts.len();
+            while end > 0 {
+                let range = last_region(&data.insts, end);
+                end = range.start;
+                self.pack(&mut data.insts[range], data.pipelined, &func.memory, isa);
+            }
+        }
+    }
+
+    fn pack(&mut self, region: &mut [MInst], is_pipelined: bool, memory: &[MemoryRef], isa: &dyn Isa) {
+        if let [only] = region {
+            only.joins_packet = false;
+            return;
+        }
+        let policy = match (is_pipelined, isa.machine().packets) {
+            (true, _) => Policy::InOrder,
+            (false, true) => Policy::CriticalPath,
+            (false, false) => Policy::FillStalls,
+        };
+        self.dependences.find(region, memory, isa);
+        self.schedule(region, isa, policy, None);
+        self.reorder(region);
+    }
+
+    /// Adds the order of the control instructions, and measures each node's path to the end.
+    fn link(&mut self, region: &[MInst], policy: Policy) {
+        let list = &mut self.dependences.list;
+        let body = region.iter().take_while(|inst| !inst.is(CONTROL)).count() as u16;
+        for to in body..region.len() as u16 {
+            list.extend((if to == body { 0 } else { to - 1 }..to).map(|from| Dependence { from, to, latency: 0 }));
+        }
+        list.sort_unstable_by_key(|dependence| dependence.from);
+        self.nodes.clear();
+        self.nodes.resize(region.len(), Node::default());
+        for (index, &Dependence { from, to, latency }) in list.iter().enumerate().rev() {
+            self.nodes[usize::from(to)].waiting_for += 1;
+            let height = self.nodes[usize::from(to)].height + u32::from(latency);
+            let node = &mut self.nodes[usize::from(from)];
+            node.successors = index as u32..node.successors.end.max(index as u32 + 1);
+            node.height = if policy == Policy::CriticalPath { node.height.max(height) } else { 0 };
+        }
+    }
+
+    fn make_ready(&mut self, index: u16, region: &[MInst]) {
+        // Among equals, one that few slots can take goes first.
+        let choices =
+            |index: u16| region[usize::from(index)].form.timing.needs.first().map_or(0, |need| need.units.count_ones());
+        let key = |index: u16| (core::cmp::Reverse(self.nodes[usize::from(index)].height), choices(index), index);
+        let position = self.ready.partition_point(|&other| key(other) < key(index));
+        self.ready.insert(position, index);
+    }
+
+    fn schedule(&mut self, region: &[MInst], isa: &dyn Isa, policy: Policy, mut gauge: Option<&mut PressureGauge>) {
+        self.link(region, policy);
+        self.reservations.reset(ROWS.min(region.len() * 32));
+        self.order.clear();
+        for index in 0..region.len() as u16 {
+            if self.nodes[usize::from(index)].waiting_for == 0 {
+                self.make_ready(index, region);
+            }
+        }
+        let mut packet = SmallVec::<[&MInst; 6]>::new();
+        let mut cycle = 0;
+        while !self.ready.is_empty() {
+            let oldest = self.ready.iter().copied().min().unwrap_or(0);
+            let mut can_issue = |&index: &u16| {
+                let inst = &region[usize::from(index)];
+                if self.nodes[usize::from(index)].earliest > cycle {
+                    return false;
+                }
+                if policy == Policy::InOrder
+                    && (index != oldest || !packet.is_empty() && !inst.joins_packet && !inst.is(CONTROL))
+                {
+                    return false;
+                }
+                if index != oldest && gauge.as_ref().is_some_and(|gauge| gauge.strains(inst)) {
+                    return false;
+                }
+                if inst.is_pseudo() {
+                    return true;
+                }
+                packet.push(inst);
+                let fits = (packet.len() == 1 || isa.machine().packets && isa.can_bundle(&packet))
+                    && self.reservations.reserve(cycle as usize, inst, isa);
+                if !fits {
+                    packet.pop();
+                }
+                fits
+            };
+            let Some(position) = self.ready.iter().position(&mut can_issue) else {
+                self.reservations.release(cycle as usize);
+                packet.clear();
+                cycle += 1;
+                continue;
+            };
+            let index = self.ready.remove(position);
+            let inst = &region[usize::from(index)];
+            gauge.iter_mut().for_each(|gauge| gauge.issue(inst));
+            self.order.push((index, packet.len() > 1));
+            for edge in self.nodes[usize::from(index)].successors.clone() {
+                let Dependence { to, latency, .. } = self.dependences.list[edge as usize];
+                let node = &mut self.nodes[usize::from(to)];
+                node.earliest = node.earliest.max(cycle + u32::from(latency));
+                node.waiting_for -= 1;
+                if node.waiting_for == 0 {
+                    self.make_ready(to, region);
+                }
+            }
+        }
+    }
+
+    fn reorder(&mut self, region: &mut [MInst]) {
+        for position in 0..region.len() {
+            // An instruction that was swapped out of an earlier position is found by following the swaps.
+            let mut source = usize::from(self.order[position].0);
+            while source < position {
+                source = usize::from(self.order[source].0);
+            }
+            self.order[position].0 = source as u16;
+            region.swap(position, source);
+            region[position].joins_packet = self.order[position].1;
+        }
+    }
+}
+
+/// The parameters of the loop that a block ends, each with the register that it gets next.
+fn carried_registers(func: &MFunction, block: Block) -> SmallVec<[(Reg, Reg); 8]> {
+    let through = |edge: &'_ crate::MEdge| match &func.blocks[edge.block] {
+        middle if middle.insts.len() == 1 && middle.edges.len() == 1 && edge.args.is_empty() => edge.block,
+        _ => block,
+    };
+    let edges = func.blocks[block].edges.iter().take(2);
+    let edges = edges.map(|edge| if through(edge) == block { edge } else { &func.blocks[edge.block].edges[0] });
+    edges.flat_map(|edge| func.blocks[edge.block].params.iter().copied().zip(edge.args.iter().copied())).collect()
+}

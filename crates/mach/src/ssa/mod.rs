@@ -1,0 +1,19 @@
+//! Passes over machine code in SSA form.
+
+mod dead_code;
+mod hoist;
+mod post_increment;
+
+pub use dead_code::remove_dead_code;
+
+use crate::{Isa, MFunction};
+
+/// Runs the passes that make freshly lowered code better.
+pub(crate) fn improve(func: &mut MFunction, isa: &dyn Isa) {
+    isa.refine(func);
+    remove_dead_code(func);
+    post_increment::run(func, isa);
+    if func.layout.iter().any(|&block| func.blocks[block].depth > 0) {
+        hoist::run(func, isa.registers());
+    }
+}

@@ -1,0 +1,99 @@
+//! Folds `next = pointer + step` into an access of `pointer`.
+//!
+//! The access then overwrites the pointer, so this pays only if the old value dies there: accesses
+//! that come later are rebased on `next`, and any other later use stops the fold.
+
+use alloc::vec::Vec;
+
+use crate::{Isa, MFunction, MInst, Operand, Reg, Role, Traits, Variant};
+
+/// How far from an addition the uses of its pointer are looked for.
+const WINDOW: usize = 256;
+
+pub(super) fn run(func: &mut MFunction, isa: &dyn Isa) {
+    let mut use_counts = Vec::new();
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        if !func.blocks[block].insts.iter().any(|inst| inst.is(Traits::ADD_IMMEDIATE)) {
+            continue;
+        }
+        if use_counts.is_empty() {
+            use_counts = func.use_counts();
+        }
+        let insts = &mut func.blocks[block].insts;
+        let mut folded = Vec::new();
+        for add in 0..insts.len() {
+            let start = add.saturating_sub(WINDOW);
+            let end = insts.len().min(add + WINDOW);
+            if insts[add].is(Traits::ADD_IMMEDIATE)
+                && fold(&mut insts[start..end], add - start, &mut use_counts, isa).is_some()
+            {
+                folded.push(add);
+            }
+        }
+        let (mut index, mut folded) = (0.., folded.into_iter().peekable());
+        insts.retain(|_| index.next().and_then(|index| folded.next_if_eq(&index)).is_none());
+    }
+}
+
+impl MInst {
+    /// The constant offset of an access whose only use of `pointer` is as its base.
+    pub fn offset_from(&self, pointer: Reg) -> Option<i32> {
+        let is_base = self.operands[self.form.field(Role::Base)?] == Operand::Use(pointer);
+        let uses = self.uses().filter(|reg| reg.whole() == pointer).count();
+        self.operands[self.form.field(Role::Offset)?].imm().filter(|_| is_base && uses == 1)
+    }
+
+    /// Whether an access can have this offset at no more cost than it has now.
+    pub fn takes_offset(&self, offset: i32) -> bool {
+        self.form.field(Role::Offset).is_some_and(|index| self.form.fields[index].fits(offset))
+    }
+
+    /// Gives an access with a [`Role::Base`] another base and offset.
+    pub fn rebase(&mut self, base: Reg, offset: i32) {
+        for (operand, field) in self.operands.iter_mut().zip(self.form.fields) {
+            match field.role {
+                Role::Base => *operand = base.into(),
+                Role::Offset => *operand = offset.into(),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn fold(insts: &mut [MInst], add: usize, use_counts: &mut [u32], isa: &dyn Isa) -> Option<()> {
+    let [Operand::Def(next), Operand::Use(pointer), Operand::Imm(step)] = insts[add].operands[..] else { return None };
+    let is_plain = |reg: Reg| reg.is_virtual() && reg == reg.whole();
+    if !is_plain(pointer) || !is_plain(next) || insts[add].guard.is_some() || use_counts[pointer.index()] < 2 {
+        return None;
+    }
+    let reads = |inst: &MInst, reg: Reg| inst.uses().filter(|used| used.whole() == reg).count() as u32;
+    let stepped_form = |inst: &MInst| {
+        let form = inst.form.variant(Variant::POST_INCREMENT)?;
+        let can_step = inst.guard.is_none() || isa.steps_under_guard(inst);
+        let fits = form.fields[form.field(Role::Offset)?].fits(step);
+        (can_step && fits && inst.offset_from(pointer)? == 0).then_some(form)
+    };
+    let first_use_of_next = insts.iter().position(|inst| reads(inst, next) > 0).unwrap_or(insts.len());
+    let mut candidates = insts[..first_use_of_next].iter().enumerate().rev();
+    let (access, form) = candidates.find_map(|(index, inst)| Some((index, stepped_form(inst)?)))?;
+    if insts.iter().map(|inst| reads(inst, pointer)).sum::<u32>() != use_counts[pointer.index()] {
+        return None;
+    }
+    let later: Vec<usize> =
+        (access + 1..insts.len()).filter(|&index| index != add && reads(&insts[index], pointer) > 0).collect();
+    let new_offset =
+        |inst: &MInst| Some(inst.offset_from(pointer)?.wrapping_sub(step)).filter(|&offset| inst.takes_offset(offset));
+    let offsets: Vec<i32> = later.iter().map(|&index| new_offset(&insts[index])).collect::<Option<_>>()?;
+    use_counts[next.index()] += later.len() as u32;
+    use_counts[pointer.index()] -= later.len() as u32 + 1;
+    for (index, offset) in later.into_iter().zip(offsets) {
+        insts[index].rebase(next, offset);
+    }
+    let access = &mut insts[access];
+    access.rebase(pointer, step);
+    access.operands[form.field(Role::SteppedBase)?] = Operand::Modify { from: pointer, to: next };
+    access.form = form;
+    insts[add].operands.clear();
+    Some(())
+}
