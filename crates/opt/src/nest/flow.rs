@@ -104,6 +104,14 @@ impl Nest {
         }
     }
 
+    /// Whether every access in a loop moves by a constant, or not at all, from one iteration to the next.
+    pub(super) fn has_constant_strides(&self, id: LoopId) -> bool {
+        let varying = self.varying(id);
+        let is_constant =
+            |access| self.stride(access, id, &varying).is_some_and(|stride| stride.as_constant().is_some());
+        self.accesses_in(&self[id].body).into_iter().all(is_constant)
+    }
+
     /// The bytes from an access in one iteration of a loop to the same access in the next, or `None`
     /// if that changes along the loop. `varying` is [`Nest::varying`] of the loop.
     pub fn stride(&self, access: AccessId, id: LoopId, varying: &NodeSet) -> Option<Poly> {

@@ -15,6 +15,8 @@ use looplift_mach::Isa;
 use smallvec::SmallVec;
 
 use super::{AccessId, Arm, Expr, LoopId, Nest, Node, Poly, Stmt};
+use crate::simplify::{Folder, Numbering};
+use crate::vector;
 
 /// A few values.
 pub type Values = SmallVec<[Value; 4]>;
@@ -29,6 +31,9 @@ pub struct Generator<'a> {
     values: SecondaryMap<Node, Option<Value>>,
     /// The earlier entries of `values`, to restore when a scope ends.
     undo: Vec<(Node, Option<Value>)>,
+    numbering: Numbering,
+    /// The loops that run as vector code.
+    pub(super) vectors: &'a [(LoopId, vector::Plan)],
 }
 
 impl InstBuilder for Generator<'_> {
@@ -39,11 +44,24 @@ impl InstBuilder for Generator<'_> {
     fn insert(&mut self, data: InstData) -> Inst {
         self.func.at_end(self.block).insert(data)
     }
+
+    fn value(&mut self, data: InstData) -> Value {
+        Folder::new(self.func.at_end(self.block), &mut self.numbering).value(data)
+    }
 }
 
 impl<'a> Generator<'a> {
-    pub(super) fn new(nest: &'a Nest, isa: &'a dyn Isa, func: &'a mut Function, block: Block) -> Generator<'a> {
-        Generator { nest, isa, func, block, values: SecondaryMap::with_capacity(nest.node_count()), undo: Vec::new() }
+    pub fn new(nest: &'a Nest, isa: &'a dyn Isa, func: &'a mut Function, block: Block) -> Generator<'a> {
+        Generator {
+            nest,
+            isa,
+            func,
+            block,
+            values: SecondaryMap::with_capacity(nest.node_count()),
+            undo: Vec::new(),
+            numbering: Numbering::default(),
+            vectors: &[],
+        }
     }
 
     /// Gives a leaf its scalar value until the current scope ends. To give it another, as for each
@@ -54,8 +72,9 @@ impl<'a> Generator<'a> {
 
     /// Runs `emit`, then forgets every node that it bound or emitted.
     pub fn scope<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
-        let mark = self.undo.len();
+        let (mark, numbered) = (self.undo.len(), self.numbering.mark());
         let result = emit(self);
+        self.numbering.rewind(numbered);
         for (node, earlier) in self.undo.drain(mark..).rev() {
             self.values[node] = earlier;
         }
@@ -157,6 +176,9 @@ impl<'a> Generator<'a> {
         let nest = self.nest;
         match stmt {
             Stmt::Access(id) => self.scalar_access(id),
+            Stmt::Loop(id) if let Some((_, plan)) = self.vectors.iter().find(|it| it.0 == id) => {
+                vector::emit(self, id, plan)
+            }
             Stmt::Loop(id) => {
                 let (first, count) = (self.iconst(I32, 0), self.poly(&nest[id].trip));
                 let inits: Values = nest[id].carried.iter().map(|carried| self.scalar(carried.init)).collect();

@@ -1,14 +1,34 @@
 //! Loop nests: one model, and the plans that distribution, polyhedral scheduling and vectorization edit.
+//!
+//! For each region that the [`driver`] finds, [`extract`] builds a [`Nest`]. The [`search`] tries
+//! the edits of [`transform`] on copies of it, asking [`dependence`] what is legal and [`price`] what
+//! is cheap. [`version`] then emits the winner behind its [`checks`], and keeps the original for when
+//! one fails. Until then the function is not changed.
 
+mod arrays;
+mod bounds;
+mod build;
+mod carried;
+mod checks;
+mod cost;
+mod dependence;
+mod display;
+mod driver;
+mod extract;
 mod flow;
 mod generate;
 mod model;
+mod price;
+mod report;
+mod rewrite;
+mod search;
+mod transform;
+mod version;
 
+pub use driver::run;
 pub(crate) use flow::NodeSet;
 pub(crate) use generate::{Generator, Values};
 pub(crate) use model::*;
-
-use crate::Context;
 
 /// The loop passes that may act.
 #[derive(Clone, Copy, Debug)]
@@ -20,9 +40,6 @@ pub struct Enabled {
     /// Emitting vector code.
     pub vectorize: bool,
 }
-
-/// Optimizes the loop nests of a function.
-pub fn run(_func: &mut looplift_ir::Function, _cx: &mut Context, _enabled: Enabled) {}
 
 /// What the dependences through memory allow of a loop, once the nest's run-time checks have passed.
 ///
@@ -36,14 +53,4 @@ pub(crate) struct LockStep {
     /// Whether iterations may run twice, as when a last strip overlaps the one before. This
     /// speaks of memory alone. A plan that relies on it says so, since the checks become stricter.
     pub(crate) repeatable: bool,
-}
-
-/// The iterations that costs assume of a loop whose trip count is not a constant.
-pub(crate) const TYPICAL_TRIP: u32 = 64;
-
-impl Nest {
-    /// The iterations that costs assume of a loop.
-    pub(crate) fn expected_trip(&self, id: LoopId) -> u32 {
-        self[id].trip.as_constant().map_or(TYPICAL_TRIP, |trip| trip as u32)
-    }
 }

@@ -6,6 +6,7 @@
 //! Tables only grow, so they hold entries that the tree no longer uses: walk from the statements.
 //! A node's operands have lower numbers than it has.
 
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::ops::{Index, IndexMut};
 
@@ -13,7 +14,10 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use looplift_ir::{Block, Facts, HashMap, LoopHints, MemFlags, Opcode, Payload, Type, Value};
 use smallvec::SmallVec;
 
+use super::NodeSet;
+use super::dependence::Freedom;
 use crate::analysis::Polynomial;
+use crate::analysis::range::Range;
 
 /// A polynomial in `i32` nodes, modulo 2^32.
 pub type Poly = Polynomial<Node>;
@@ -96,6 +100,8 @@ pub struct Access {
     pub flags: MemFlags,
     /// Whether every address that is touched lies in one object, so within 2^31 bytes.
     pub in_bounds: bool,
+    /// Which of the region's [`Arrays`](super::arrays::Arrays) it touches.
+    pub array: usize,
 }
 
 /// How a carried value evolves. Inductions are not carried: they are expressions of the counter.
@@ -131,11 +137,17 @@ pub struct Loop {
     pub counter: Node,
     /// The number of iterations, unsigned. It is never 0, and is known when the loop starts.
     pub trip: Poly,
+    /// The number of iterations that costs assume.
+    pub expected: u32,
     pub carried: Vec<Carried>,
     pub body: Vec<Stmt>,
     pub hints: LoopHints,
     /// The block that headed it in the function, for remarks.
     pub header: Block,
+    /// Whether it stands for a `memset` or a `memcpy`, whose iterations are independent.
+    pub is_bulk: bool,
+    /// What its dependences allow, once a transformation has made its addresses too hard to analyse.
+    pub(super) settled: Option<Rc<Freedom>>,
 }
 
 /// One side of a branch. Values leave it only as its results.
@@ -159,8 +171,9 @@ pub struct Branch {
 pub struct Nest {
     /// The statements of the region, and the values that leave it.
     pub top: Arm,
-    /// Nodes that are known before the region, and tested there not to be zero.
-    pub assumed: Vec<Node>,
+    /// The nodes that can be computed before the region.
+    pub(super) known: NodeSet,
+    pub(super) ranges: Vec<(Node, Range)>,
     pub(super) nodes: PrimaryMap<Node, NodeData>,
     pub(super) loops: PrimaryMap<LoopId, Loop>,
     pub(super) accesses: PrimaryMap<AccessId, Access>,
@@ -219,6 +232,21 @@ impl Nest {
         if let Expr::Constant(bits) = self[node].expr { Some(bits) } else { None }
     }
 
+    /// The loop whose counter a node is.
+    pub fn loop_of(&self, node: Node) -> Option<LoopId> {
+        if let Expr::Counter(id) = self[node].expr { Some(id) } else { None }
+    }
+
+    /// The iterations that costs assume of a loop.
+    pub fn expected_trip(&self, id: LoopId) -> u32 {
+        self[id].expected
+    }
+
+    /// The values that an integer [`Expr::Outer`] can have.
+    pub fn range(&self, node: Node) -> Range {
+        self.ranges.iter().find(|entry| entry.0 == node).map_or(Range::full(self[node].ty), |entry| entry.1)
+    }
+
     /// The number of bytes that an access touches.
     pub fn bytes(&self, access: AccessId) -> u32 {
         self[self[access].value].ty.bytes()
@@ -239,14 +267,14 @@ impl Nest {
     /// The accesses of a body, at any depth, in program order.
     pub fn accesses_in(&self, body: &[Stmt]) -> Vec<AccessId> {
         let mut found = Vec::new();
-        self.walk(body, &mut |stmt| found.extend(if let Stmt::Access(id) = stmt { Some(id) } else { None }));
+        self.walk(body, &mut |stmt| found.extend(stmt.as_access()));
         found
     }
 
     /// The loops of a body, at any depth, outer first.
     pub fn loops_in(&self, body: &[Stmt]) -> Vec<LoopId> {
         let mut found = Vec::new();
-        self.walk(body, &mut |stmt| found.extend(if let Stmt::Loop(id) = stmt { Some(id) } else { None }));
+        self.walk(body, &mut |stmt| found.extend(stmt.as_loop()));
         found
     }
 
@@ -289,5 +317,15 @@ impl Nest {
             }
             Stmt::Branch(id) => self[id].merged.iter().copied().for_each(visit),
         }
+    }
+}
+
+impl Stmt {
+    pub fn as_loop(self) -> Option<LoopId> {
+        if let Stmt::Loop(id) = self { Some(id) } else { None }
+    }
+
+    pub fn as_access(self) -> Option<AccessId> {
+        if let Stmt::Access(id) = self { Some(id) } else { None }
     }
 }

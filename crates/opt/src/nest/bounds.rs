@@ -1,0 +1,128 @@
+//! The least and greatest values of a polynomial over the iterations of its loops.
+//!
+//! Polynomials are exact only modulo 2^32. Two things make a span between their extremes a true
+//! one: the source's promise that an access stays in its object, or a run-time check that every
+//! `stride * trip` is small.
+
+use alloc::vec::Vec;
+
+use looplift_ir::IntCC;
+
+use super::checks::{Check, Checks};
+use super::model::*;
+
+/// Reasons about the signs and extremes of polynomials, and collects what must be tested for it.
+pub(super) struct Bounds<'a> {
+    nest: &'a Nest,
+    /// Polynomials that are known not to be negative.
+    facts: Vec<Poly>,
+    pub checks: Checks,
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(nest: &'a Nest) -> Bounds<'a> {
+        Bounds { nest, facts: Vec::new(), checks: Checks::default() }
+    }
+
+    /// The loop of the innermost counter in a polynomial.
+    fn innermost(&self, poly: &Poly) -> Option<LoopId> {
+        poly.atoms().filter_map(|node| self.nest.loop_of(node)).max()
+    }
+
+    /// Learns that the loops which an address moves with run between 1 and 2^31 times. The caller
+    /// knows that the access happens, and that its span is a true one.
+    pub fn learn(&mut self, address: &Poly) {
+        let mut moves: Vec<_> = address.atoms().filter_map(|node| self.nest.loop_of(node)).collect();
+        while let Some(index) = moves.iter().position(|&id| {
+            let is_positive = |stride: Poly| self.is_natural(&stride.plus(-1));
+            address.split(self.nest[id].counter).is_some_and(|(by, _)| is_positive(by.scaled(-1)) || is_positive(by))
+        }) {
+            let last = self.nest[moves.swap_remove(index)].trip.clone().plus(-1);
+            if last.as_constant().is_none() && !self.facts.contains(&last) {
+                self.facts.push(last);
+            }
+        }
+    }
+
+    /// Whether a polynomial is provably not negative.
+    pub fn is_natural(&self, poly: &Poly) -> bool {
+        if let Some(constant) = poly.as_constant() {
+            return constant >= 0;
+        }
+        let exceeds_multiple = |fact: &Poly| {
+            let (lead, fact_lead) = (leading(poly), leading(fact));
+            let times = lead.checked_div(fact_lead).filter(|times| (1..=1 << 10).contains(times));
+            times.and_then(|times| poly.offset_from(&fact.scaled(times))).is_some_and(|rest| rest >= 0)
+        };
+        if self.facts.iter().any(exceeds_multiple) {
+            return true;
+        }
+        // Counted from their lower bounds, the atoms are natural numbers.
+        let from_least = |atom| {
+            let least = self.facts.iter().filter_map(|fact| Poly::atom(atom).offset_from(fact)).max();
+            least.filter(|least| least.unsigned_abs() < 1 << 10).map(|least| (atom, Poly::atom(atom).plus(least)))
+        };
+        let Some(shifted) = poly.atoms().map(from_least).collect::<Option<Vec<_>>>() else { return false };
+        let shifted = poly.substitute_all(|atom| shifted.iter().find(|entry| entry.0 == atom).map(|entry| &entry.1));
+        shifted.terms().iter().all(|term| term.coefficient >= 0)
+    }
+
+    /// Whether a stride goes up, by proof or by a guess that is then tested.
+    fn ascends(&mut self, stride: &Poly) -> Option<bool> {
+        for ascends in [true, false] {
+            if self.is_natural(&stride.scaled(if ascends { 1 } else { -1 })) {
+                return Some(ascends);
+            }
+        }
+        let ascends = leading(stride) > 0;
+        let size = stride.scaled(if ascends { 1 } else { -1 });
+        self.require(Check::Compare(IntCC::SignedGreaterThanOrEqual, size, Poly::default()))?;
+        Some(ascends)
+    }
+
+    /// Adds a check, if it can be made before the region.
+    pub fn require(&mut self, check: Check) -> Option<()> {
+        check.can_be_made(self.nest).then(|| self.checks.add(check))
+    }
+
+    /// Makes sure that `stride` times the trip count of a loop is small.
+    pub fn limit(&mut self, stride: &Poly, id: LoopId) -> Option<()> {
+        let (fewest, most) = self.extremes(&self.nest[id].trip, true)?;
+        let stride = stride.scaled(if self.ascends(stride)? { 1 } else { -1 });
+        // A triangular loop's count may be just below zero where a guard skips it.
+        if fewest != most && fewest.as_constant().is_none() {
+            self.require(Check::SmallProduct(Poly::constant(1), fewest))?;
+        }
+        match stride.as_constant().zip(most.as_constant()) {
+            Some((stride, trip)) => {
+                (u64::from(stride as u32) * u64::from(trip as u32) < Check::SMALL.into()).then_some(())
+            }
+            None => self.require(Check::SmallProduct(stride, most)),
+        }
+    }
+
+    /// The least and the greatest value over all counters. `is_exact` says that the span cannot wrap.
+    pub fn extremes(&mut self, poly: &Poly, is_exact: bool) -> Option<(Poly, Poly)> {
+        Some((self.extreme(poly.clone(), false, is_exact)?, self.extreme(poly.clone(), true, is_exact)?))
+    }
+
+    fn extreme(&mut self, mut poly: Poly, is_greatest: bool, is_exact: bool) -> Option<Poly> {
+        while let Some(id) = self.innermost(&poly) {
+            let (stride, start) = poly.split(self.nest[id].counter)?;
+            if !is_exact {
+                self.limit(&stride, id)?;
+            }
+            poly = match self.ascends(&stride)? == is_greatest {
+                true => start.plus_scaled(&stride.times(&self.nest[id].trip.clone().plus(-1)), 1),
+                false => start,
+            };
+            poly.is_small().then_some(())?;
+        }
+        Some(poly)
+    }
+}
+
+/// The coefficient of a term of the highest degree.
+pub(super) fn leading(poly: &Poly) -> i32 {
+    poly.terms().iter().max_by_key(|term| term.factors.len()).map_or(0, |term| term.coefficient)
+}

@@ -1,0 +1,212 @@
+//! Finds the regions of a function, largest first, and optimizes each.
+
+use alloc::vec::Vec;
+
+use cranelift_entity::{EntityRef, EntitySet};
+use looplift_ir::{Block, Function, LoopHint, OpcodeBuilder, graph};
+
+use super::dependence::UNCHECKABLE;
+use super::extract::{self, Refusal, Source};
+use super::price::{self, Obstacle};
+use super::report::{self, Outcome};
+use super::search::Search;
+use super::transform::{Plan, Step, fuse};
+use super::version::{self, Version};
+use super::{Enabled, Nest};
+use crate::analysis::{Flow, Induction};
+use crate::{Context, edit};
+
+/// The most loops side by side in one region.
+const MAX_UNITS: usize = 6;
+/// The most blocks between two of them.
+const MAX_GAP: usize = 6;
+/// The most regions of several units that a function may try. Each walks all of it.
+const MAX_WIDE_REGIONS: u32 = 8;
+/// The share of the original's cycles that a plan must come down to.
+const WORTHWHILE: f32 = 0.95;
+/// What a test that traps, or a load that could not be hoisted, adds to the original's cycles.
+const OVERHEAD: f32 = 0.15;
+
+/// Optimizes the loop nests of a function.
+pub fn run(func: &mut Function, cx: &mut Context, enabled: Enabled) {
+    if enabled.vectorize && !cx.isa.machine().vector_bytes.is_empty() {
+        isolate_bulk_operations(func);
+    }
+    let original_blocks = func.blocks.len();
+    let (settled, wide_regions) = (EntitySet::new(), MAX_WIDE_REGIONS);
+    let mut driver = Driver { cx, enabled, settled, wide_regions, domain: None, has_changed: false };
+    while driver.sweep(func, original_blocks) {}
+    if driver.has_changed {
+        let cfg = graph::Cfg::new(func);
+        func.layout.retain(|&block| cfg.is_reachable(block));
+    }
+}
+
+/// Gives each fill and copy a block of its own, so that it can be a unit of a region.
+fn isolate_bulk_operations(func: &mut Function) {
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        for index in (0..func.blocks[block].insts.len()).rev() {
+            if !func.blocks[block].cold && extract::is_bulk(func, &func[func.blocks[block].insts[index]]) {
+                for at in [index + 1, index] {
+                    let rest = func.split_block(block, at);
+                    func.at_end(block).jump(rest, &[]);
+                }
+            }
+        }
+    }
+}
+
+/// What came of a region.
+enum Verdict {
+    /// It has been rewritten, or is best as it is.
+    Settled,
+    /// Its parts may do better by themselves.
+    Declined,
+}
+
+struct Driver<'a, 'c> {
+    cx: &'a mut Context<'c>,
+    enabled: Enabled,
+    /// The blocks that have been dealt with.
+    settled: EntitySet<Block>,
+    wide_regions: u32,
+    /// The next alias domain, once one has been needed.
+    domain: Option<u32>,
+    has_changed: bool,
+}
+
+impl Driver<'_, '_> {
+    /// Goes through the units of a function. Says whether it stopped to have the analyses redone.
+    ///
+    /// Rewriting one unit leaves them good for the others, since its values leave it only through
+    /// the parameters of its exit. That is not so of several units with code between them.
+    fn sweep(&mut self, func: &mut Function, original_blocks: usize) -> bool {
+        let flow = edit::canonicalize(func);
+        let order = flow.loops.order();
+        let is_unit = |block: Block| headed(&flow, block).is_some() || self.is_bulk_unit(func, block);
+        let is_open = |block: Block| block.index() < original_blocks && !self.settled.contains(block);
+        let units: Vec<usize> = (0..order.len()).filter(|&at| is_open(order[at]) && is_unit(order[at])).collect();
+        if units.is_empty() {
+            return false;
+        }
+        edit::close_loops(func, &flow);
+        let induction = Induction::new(func, &flow);
+        for (index, &position) in units.iter().enumerate() {
+            if self.settled.contains(order[position]) {
+                continue;
+            }
+            let neighbours = neighbours(&flow, &units[index..]);
+            if neighbours.len() > 1 && self.enabled.polyhedral && self.wide_regions > 0 {
+                self.wide_regions -= 1;
+                if let Ok(Verdict::Settled) = self.optimize(func, &flow, &induction, &neighbours) {
+                    return true;
+                }
+            }
+            let block = order[position];
+            if let (Err(why), Some(id)) = (self.optimize(func, &flow, &induction, &[block]), headed(&flow, block)) {
+                let hints = func.blocks[block].hints.as_deref().cloned().unwrap_or_default();
+                report::unmodelled(
+                    self.cx.remarks,
+                    self.enabled,
+                    block,
+                    &hints,
+                    flow.loops[id].children.is_empty(),
+                    why,
+                );
+            }
+            self.settled.insert(block);
+        }
+        false
+    }
+
+    fn is_bulk_unit(&self, func: &Function, block: Block) -> bool {
+        matches!(func.blocks[block].insts[..], [inst, _] if extract::is_bulk(func, &func[inst]))
+            && self.enabled.vectorize
+            && !self.cx.isa.machine().vector_bytes.is_empty()
+            && !func.blocks[block].cold
+    }
+
+    fn optimize(
+        &mut self,
+        func: &mut Function,
+        flow: &Flow,
+        induction: &Induction,
+        units: &[Block],
+    ) -> Result<Verdict, Refusal> {
+        if func.blocks[units[0]].cold {
+            return Err("it is cold");
+        }
+        let (region, before) = extract::extract(Source { func, flow, induction }, units)?;
+        let (isa, is_wide) = (self.cx.isa, units.len() > 1);
+        let loops = before.loops_in(&before.top.body);
+        if loops.is_empty() || is_wide && !loops.iter().any(|&id| fuse::partner(&before, id).is_some()) {
+            return Ok(Verdict::Declined);
+        }
+        let plan =
+            Plan { nest: before.clone(), arrays: &region.arrays, checks: region.checks.clone(), steps: Vec::new() };
+        let burdens = u8::from(region.folds_traps) * 2 + u8::from(region.checks.len() > 0);
+        let original = price::original(&plan, &before.top.body, isa) * (1.0 + OVERHEAD * f32::from(burdens));
+        let mut search = Search::run(plan, isa, self.enabled);
+        let is_uncheckable = search.price.obstacles.iter().any(|obstacle| obstacle.1 == Obstacle::Nest(UNCHECKABLE));
+        let is_fused = search.plan.steps.iter().any(|step| step.1 == Step::Fused);
+        if is_wide && !is_fused || loops.len() > 1 && is_uncheckable {
+            return Ok(Verdict::Declined);
+        }
+        let is_forced = search.price.vectors.iter().any(|it| search.plan.nest[it.0].hints.vectorize == LoopHint::Force);
+        let may_act = self.enabled.polyhedral || !search.price.vectors.is_empty() || !search.plan.steps.is_empty();
+        let is_adopted = may_act && (is_forced || search.is_forced || search.price.cycles < WORTHWHILE * original);
+        if is_wide && !is_adopted {
+            return Ok(Verdict::Declined);
+        }
+        let mut premises = region.premises.clone();
+        if is_adopted {
+            let nest = &mut search.plan.nest;
+            search.price.checks.lower(nest, &region.arrays, &mut premises);
+            let next = self.domain.get_or_insert_with(|| version::fresh_domain(func));
+            let domain =
+                u16::try_from(*next).ok().filter(|&it| version::assign_scopes(nest, &region, &search.price.checks, it));
+            *next += u32::from(domain.is_some());
+            Version { region: &region, nest, premises: &premises, vectors: &search.price.vectors, domain }
+                .emit(func, isa);
+            self.has_changed = true;
+        }
+        let is_whole_function = self.cx.remarks.enabled && has_every_loop(flow, &before);
+        let premises = is_adopted.then_some(&premises[..]);
+        let outcome =
+            Outcome { before: &before, search: &search, premises, is_whole_function, folds_traps: region.folds_traps };
+        outcome.report(self.cx.remarks, self.enabled);
+        // Loops on the paths that the premises leave out are only reached through the original.
+        let within = units.iter().filter_map(|&unit| headed(flow, unit)).flat_map(|id| flow.loops.blocks(id));
+        within.chain(&region.blocks).for_each(|&block| _ = self.settled.insert(block));
+        Ok(Verdict::Settled)
+    }
+}
+
+fn has_every_loop(flow: &Flow, nest: &Nest) -> bool {
+    flow.loops.inner_first().all(|id| nest.loops.values().any(|data| data.header == flow.loops[id].header))
+}
+
+/// The loop that a block heads.
+fn headed(flow: &Flow, block: Block) -> Option<graph::Loop> {
+    flow.loops.innermost(block).filter(|&id| flow.loops[id].header == block)
+}
+
+/// The first of `units`, which are positions in the order of blocks, and those that closely follow it.
+fn neighbours(flow: &Flow, units: &[usize]) -> Vec<Block> {
+    let order = flow.loops.order();
+    let around = |block| headed(flow, block).map_or(flow.loops.innermost(block), |id| flow.loops[id].parent);
+    let (mut found, mut free) = (Vec::new(), units[0]);
+    for &position in units {
+        let block = order[position];
+        if position < free {
+            continue;
+        }
+        if position > free + MAX_GAP || found.len() == MAX_UNITS || around(block) != around(order[units[0]]) {
+            break;
+        }
+        found.push(block);
+        free = position + headed(flow, block).map_or(1, |id| flow.loops.blocks(id).len());
+    }
+    found
+}

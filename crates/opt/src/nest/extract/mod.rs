@@ -1,0 +1,197 @@
+//! Builds the model of a region of a function.
+//!
+//! A region is a run of *units*, each a loop or a block that fills or copies memory, with the code
+//! between them. It starts at the jump into the first unit and ends on the edge out of the last.
+//! The model covers only the paths that its [`Premise`]s leave: a guard around a loop is taken to
+//! hold, a block that traps is taken not to run, and a load from a fixed address is made once, first.
+//! Whatever the other paths do, the original code does it.
+
+mod control;
+mod traps;
+mod values;
+
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use cranelift_entity::EntityRef;
+use looplift_ir::{Block, Function, HashMap, Inst, Value, graph};
+pub(super) use values::is_bulk;
+
+use super::arrays::Arrays;
+use super::checks::{Checks, Premise};
+use super::model::*;
+use crate::analysis::alias::Location;
+use crate::analysis::{Flow, Induction};
+
+/// Why a region has no model, or a transformation does not apply.
+pub(super) type Refusal = &'static str;
+
+/// The most instructions in a region.
+const MAX_INSTRUCTIONS: usize = 1500;
+/// The deepest nesting of loops and branches.
+const MAX_DEPTH: usize = 12;
+
+/// A function in canonical, loop-closed form, with its analyses.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub func: &'a Function,
+    pub flow: &'a Flow,
+    pub induction: &'a Induction,
+}
+
+/// What holds of a region whichever plan is chosen for it.
+pub(super) struct Region {
+    /// The block whose jump enters it.
+    pub start: Block,
+    /// The block that it leaves for. The nest's first results are that block's arguments.
+    pub end: Block,
+    /// The values of the code between units that are used elsewhere: the nest's other results.
+    pub escaping: Vec<Value>,
+    /// The blocks that the model covers.
+    pub blocks: Vec<Block>,
+    /// What is tested and loaded before it, in order.
+    pub premises: Vec<Premise>,
+    /// What must hold for those loads to be made early.
+    pub checks: Checks,
+    pub arrays: Arrays,
+    /// Whether the model leaves out tests that trap.
+    pub folds_traps: bool,
+}
+
+/// Models the region of these units, given by their first blocks.
+pub(super) fn extract(source: Source, units: &[Block]) -> Result<(Region, Nest), Refusal> {
+    let mut pinned = Vec::new();
+    loop {
+        let mut extractor = Extractor::new(source, units, &pinned);
+        let (end, escaping) = extractor.region()?;
+        let Extractor { mut nest, mut premises, start, blocks, locations, hoisted, guards, traps, .. } = extractor;
+        let early: Vec<AccessId> = hoisted.iter().map(|load| load.0).collect();
+        let arrays = Arrays::new(source.func, &mut nest, &early, &locations)?;
+        let mut checks = Checks::default();
+        let clobbered = hoisted.iter().filter(|load| !arrays.keep_from_stores(nest[load.0].array, &mut checks));
+        let before = pinned.len();
+        pinned.extend(clobbered.map(|load| load.1));
+        if pinned.len() > before {
+            continue;
+        }
+        for &trap in &traps {
+            traps::rule_out(&mut nest, trap, &mut checks)?;
+        }
+        nest.prune();
+        nest.find_reductions();
+        let stores: Vec<_> = nest.accesses_in(&nest.top.body).into_iter().filter(|&id| nest[id].is_store).collect();
+        let folds_traps = !traps.is_empty();
+        for (premise, covered) in guards.into_iter().filter(|_| nest.top.results.is_empty() && !folds_traps) {
+            if let Premise::Holds(condition) = premises[premise]
+                && stores.iter().all(|store| covered.contains(&store.index()))
+            {
+                premises[premise] = Premise::Matters(condition);
+            }
+        }
+        return Ok((Region { start, end, escaping, blocks, premises, checks, arrays, folds_traps }, nest));
+    }
+}
+
+/// Control on its way into a block.
+struct Arrival {
+    block: Block,
+    args: Vec<Node>,
+}
+
+struct Extractor<'a> {
+    source: Source<'a>,
+    /// The units that have not been reached yet.
+    units: &'a [Block],
+    start: Block,
+    /// The loads that must stay where they are.
+    pinned: &'a [Inst],
+    nest: Nest,
+    nodes: HashMap<Value, Node>,
+    blocks: Vec<Block>,
+    premises: Vec<Premise>,
+    /// What is known of where each access points.
+    locations: Vec<Location>,
+    hoisted: Vec<(AccessId, Inst)>,
+    /// For each premise that is a guard with nothing on its other side, the accesses under it.
+    guards: Vec<(usize, Range<usize>)>,
+    /// The conditions that must hold in every iteration for nothing to trap.
+    traps: Vec<Node>,
+    /// Whether a premise rules out a trap.
+    may_trap: bool,
+    /// The loops that are being read, outermost first, each with the number of branches around it.
+    open: Vec<(graph::Loop, usize)>,
+    /// The number of branches that are being read.
+    branches: usize,
+    instructions: usize,
+}
+
+impl<'a> Extractor<'a> {
+    fn new(source: Source<'a>, units: &'a [Block], pinned: &'a [Inst]) -> Extractor<'a> {
+        Extractor {
+            source,
+            units,
+            start: source.flow.dominators.parent(units[0]).expect("the entry block is no unit"),
+            pinned,
+            nest: Nest::default(),
+            nodes: HashMap::default(),
+            blocks: Vec::new(),
+            premises: Vec::new(),
+            locations: Vec::new(),
+            hoisted: Vec::new(),
+            guards: Vec::new(),
+            traps: Vec::new(),
+            may_trap: false,
+            open: Vec::new(),
+            branches: 0,
+            instructions: 0,
+        }
+    }
+
+    /// Reads the region. Gives the block where it ends, and the values that escape it.
+    fn region(&mut self) -> Result<(Block, Vec<Value>), Refusal> {
+        let has_code_between = self.units.len() > 1;
+        let (mut body, entry) = (Vec::new(), self.arrive(self.start, 0)?);
+        let Arrival { block, args: mut results } = self.sequence(entry, None, &mut body)?;
+        if !self.units.is_empty() {
+            return Err("its loops are not on one path");
+        }
+        let escaping = if has_code_between { self.escaping() } else { Vec::new() };
+        results.extend(escaping.iter().map(|value| self.nodes[value]));
+        self.nest.top = Arm { body, results };
+        if self.may_trap {
+            self.guards.clear();
+        }
+        Ok((block, escaping))
+    }
+
+    /// The values that the code between units defines on every path, and that other code uses.
+    fn escaping(&self) -> Vec<Value> {
+        let Source { func, flow, .. } = self.source;
+        let covered: looplift_ir::HashSet<Block> = self.blocks.iter().copied().collect();
+        let (level, last) = (flow.loops.innermost(self.start), self.blocks[self.blocks.len() - 1]);
+        let mut escaping = Vec::new();
+        for &block in func.layout.iter().filter(|block| !covered.contains(*block)) {
+            crate::edit::for_each_use(func, block, |value| {
+                let home = func.def_block(value);
+                let is_between = covered.contains(&home) && flow.loops.innermost(home) == level;
+                if is_between && flow.dominators.dominates(home, last) && !escaping.contains(&value) {
+                    escaping.push(value);
+                }
+            });
+        }
+        escaping
+    }
+
+    /// Takes it that a condition holds. Gives the number of its premise, if that is new.
+    fn assume(&mut self, condition: Node) -> Option<usize> {
+        let is_new = !self.is_assumed(condition);
+        is_new.then(|| {
+            self.premises.push(Premise::Holds(condition));
+            self.premises.len() - 1
+        })
+    }
+
+    fn is_assumed(&self, condition: Node) -> bool {
+        self.premises.contains(&Premise::Holds(condition)) || self.nest.constant_of(condition) == Some(1)
+    }
+}

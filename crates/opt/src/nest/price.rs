@@ -1,0 +1,166 @@
+//! Decides which loops of a plan run as vector code, and adds up what the plan then costs.
+
+use alloc::vec::Vec;
+use core::fmt;
+
+use looplift_ir::LoopHint;
+use looplift_mach::Isa;
+
+use super::checks::{Check, Checks};
+use super::extract::Refusal;
+use super::model::*;
+use super::transform::Plan;
+use super::{Enabled, cost, dependence};
+use crate::vector;
+
+/// The instructions of a typical check.
+const CHECK_INSTRUCTIONS: f32 = 5.0;
+/// The most checks that a plan may add to those that its region needs anyway.
+const MAX_CHECKS: usize = 24;
+/// The share of its cycles that a scalar loop must come down to, to be worth a second copy.
+const VERSIONING_GAIN: f32 = 0.8;
+
+/// Why a loop is not vectorized.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Obstacle {
+    Nest(Refusal),
+    Target(&'static str),
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Obstacle::Nest(refusal) => refusal.fmt(f),
+            Obstacle::Target(refusal) => refusal.fmt(f),
+        }
+    }
+}
+
+/// The best way found to run some statements.
+#[derive(Clone, Default)]
+pub(super) struct Price {
+    pub cycles: f32,
+    pub checks: Checks,
+    pub vectors: Vec<(LoopId, vector::Plan)>,
+    /// The scalar loops whose checks let their loads pass their stores.
+    pub versioned: Vec<LoopId>,
+    /// The innermost loops that stay scalar.
+    pub obstacles: Vec<(LoopId, Obstacle)>,
+}
+
+impl Price {
+    fn add(&mut self, other: Price, times: f32) {
+        self.cycles += other.cycles * times;
+        self.checks.extend(&other.checks);
+        self.vectors.extend(other.vectors);
+        self.versioned.extend(other.versioned);
+        self.obstacles.extend(other.obstacles);
+    }
+}
+
+struct Pricer<'a> {
+    plan: &'a Plan<'a>,
+    isa: &'a dyn Isa,
+    enabled: Enabled,
+}
+
+/// Prices a plan, with its checks.
+pub(super) fn price(plan: &Plan, isa: &dyn Isa, enabled: Enabled) -> Price {
+    let mut price = Pricer { plan, isa, enabled }.body(&plan.nest.top.body);
+    price.checks.extend(&plan.checks);
+    price.cycles += price.checks.len() as f32 * CHECK_INSTRUCTIONS / f32::from(isa.machine().issue_width.min(3));
+    price
+}
+
+impl Pricer<'_> {
+    fn body(&self, body: &[Stmt]) -> Price {
+        let mut price = Price::default();
+        for &stmt in body {
+            match stmt {
+                Stmt::Access(_) => {}
+                Stmt::Loop(id) => price.add(self.best(id), 1.0),
+                Stmt::Branch(id) => self.plan.nest[id].arms.iter().for_each(|arm| price.add(self.body(&arm.body), 1.0)),
+            }
+        }
+        price
+    }
+
+    fn best(&self, id: LoopId) -> Price {
+        let nest = &self.plan.nest;
+        let mut scalar = self.scalar(id);
+        if !self.enabled.vectorize {
+            return scalar;
+        }
+        let is_forced = |id: LoopId| nest[id].hints.vectorize == LoopHint::Force;
+        let yields = scalar.vectors.iter().any(|vector| is_forced(vector.0));
+        let obstacle = match self.vector(id) {
+            Ok(vector) if is_forced(id) || !yields && vector.cycles < scalar.cycles => return vector,
+            Ok(_) => Obstacle::Nest("scalar code is as fast"),
+            Err(obstacle) => obstacle,
+        };
+        if is_forced(id) || nest.loops_in(&nest[id].body).is_empty() {
+            scalar.obstacles.push((id, obstacle));
+        }
+        scalar
+    }
+
+    fn vector(&self, id: LoopId) -> Result<Price, Obstacle> {
+        let Plan { nest, arrays, .. } = self.plan;
+        if nest.loops_in(&[Stmt::Loop(id)]).iter().any(|&id| nest[id].hints.vectorize == LoopHint::Forbid) {
+            return Err(Obstacle::Nest("a hint forbids it"));
+        }
+        if !self.enabled.polyhedral && !nest.loops_in(&nest[id].body).is_empty() {
+            return Err(Obstacle::Nest("it is an outer loop, and `polyhedral` is disabled"));
+        }
+        if self.isa.machine().vector_bytes.is_empty() {
+            return Err(Obstacle::Target("the target has no vector unit"));
+        }
+        if !nest.is_straight(id) && !nest.has_constant_strides(id) {
+            return Err(Obstacle::Target("an access has no constant stride"));
+        }
+        // A machine with packets is pipelined deeply, for which its arrays must be wholly apart.
+        let freedom = dependence::freedom(nest, arrays, id, !self.isa.machine().packets).map_err(Obstacle::Nest)?;
+        let plan = vector::plan(nest, id, freedom.lock_step, self.isa).map_err(Obstacle::Target)?;
+        let checks = if plan.repeats { freedom.strict_checks } else { freedom.checks };
+        if checks.len() > MAX_CHECKS {
+            return Err(Obstacle::Nest("it needs too many run-time checks"));
+        }
+        Ok(Price { cycles: plan.cycles, checks, vectors: [(id, plan)].into(), ..Price::default() })
+    }
+
+    fn scalar(&self, id: LoopId) -> Price {
+        let Plan { nest, arrays, checks, .. } = self.plan;
+        let may_conflict =
+            |a: usize, b: usize| arrays.may_conflict(a, b) && !checks.contains(&Check::Apart(a.min(b), a.max(b)));
+        let (mut own, mut price) = (cost::own(nest, id, self.isa, &may_conflict), Price::default());
+        if own.waits_for_memory && self.enabled.polyhedral {
+            let (accesses, mut apart) = (nest.accesses_in(&nest[id].body), Checks::default());
+            let mut pairs = accesses.iter().flat_map(|&a| accesses.iter().map(move |&b| (&nest[a], &nest[b])));
+            let can_check = pairs
+                .all(|(a, b)| !a.is_store || a.array == b.array || arrays.keep_apart(a.array, b.array, &mut apart));
+            let unhindered = cost::own(nest, id, self.isa, &|a, b| a == b);
+            if can_check && apart.len() <= MAX_CHECKS / 2 && unhindered.iteration < VERSIONING_GAIN * own.iteration {
+                (own, price.checks, price.versioned) = (unhindered, apart, [id].into());
+            }
+        }
+        let trip = nest[id].expected as f32;
+        price.cycles = own.start + own.iteration * trip;
+        price.add(self.body(&nest[id].body), trip);
+        price
+    }
+}
+
+/// The cycles of a body as the function has it now.
+pub(super) fn original(plan: &Plan, body: &[Stmt], isa: &dyn Isa) -> f32 {
+    let nest = &plan.nest;
+    let cycles = |&stmt: &Stmt| match stmt {
+        Stmt::Access(_) => 0.0,
+        Stmt::Loop(id) if nest[id].is_bulk => cost::library_call(nest, id),
+        Stmt::Loop(id) => {
+            let own = cost::own(nest, id, isa, &|a, b| plan.arrays.may_conflict(a, b));
+            own.start + (own.iteration + original(plan, &nest[id].body, isa)) * nest[id].expected as f32
+        }
+        Stmt::Branch(id) => nest[id].arms.iter().map(|arm| original(plan, &arm.body, isa)).sum(),
+    };
+    body.iter().map(cycles).sum()
+}

@@ -1,0 +1,269 @@
+//! Looks for the cheapest plan for a region, one edit at a time.
+//!
+//! Each edit is made to a copy of the best plan so far, which it replaces if it prices lower by a
+//! margin that pays for its code. Edits are tried where a cheap test says that they may gain, in an
+//! order that lets each build on those before, and until the budget is spent.
+
+use alloc::vec::Vec;
+
+use looplift_ir::{Block, LoopHint};
+use looplift_mach::Isa;
+
+use super::Enabled;
+use super::extract::Refusal;
+use super::model::*;
+use super::price::{Price, price};
+use super::transform::jam::{Leftover, jam};
+use super::transform::{Plan, distribute, fuse, interchange, replace, reuse, unroll};
+
+/// The sum of the sizes, in nodes, of the plans that one search may price.
+const BUDGET: usize = 6000;
+const MAX_UNROLLED_TRIP: u32 = 16;
+/// The most accesses that unrolling or jamming may leave in a loop.
+const MAX_COPIED_ACCESSES: usize = 64;
+
+/// The share of the cycles that an edit must bring a plan down to.
+mod margin {
+    pub const FORCED: f32 = f32::INFINITY;
+    /// Walking memory in order is better than the costs say, since they leave out caches.
+    pub const LOCALITY: f32 = 1.1;
+    pub const SAME_SIZE: f32 = 0.97;
+    pub const MORE_CODE: f32 = 0.88;
+}
+
+pub(super) const NO_GAIN: Refusal = "it would be no faster";
+
+/// A search, and in the end its outcome.
+pub(super) struct Search<'a> {
+    pub plan: Plan<'a>,
+    pub price: Price,
+    /// The loops that `distribute` considered and left, and whether a hint forces each.
+    pub undistributed: Vec<(Block, bool, Refusal)>,
+    /// Why the last edit that would have reordered a nest was not legal.
+    pub hindrance: Option<Refusal>,
+    /// Whether a hint demands something that the plan does.
+    pub is_forced: bool,
+    pub is_out_of_budget: bool,
+    budget: usize,
+    isa: &'a dyn Isa,
+    enabled: Enabled,
+}
+
+impl<'a> Search<'a> {
+    pub fn run(mut plan: Plan<'a>, isa: &'a dyn Isa, enabled: Enabled) -> Search<'a> {
+        if enabled.polyhedral {
+            replace::run(&mut plan);
+        }
+        let mut search = Search {
+            price: price(&plan, isa, enabled),
+            plan,
+            undistributed: Vec::new(),
+            hindrance: None,
+            is_forced: false,
+            is_out_of_budget: false,
+            budget: BUDGET,
+            isa,
+            enabled,
+        };
+        let phases: [(bool, fn(&mut Self, LoopId)); 8] = [
+            (enabled.polyhedral, Self::fuse),
+            (enabled.polyhedral, Self::unroll),
+            (enabled.distribute, Self::distribute),
+            (enabled.polyhedral, Self::interchange),
+            (enabled.polyhedral, Self::reuse),
+            (enabled.polyhedral, Self::collapse),
+            (enabled.polyhedral, Self::tile),
+            (enabled.polyhedral, Self::jam),
+        ];
+        for (_, phase) in phases.into_iter().filter(|phase| phase.0) {
+            for id in search.loops().into_iter().rev() {
+                if search.loops().contains(&id) {
+                    phase(&mut search, id);
+                }
+            }
+        }
+        search
+    }
+
+    fn loops(&self) -> Vec<LoopId> {
+        self.plan.nest.loops_in(&self.plan.nest.top.body)
+    }
+
+    /// Tries an edit of the best plan.
+    fn attempt(
+        &mut self,
+        margin: f32,
+        edit: &mut dyn FnMut(&mut Plan<'a>) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let base = self.plan.clone();
+        self.attempt_on(base, margin, edit)
+    }
+
+    fn attempt_on(
+        &mut self,
+        mut plan: Plan<'a>,
+        margin: f32,
+        edit: &mut dyn FnMut(&mut Plan<'a>) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let Some(left) = self.budget.checked_sub(plan.nest.node_count()) else {
+            self.is_out_of_budget = true;
+            return Err("the search ran out of its budget");
+        };
+        self.budget = left;
+        edit(&mut plan)?;
+        let price = price(&plan, self.isa, self.enabled);
+        if price.cycles >= margin * self.price.cycles {
+            return Err(NO_GAIN);
+        }
+        self.is_forced |= margin == margin::FORCED;
+        (self.plan, self.price) = (plan, price);
+        Ok(())
+    }
+
+    fn note(&mut self, outcome: Result<(), Refusal>) {
+        self.hindrance = outcome.err().filter(|&refusal| refusal != NO_GAIN).or(self.hindrance);
+    }
+
+    fn is_vectorized(&self, id: LoopId) -> bool {
+        self.price.vectors.iter().any(|vector| vector.0 == id)
+    }
+
+    /// Whether a loop runs in vector lanes, as itself or inside another.
+    fn is_in_lanes(&self, id: LoopId) -> bool {
+        self.price.vectors.iter().any(|vector| self.plan.nest.loops_in(&[Stmt::Loop(vector.0)]).contains(&id))
+    }
+
+    fn fuse(&mut self, id: LoopId) {
+        if let Some(next) = fuse::partner(&self.plan.nest, id) {
+            let outcome = self.attempt(margin::SAME_SIZE, &mut |plan| {
+                fuse::fuse(plan, id, next)?;
+                replace::run(plan);
+                Ok(())
+            });
+            self.note(outcome);
+        }
+    }
+
+    fn unroll(&mut self, id: LoopId) {
+        let nest = &self.plan.nest;
+        let Some(trip) = nest[id].trip.as_constant().map(|trip| trip as u32) else { return };
+        let is_small = trip <= MAX_UNROLLED_TRIP && trip as usize * nest[id].body.len() <= MAX_COPIED_ACCESSES;
+        let is_inner = !nest.top.body.contains(&Stmt::Loop(id));
+        if is_small && is_inner && nest.is_straight(id) && nest[id].hints.unroll != LoopHint::Forbid {
+            _ = self.attempt(margin::MORE_CODE, &mut |plan| {
+                unroll::fully(plan, id, trip);
+                replace::run(plan);
+                plan.nest.find_reductions();
+                Ok(())
+            });
+        }
+    }
+
+    fn distribute(&mut self, id: LoopId) {
+        let Loop { hints, header, .. } = &self.plan.nest[id];
+        let (hint, header) = (hints.distribute, *header);
+        let is_forced = hint == LoopHint::Force;
+        let is_innermost = self.plan.nest.loops_in(&self.plan.nest[id].body).is_empty();
+        let can_gain = self.enabled.vectorize && !self.isa.machine().vector_bytes.is_empty() && !self.is_in_lanes(id);
+        let outcome = match hint {
+            _ if !(is_forced || is_innermost && can_gain) => return,
+            _ if !is_innermost => Err("it is not an innermost loop"),
+            LoopHint::Forbid => Err("a hint forbids it"),
+            _ => self.attempt(if is_forced { margin::FORCED } else { margin::MORE_CODE }, &mut |plan| {
+                distribute::isolate_cycles(plan, id)
+            }),
+        };
+        self.undistributed.extend(outcome.err().map(|refusal| (header, is_forced, refusal)));
+    }
+
+    fn interchange(&mut self, id: LoopId) {
+        let nest = &self.plan.nest;
+        let Some(&innermost) = nest.loops_in(&nest[id].body).last() else { return };
+        let is_local = nest.has_constant_strides(id) && !nest.has_constant_strides(innermost);
+        let accesses = nest.accesses_in(&nest[innermost].body);
+        let has_fixed =
+            accesses.iter().any(|&access| nest[access].address.atoms().all(|atom| atom != nest[id].counter));
+        let has_reuse = reuse::is_possible(nest, innermost, id);
+        if interchange::only_child(nest, id).is_none() {
+            if is_local && !self.is_in_lanes(innermost) {
+                let outcome = self.attempt(margin::SAME_SIZE, &mut |plan| separate_and_sink(plan, id));
+                self.note(outcome);
+            }
+        } else if is_local || has_fixed || has_reuse {
+            let (base, mut outcome) = (self.plan.clone(), Ok(()));
+            for reuses in
+                [false, true].into_iter().filter(|&reuses| if reuses { has_reuse } else { is_local || has_fixed })
+            {
+                let margin = if is_local && !reuses { margin::LOCALITY } else { margin::MORE_CODE };
+                outcome = self.attempt_on(base.clone(), margin, &mut |plan| {
+                    let sunk = interchange::sink(plan, id)?;
+                    replace::run(plan);
+                    if reuses { reuse::carry_over(plan, sunk) } else { Ok(()) }
+                });
+            }
+            self.note(outcome);
+        }
+    }
+
+    fn reuse(&mut self, id: LoopId) {
+        if !self.is_vectorized(id) && reuse::is_possible(&self.plan.nest, id, id) {
+            _ = self.attempt(margin::SAME_SIZE, &mut |plan| reuse::carry_over(plan, id));
+        }
+    }
+
+    fn collapse(&mut self, id: LoopId) {
+        if interchange::only_child(&self.plan.nest, id).is_some() {
+            _ = self.attempt(margin::LOCALITY, &mut |plan| interchange::collapse(plan, id));
+        }
+    }
+
+    fn tile(&mut self, id: LoopId) {
+        let nest = &self.plan.nest;
+        let hinted = interchange::only_child(nest, id)
+            .map(|inner| nest[id].hints.cache_bytes.max(nest[inner].hints.cache_bytes));
+        if let Some(cache_bytes @ 1..) = hinted {
+            let outcome = self.attempt(margin::FORCED, &mut |plan| interchange::tile(plan, id, cache_bytes));
+            self.note(outcome);
+        }
+    }
+
+    fn jam(&mut self, id: LoopId) {
+        let nest = &self.plan.nest;
+        let inner = nest.loops_in(&nest[id].body);
+        if inner.is_empty() || self.is_in_lanes(id) || nest[id].hints.unroll == LoopHint::Forbid {
+            return;
+        }
+        // Jamming gains by sharing loads, or by running several chains of sums side by side.
+        let varying = nest.varying(id);
+        let accesses = nest.accesses_in(&nest[id].body);
+        let gains = |&inner: &LoopId| {
+            let mut loads =
+                nest[inner].body.iter().filter_map(|stmt| stmt.as_access()).filter(|&it| !nest[it].is_store);
+            let has_chain = !nest[inner].carried.is_empty() && !self.is_in_lanes(inner);
+            nest.is_straight(inner) && (has_chain || loads.any(|load| !varying.contains(nest[load].value)))
+        };
+        if !inner.iter().any(gains) {
+            return;
+        }
+        let is_scalar = !inner.iter().any(|&inner| self.is_in_lanes(inner));
+        let leftover = if is_scalar && nest.has_constant_strides(id) { Leftover::Looped } else { Leftover::Repeated };
+        let (base, most) = (self.plan.clone(), nest[id].expected.min(if is_scalar { 8 } else { 4 }));
+        for factor in
+            [2, 4, 8].into_iter().filter(|&it| it <= most && it as usize * accesses.len() <= MAX_COPIED_ACCESSES)
+        {
+            if self.attempt_on(base.clone(), margin::MORE_CODE, &mut |plan| jam(plan, id, factor, leftover)).is_err() {
+                break;
+            }
+        }
+    }
+}
+
+/// Splits an imperfect nest, and interchanges the parts that walk memory across its rows.
+fn separate_and_sink(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
+    for part in distribute::separate(plan, id)? {
+        if interchange::only_child(&plan.nest, part).is_some_and(|inner| !plan.nest.has_constant_strides(inner)) {
+            interchange::sink(plan, part)?;
+        }
+    }
+    Ok(())
+}

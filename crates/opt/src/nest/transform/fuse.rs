@@ -1,0 +1,50 @@
+//! Makes one loop of two neighbours that have the same trip count.
+
+use core::cmp::Ordering;
+
+use super::{Plan, Step};
+use crate::nest::extract::Refusal;
+use crate::nest::model::*;
+use crate::nest::rewrite::Rewriter;
+
+/// The loop that follows `id` in its body, if it has the same trip count and touches one of its arrays.
+pub fn partner(nest: &Nest, id: LoopId) -> Option<LoopId> {
+    let follows = |body: &[Stmt]| body.windows(2).find(|pair| pair[0] == Stmt::Loop(id))?[1].as_loop();
+    let mut bodies = nest.loops_in(&nest.top.body).into_iter().map(|parent| &nest[parent].body).chain([&nest.top.body]);
+    let next = bodies.find_map(|body| follows(body))?;
+    let (first, second) = (nest.accesses_in(&nest[id].body), nest.accesses_in(&nest[next].body));
+    let shares = first.iter().any(|&a| second.iter().any(|&b| nest[a].array == nest[b].array));
+    (shares && nest[id].trip == nest[next].trip && nest[id].hints == nest[next].hints).then_some(next)
+}
+
+/// Moves the body of `second` to the end of that of `first`, and goes on with the loops that then meet.
+pub fn fuse(plan: &mut Plan, first: LoopId, second: LoopId) -> Result<(), Refusal> {
+    let nest = &mut plan.nest;
+    let used = nest.used_in(&[Stmt::Loop(second)]);
+    if nest[first].carried.iter().any(|carried| used.contains(carried.result)) {
+        return Err("the next loop needs its result");
+    }
+    let (seam, earlier) = (nest[first].body.last().copied(), nest.accesses_in(&nest[first].body));
+    let mut rewriter = Rewriter::of([(nest[second].counter, nest[first].counter)]);
+    rewriter.copy_contents(nest, second, first);
+    nest[first].is_bulk = false;
+    let later = nest.accesses_in(&nest[first].body).split_off(earlier.len());
+    nest.replace_loop(second, []);
+    let results = nest[second].carried.clone().into_iter().map(|old| (old.result, rewriter.node(nest, old.result)));
+    let results: alloc::vec::Vec<_> = results.collect();
+    nest.substitute(results);
+    let order = [(first, Ordering::Greater)];
+    if !plan.proves(&[Stmt::Loop(first)], |dependences| !dependences.any_meet(&earlier, &later, &order)) {
+        return Err("the next loop needs what a later iteration of it does");
+    }
+    plan.record(second, Step::Fused);
+    if let Some((inner, next)) =
+        seam.and_then(Stmt::as_loop).and_then(|inner| Some((inner, partner(&plan.nest, inner)?)))
+    {
+        let mut deeper = plan.clone();
+        if fuse(&mut deeper, inner, next).is_ok() {
+            *plan = deeper;
+        }
+    }
+    Ok(())
+}

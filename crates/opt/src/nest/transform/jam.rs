@@ -1,0 +1,155 @@
+//! Unroll-and-jam: several independent iterations of a loop share one run of its inner loops, and
+//! the loads that they have in common.
+
+use alloc::vec::Vec;
+
+use looplift_ir::types::I32;
+use looplift_ir::{IntCC, LoopHint, Opcode};
+
+use super::{Plan, Step};
+use crate::nest::NodeSet;
+use crate::nest::dependence;
+use crate::nest::extract::Refusal;
+use crate::nest::model::*;
+use crate::nest::rewrite::Rewriter;
+
+/// What happens to the iterations that do not fill a group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leftover {
+    /// The last group repeats the last iteration. In lock step the repeats load, compute and store
+    /// just what it does, so this takes no more code.
+    Repeated,
+    /// A copy of the loop runs them.
+    Looped,
+}
+
+/// Jams `factor` iterations of a loop, a power of two.
+pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftover: Leftover) -> Result<(), Refusal> {
+    let varying = plan.nest.varying(id);
+    let mut diverges = false;
+    plan.nest.walk(&plan.nest[id].body, &mut |stmt| {
+        diverges |= match stmt {
+            Stmt::Access(_) => false,
+            Stmt::Loop(inner) => varying.meets(&plan.nest[inner].trip),
+            Stmt::Branch(branch) => varying.contains(plan.nest[branch].condition),
+        }
+    });
+    if diverges || !plan.nest.has_no_recurrence(id) {
+        return Err("its iterations do not run alike");
+    }
+    let freedom = dependence::freedom(&plan.nest, plan.arrays, id, false)?;
+    if !freedom.is_parallel {
+        return Err("its iterations are not independent");
+    }
+    plan.checks.extend(&freedom.strict_checks);
+    plan.settle();
+    plan.record(id, Step::Jammed(factor));
+
+    let nest = &mut plan.nest;
+    let Loop { trip, carried, counter, expected, .. } = nest[id].clone();
+    let is_exact = trip.as_constant().is_some_and(|trip| (trip as u32).is_multiple_of(factor));
+    let may_repeat = carried.iter().all(|carried| carried.evolution == Evolution::Last);
+    let repeats = !is_exact && leftover == Leftover::Repeated && may_repeat;
+    let (count, last) = (nest.node_of(&trip), nest.node_of(&trip.clone().plus(-1)));
+    let groups = nest.quotient(if repeats { last } else { count }, factor);
+    let main = nest.add_loop_like(id, nest.poly(groups).plus(repeats.into()));
+    if trip.as_constant().is_none() {
+        nest[main].expected = expected / factor + u32::from(repeats);
+    }
+    let first = nest.binary_imm(Opcode::Imul, nest[main].counter, factor.into());
+    let position = |copy: u32| {
+        let position = nest.binary_imm(Opcode::Iadd, first, copy.into());
+        Rewriter::of([(
+            counter,
+            if repeats && copy > 0 { nest.binary(Opcode::Umin, position, last) } else { position },
+        )])
+    };
+    let mut copies: Vec<Rewriter> = (0..factor).map(position).collect();
+    nest[main].body = jam_body(nest, &nest[id].body.clone(), &mut copies, &varying);
+    carried.iter().for_each(|carried| combine(nest, main, carried, &mut copies));
+    let mut results: Vec<Node> = nest[main].carried.iter().map(|carried| carried.result).collect();
+    let mut replacement = alloc::vec![Stmt::Loop(main)];
+    if !is_exact && !repeats {
+        let inits: Vec<Node> = carried.iter().map(|carried| carried.init).collect();
+        let (guarded, after_groups) = unless_zero(nest, groups, main, inits);
+        let (rest, done) = (
+            nest.binary_imm(Opcode::Band, count, (factor - 1).into()),
+            nest.binary_imm(Opcode::Imul, groups, factor.into()),
+        );
+        let remainder = nest.add_loop_like(id, nest.poly(rest));
+        (nest[remainder].expected, nest[remainder].hints.unroll) = (factor / 2, LoopHint::Forbid);
+        let position = nest.binary(Opcode::Iadd, nest[remainder].counter, done);
+        Rewriter::of([(counter, position)]).copy_contents(nest, id, remainder);
+        nest[remainder].carried.iter_mut().zip(&after_groups).for_each(|(carried, &init)| carried.init = init);
+        let (guarded_remainder, after_all) = unless_zero(nest, rest, remainder, after_groups);
+        (replacement, results) = ([guarded, guarded_remainder].into(), after_all);
+    }
+    nest.replace_loop(id, replacement);
+    nest.substitute(carried.iter().map(|carried| carried.result).zip(results));
+    nest.prune();
+    Ok(())
+}
+
+/// Makes the jammed loop carry what its copies of a reduction or a last value come to.
+fn combine(nest: &mut Nest, main: LoopId, carried: &Carried, copies: &mut [Rewriter]) {
+    let index = nest.add_carried(main, carried.init);
+    let next = match (carried.evolution, nest.op(carried.next).cloned()) {
+        (Evolution::Reduction(opcode), Some(op)) => {
+            let terms: Vec<Node> = copies.iter_mut().map(|copy| copy.node(nest, op.args[1])).collect();
+            let term = terms[1..].iter().fold(terms[0], |sum, &term| nest.apply(opcode, op.facts, &[sum, term]));
+            nest.apply(opcode, op.facts, &[nest[main].carried[index].current, term])
+        }
+        _ => copies[copies.len() - 1].node(nest, carried.next),
+    };
+    (nest[main].carried[index].next, nest[main].carried[index].evolution) = (next, carried.evolution);
+}
+
+/// A branch that runs a loop unless `count` is zero, and the loop's results or else `skipped`.
+fn unless_zero(nest: &mut Nest, count: Node, id: LoopId, skipped: Vec<Node>) -> (Stmt, Vec<Node>) {
+    let zero = nest.constant(I32, 0);
+    let runs = nest.compare(IntCC::NotEqual, count, zero);
+    let taken = Arm { body: [Stmt::Loop(id)].into(), results: nest[id].carried.iter().map(|it| it.result).collect() };
+    let branch = nest.add_branch(runs, [taken, Arm { body: Vec::new(), results: skipped }]);
+    (Stmt::Branch(branch), nest[branch].merged.clone())
+}
+
+/// Copies each statement for all of `copies` in turn. What is not `varying` is copied once.
+fn jam_body(nest: &mut Nest, body: &[Stmt], copies: &mut [Rewriter], varying: &NodeSet) -> Vec<Stmt> {
+    let mut jammed = Vec::new();
+    for &stmt in body {
+        match stmt {
+            Stmt::Access(id) if nest[id].is_store || varying.contains(nest[id].value) => {
+                jammed.extend(copies.iter_mut().map(|copy| copy.copy_one(nest, stmt)));
+            }
+            Stmt::Access(id) => {
+                jammed.push(copies[0].copy_one(nest, stmt));
+                let shared = copies[0].node(nest, nest[id].value);
+                copies.iter_mut().for_each(|copy| copy.set(nest[id].value, shared));
+            }
+            Stmt::Loop(id) => {
+                let trip = copies[0].poly(nest, &nest[id].trip.clone());
+                let inner = nest.add_loop_like(id, trip);
+                copies.iter_mut().for_each(|copy| copy.set(nest[id].counter, nest[inner].counter));
+                let firsts: Vec<usize> = copies.iter_mut().map(|copy| copy.open_carried(nest, id, inner)).collect();
+                nest[inner].body = jam_body(nest, &nest[id].body.clone(), copies, varying);
+                copies.iter_mut().zip(firsts).for_each(|(copy, first)| copy.close_carried(nest, id, inner, first));
+                jammed.push(Stmt::Loop(inner));
+            }
+            Stmt::Branch(id) => {
+                let Branch { condition, arms, merged } = nest[id].clone();
+                let condition = copies[0].node(nest, condition);
+                let arms = arms.map(|arm| Arm {
+                    body: jam_body(nest, &arm.body, copies, varying),
+                    results: copies.iter_mut().flat_map(|copy| copy.nodes(nest, &arm.results)).collect(),
+                });
+                let branch = nest.add_branch(condition, arms);
+                let mut new = nest[branch].merged.iter();
+                for copy in copies.iter_mut() {
+                    merged.iter().zip(&mut new).for_each(|(&old, &new)| copy.set(old, new));
+                }
+                jammed.push(Stmt::Branch(branch));
+            }
+        }
+    }
+    jammed
+}

@@ -1,0 +1,114 @@
+//! Scalar replacement: a place that a loop does not move from lives in a register, a load takes the
+//! value that was just stored or loaded, and a store that is overwritten goes.
+
+use alloc::vec::Vec;
+
+use super::{Plan, Step};
+use crate::nest::model::*;
+
+/// How many statements apart a value is still forwarded.
+const WINDOW: usize = 48;
+
+/// Does all of that throughout the nest, and says whether anything changed.
+pub fn run(plan: &mut Plan) -> bool {
+    let mut changed = false;
+    for id in plan.nest.loops_in(&plan.nest.top.body).into_iter().rev() {
+        if forward(plan, plan.nest[id].body.clone()) {
+            plan.record(id, Step::Forwarded);
+            changed = true;
+        }
+        changed |= promote(plan, id);
+    }
+    if changed {
+        forward(plan, plan.nest.top.body.clone());
+        plan.nest.prune();
+        plan.nest.find_reductions();
+    }
+    changed
+}
+
+fn is_same_place(nest: &Nest, a: AccessId, b: AccessId) -> bool {
+    nest[a].address == nest[b].address && nest[nest[a].value].ty == nest[nest[b].value].ty
+}
+
+/// Removes the loads and stores of a body that another access to the same place makes needless.
+fn forward(plan: &mut Plan, mut body: Vec<Stmt>) -> bool {
+    let (scope, mut index) = (body.clone(), 1);
+    while index < body.len() {
+        let nest = &plan.nest;
+        let plain = |at: usize| body[at].as_access().filter(|&id| nest[id].guard.is_none());
+        let found = plain(index).and_then(|later| {
+            // A store looks past loads for the store that it overwrites.
+            let is_partner =
+                |id: AccessId| is_same_place(nest, id, later) && (nest[id].is_store || !nest[later].is_store);
+            let mut before = (index.saturating_sub(WINDOW)..index).rev();
+            before.find_map(|at| Some((at, plain(at).filter(|&id| is_partner(id))?, later)))
+        });
+        let Some((at, earlier, later)) = found else {
+            index += 1;
+            continue;
+        };
+        let overwrites = nest[later].is_store;
+        let mut between = nest.accesses_in(&body[at + 1..index]);
+        between.retain(|&id| nest[id].is_store != overwrites);
+        if !between.is_empty() && !plan.proves(&scope, |dependences| !dependences.any_meet(&between, &[later], &[])) {
+            index += 1;
+            continue;
+        }
+        let (holder, place) = plan.nest.place_of(body.remove(if overwrites { at } else { index }));
+        holder.remove(place);
+        if !overwrites {
+            plan.nest.substitute([(plan.nest[later].value, plan.nest[earlier].value)]);
+        }
+    }
+    body.len() < scope.len()
+}
+
+/// Moves out of a loop the accesses to each fixed place that nothing else in it touches.
+fn promote(plan: &mut Plan, id: LoopId) -> bool {
+    let (mut index, mut changed) = (0, false);
+    let mut inside = plan.nest.defined_in(&[Stmt::Loop(id)]);
+    while let Some(&stmt) = plan.nest[id].body.get(index) {
+        index += 1;
+        let nest = &plan.nest;
+        let Some(first) = stmt.as_access().filter(|&first| !inside.meets(&nest[first].address)) else { continue };
+        let is_member =
+            |other: &AccessId| nest[id].body.contains(&Stmt::Access(*other)) && is_same_place(nest, first, *other);
+        let (members, others): (Vec<_>, Vec<_>) = nest.accesses_in(&nest[id].body).into_iter().partition(is_member);
+        let store = members.iter().copied().rfind(|&member| nest[member].is_store);
+        if members.iter().any(|&member| nest[member].guard.is_some())
+            || !plan
+                .proves(&[Stmt::Loop(id)], |dependences| !dependences.any_meet(&[store.unwrap_or(first)], &others, &[]))
+        {
+            continue;
+        }
+        plan.record(id, Step::Promoted);
+        keep_in_register(&mut plan.nest, id, &members, store);
+        inside = plan.nest.defined_in(&[Stmt::Loop(id)]);
+        (index, changed) = (index - 1, true);
+    }
+    changed
+}
+
+fn keep_in_register(nest: &mut Nest, id: LoopId, members: &[AccessId], last_store: Option<AccessId>) {
+    nest[id].body.retain(|stmt| stmt.as_access().is_none_or(|access| !members.contains(&access)));
+    // If the place is stored to first, this load is not used, and is pruned.
+    let load = nest.add_access(Access { is_store: false, ..nest[members[0]].clone() });
+    let index = nest.add_carried(id, nest[load].value);
+    let mut replacement = alloc::vec![Stmt::Access(load), Stmt::Loop(id)];
+    let mut held = if last_store.is_some() { nest[id].carried[index].current } else { nest[load].value };
+    let mut loaded = crate::nest::rewrite::Rewriter::default();
+    for &member in members {
+        match nest[member].is_store {
+            true => held = loaded.node(nest, nest[member].value),
+            false => loaded.set(nest[member].value, held),
+        }
+    }
+    loaded.in_place(nest, &[Stmt::Loop(id)]);
+    if let Some(store) = last_store {
+        nest[id].carried[index].next = held;
+        nest[store].value = nest[id].carried[index].result;
+        replacement.push(Stmt::Access(store));
+    }
+    nest.replace_loop(id, replacement);
+}
