@@ -4,6 +4,7 @@
 
 mod arguments;
 mod compile;
+mod explain;
 mod filetest;
 mod input;
 mod output;
@@ -21,6 +22,7 @@ Examples:
   looplift compile dot.clif --cpu cortex-m55 --emit asm --remarks
   looplift compile fir.ll --target hexagon-unknown-none-elf --cpu hexagonv66 --features +hvx -o fir.o
   looplift run gcd.clif --cpu cortex-m4 --call 'gcd(12, 18)'
+  looplift explain fir.ll --cpu cortex-m55 -o report.html
   looplift test filetests
 
 Bad input exits with 1, and bad usage with 2.";
@@ -41,6 +43,8 @@ enum Command {
     Run(run::Run),
     /// Run filetests
     Test(filetest::Test),
+    /// Write an HTML page that says why each loop is fast or slow
+    Explain(explain::Explain),
     /// List the CPUs, their features, and the passes
     Targets,
 }
@@ -50,6 +54,7 @@ fn main() -> ExitCode {
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Test(command) => command.run(),
+        Command::Explain(command) => command.run(),
         Command::Targets => targets::list(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

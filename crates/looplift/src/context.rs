@@ -5,28 +5,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use looplift_mach::Remarks;
-use mach::Generator;
-mod mach {
-    pub use looplift_mach::*;
-    fn missing<T>() -> Result<T, Error> {
-        Err(Error::Unsupported("there is no code generator yet".into()))
-    }
-    pub fn legalize(_: &mut crate::ir::Function, _: &dyn Isa, _: Options) -> Result<(), Error> {
-        missing()
-    }
-    pub fn lower(_: &crate::ir::Function, _: &dyn Isa, _: Options) -> Result<MFunction, Error> {
-        missing()
-    }
-    #[derive(Default)]
-    pub struct Generator;
-    type Watch<'a> = &'a mut dyn FnMut(&'static str, &MFunction);
-    impl Generator {
-        pub fn generate_observed(&mut self, _: MFunction, _: &dyn Isa, _: Watch) -> Result<Code, Error> {
-            missing()
-        }
-    }
-}
+use looplift_mach::{self as mach, Generator, Remarks};
 
 use crate::driver::Driver;
 use crate::ir::{self, Function, Linkage, Signature};
@@ -61,7 +40,7 @@ impl CompiledFunction {
         let mut names: Vec<_> = self.main_code().relocations.iter().map(|place| &*place.symbol).collect();
         names.sort_unstable();
         names.dedup();
-        names.retain(|&name| mach::helpers::names(target.isa().machine().helper_names).any(|helper| helper == name));
+        names.retain(|&name| crate::helper_names(target).any(|helper| helper == name));
         names
     }
 

@@ -36,7 +36,7 @@ pub fn build_image(target: &Target, settings: &Settings, mut module: ir::Module)
         module.data.into_iter().partition(|data| data.writable || !data.relocations.is_empty());
     let own_names = module.functions.iter().map(|func| &func.name).chain(constants.iter().map(|data| &data.name));
     let mut in_image: HashSet<String> = own_names.cloned().collect();
-    let helpers = looplift_mach::helpers::names(target.isa().machine().helper_names);
+    let helpers = crate::helper_names(target);
     in_image.extend(helpers.filter(|&name| variables.iter().all(|data| data.name != name)).map(String::from));
     let ram = Ram::new(&module.functions, &variables, &in_image)?;
 

@@ -36,7 +36,7 @@ pub use loader::cortex_m;
 pub use looplift_ir as ir;
 pub use looplift_loader as loader;
 pub use looplift_mach::{Code, OptLevel, Relocation, Remark, RemarkKind, TrapSite};
-pub use module::{Module, add_helpers, inline, verify};
+pub use module::{Module, add_helpers, helper_names, inline, verify};
 #[cfg(feature = "object")]
 pub use object::ObjectModule;
 pub use settings::{Settings, pass_names};

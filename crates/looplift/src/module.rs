@@ -54,6 +54,11 @@ pub fn verify(module: &ir::Module) -> Result<(), Error> {
     })
 }
 
+/// The symbols of the helper routines that code for a target may call.
+pub fn helper_names(target: &Target) -> impl Iterator<Item = &'static str> + use<> {
+    looplift_mach::helpers::names(target.isa().machine().helper_names)
+}
+
 /// Adds the IR of the helper routines that a module calls by name, so that it can be interpreted.
 pub fn add_helpers(module: &mut ir::Module, target: &Target) {
     let mut known: ir::HashSet<_> = module.functions.iter().map(|func| func.name.clone()).collect();

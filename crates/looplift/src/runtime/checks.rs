@@ -13,13 +13,16 @@ use crate::driver::Driver;
 use crate::ir::graph::Cfg;
 use crate::ir::types::I32;
 use crate::ir::{Block, Cursor, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, TrapCode, Value};
-use crate::{CompiledFunction, Error, Settings};
+use crate::{CompiledFunction, Error, OptLevel, Settings};
 
 /// The largest frame that needs no guard.
 pub(crate) const SMALL_FRAME_BYTES: u32 = 256;
 
-/// The most that a chain of helper routines uses, at any level of optimization.
-const HELPER_BYTES: u32 = 1536;
+/// The most stack that a helper routine uses, with those that it calls. With a stack limit, code
+/// traps when less than about this much is left.
+pub fn helper_stack_bytes(level: OptLevel) -> u32 {
+    if level == OptLevel::O0 { 1536 } else { 256 }
+}
 
 pub(crate) fn add_checks(func: &mut Function, driver: &mut Driver) -> Result<(), Error> {
     let settings = driver.settings;
@@ -27,7 +30,7 @@ pub(crate) fn add_checks(func: &mut Function, driver: &mut Driver) -> Result<(),
         charge_fuel(func, settings);
     }
     if settings.stack_limit && func.all_insts().any(|inst| func[inst].opcode.is_call()) {
-        check_stack(&mut func.at(func.entry(), 0), SMALL_FRAME_BYTES + HELPER_BYTES, settings);
+        check_stack(&mut func.at(func.entry(), 0), SMALL_FRAME_BYTES + helper_stack_bytes(settings.level), settings);
     }
     if settings.fuel || settings.stack_limit { driver.finished("runtime-checks", func) } else { Ok(()) }
 }
@@ -43,7 +46,7 @@ pub(crate) fn frame_guard(compiled: &CompiledFunction, body: &str, settings: &Se
     let (mut func, params) = start_function(&compiled.name, compiled.signature.clone());
     let body = func.import_function(body, compiled.signature.clone());
     let mut at = func.at_end(func.entry());
-    check_stack(&mut at, compiled.code.frame_bytes.saturating_add(HELPER_BYTES), settings);
+    check_stack(&mut at, compiled.code.frame_bytes.saturating_add(helper_stack_bytes(settings.level)), settings);
     at.return_call(body, &params);
     Ok(func)
 }

@@ -10,6 +10,7 @@ mod traps;
 use core::fmt;
 use core::mem::offset_of;
 
+pub use checks::helper_stack_bytes;
 pub(crate) use checks::{SMALL_FRAME_BYTES, add_checks, frame_guard};
 pub(crate) use traps::make_traps_explicit;
 

@@ -1,0 +1,125 @@
+//! Keeps each stage of a compile, and sorts remarks by the loop of the input that they are about.
+//!
+//! Passes copy, split and replace loops, so a remark's block may be new. Instructions keep their
+//! source lines, though, so a new block belongs to the loop that most of its lines came from.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::RangeInclusive;
+
+use looplift::ir::graph::{Cfg, Dominators, Loops};
+use looplift::ir::{Block, Function};
+use looplift::{CompiledFunction, Observer, Remark, Stage};
+
+pub struct FunctionReport<'a> {
+    pub compiled: &'a CompiledFunction,
+    pub loops: Vec<LoopReport<'a>>,
+    /// The remarks that are about no loop.
+    pub other_remarks: Vec<&'a Remark>,
+    /// The text after each stage that changed it.
+    pub stages: Vec<(&'static str, String)>,
+}
+
+pub struct LoopReport<'a> {
+    pub header: Block,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+    pub lines: Option<RangeInclusive<u32>>,
+    pub remarks: Vec<&'a Remark>,
+}
+
+#[derive(Default)]
+struct Record {
+    stages: Vec<(&'static str, String)>,
+    loops: Vec<LoopReport<'static>>,
+    /// Indices of `loops`, or `None` for what is in no loop.
+    loop_of_line: HashMap<u32, Option<usize>>,
+    loop_of_block: HashMap<Block, Option<usize>>,
+}
+
+pub struct Recorder<'a> {
+    /// The functions to keep, or empty for all.
+    wanted: &'a [String],
+    /// One for each function so far.
+    records: Vec<Option<Record>>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(wanted: &'a [String]) -> Recorder<'a> {
+        Recorder { wanted, records: Vec::new() }
+    }
+
+    pub fn finish(self, functions: &[CompiledFunction]) -> Vec<FunctionReport<'_>> {
+        self.records
+            .into_iter()
+            .zip(functions)
+            .filter_map(|(record, compiled)| Some(record?.finish(compiled)))
+            .collect()
+    }
+}
+
+impl Observer for Recorder<'_> {
+    fn finished(&mut self, name: &'static str, result: Stage) {
+        if let ("input", Stage::Ir(func)) = (name, result) {
+            self.records.push((self.wanted.is_empty() || self.wanted.contains(&func.name)).then(|| Record::new(func)));
+        }
+        let Some(Some(record)) = self.records.last_mut() else { return };
+        let text = result.to_string();
+        if record.stages.last().is_none_or(|(_, last)| *last != text) {
+            record.stages.push((name, text));
+            if let Stage::Ir(func) = result {
+                record.place_new_blocks(func);
+            }
+        }
+    }
+}
+
+fn lines(func: &Function, block: Block) -> impl Iterator<Item = u32> {
+    func.blocks[block].insts.iter().map(|&inst| func.source(inst).0).filter(|&line| line != 0)
+}
+
+impl Record {
+    fn new(func: &Function) -> Record {
+        let cfg = Cfg::new(func);
+        let forest = Loops::new(&cfg, &Dominators::new(&cfg));
+        let mut ids: Vec<_> = forest.inner_first().collect();
+        ids.sort_by_key(|&id| cfg.position(forest[id].header));
+        let mut record = Record::default();
+        for &id in &ids {
+            let lines = || forest.blocks(id).iter().flat_map(|&block| lines(func, block));
+            let lines = lines().min().zip(lines().max()).map(|(first, last)| first..=last);
+            let (header, depth) = (forest[id].header, forest[id].depth);
+            record.loops.push(LoopReport { header, depth, lines, remarks: Vec::new() });
+        }
+        let index_of: HashMap<_, _> = ids.into_iter().zip(0..).collect();
+        for &block in cfg.order() {
+            let index = forest.innermost(block).map(|id| index_of[&id]);
+            record.loop_of_block.insert(block, index);
+            record.loop_of_line.extend(lines(func, block).map(|line| (line, index)));
+        }
+        record
+    }
+
+    fn place_new_blocks(&mut self, func: &Function) {
+        for &block in &func.layout {
+            let mut votes = BTreeMap::<_, u32>::new();
+            for &index in lines(func, block).filter_map(|line| self.loop_of_line.get(&line)) {
+                *votes.entry(index).or_default() += 1;
+            }
+            if let Some((index, _)) = votes.into_iter().max_by_key(|&(_, count)| count) {
+                self.loop_of_block.entry(block).or_insert(index);
+            }
+        }
+    }
+
+    fn finish(self, compiled: &CompiledFunction) -> FunctionReport<'_> {
+        let mut report = FunctionReport { compiled, loops: self.loops, other_remarks: Vec::new(), stages: self.stages };
+        let only_loop = (report.loops.len() == 1).then_some(0);
+        for remark in &compiled.remarks {
+            match self.loop_of_block.get(&remark.block).copied().unwrap_or(only_loop) {
+                Some(index) => report.loops[index].remarks.push(remark),
+                None => report.other_remarks.push(remark),
+            }
+        }
+        report
+    }
+}
