@@ -6,8 +6,8 @@ use core::str::FromStr;
 use smallvec::SmallVec;
 
 use crate::{
-    Access, Constant, Effects, Facts, FloatCC, Format, FuncRef, GlobalValue, IntCC, MemFlags, Opcode, SigRef,
-    StackSlot, Type, Value,
+    Access, Constant, Effects, Facts, FloatCC, FuncRef, GlobalValue, IntCC, MemFlags, Opcode, SigRef, StackSlot, Type,
+    Value,
 };
 
 /// Why a function trapped. Codes 1 to 250 are the front end's own.
@@ -91,7 +91,7 @@ impl AtomicRmwOp {
     }
 }
 
-/// The operand of an instruction that is not a value. The opcode's [`Format`] says which it has.
+/// The operand of an instruction that is not a value. The opcode's [`Format`](crate::Format) says which it has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Payload {
     /// No such operand.
@@ -172,11 +172,7 @@ impl InstData {
 
     /// Which of `args` is the address, if this is a plain or interleaved load or store.
     pub fn address_index(&self) -> Option<usize> {
-        match self.opcode.format() {
-            Format::Load | Format::LoadMany => Some(0),
-            Format::Store | Format::StoreMany => Some(self.opcode.interleave()),
-            _ => None,
-        }
+        self.opcode.base_index().filter(|_| !self.opcode.is_indexed())
     }
 
     /// The address operand of a load or store.
@@ -184,11 +180,11 @@ impl InstData {
         self.args.get(self.address_index()?).copied()
     }
 
-    /// The mask, or for a scalar the condition, of a guarded load or store.
+    /// The mask, or for a scalar the condition, of a guarded load, store, gather or scatter.
     ///
     /// Lanes that are off touch no memory, and load as zero.
     pub fn guard(&self) -> Option<Value> {
-        self.args.get(self.address_index()? + 1).copied()
+        self.args.get(self.opcode.base_index()? + 1 + usize::from(self.opcode.is_indexed())).copied()
     }
 
     /// The type that a load or store has in memory; that of one vector, if it is interleaved.

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use super::lanes::Lane;
 use super::memory::FAULT;
 use super::{Error, Memory};
-use crate::{AliasScope, Facts, Format, HashMap, Inst, InstData, Opcode, Payload, eval};
+use crate::{AliasScope, Facts, HashMap, Inst, InstData, Opcode, Payload, eval};
 
 /// Who has touched a byte since its alias domain started.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ impl Accessor<'_> {
     /// Runs the instruction, and appends the lanes of its results to `out`.
     pub fn run(&mut self, out: &mut Vec<Lane>) -> Result<(), Error> {
         let data = &self.func[self.inst];
-        if let Some(address) = data.address_index() {
+        if let Some(address) = data.opcode.base_index() {
             return self.load_or_store(data, address, out);
         }
         let bits = self.args.iter().map(|arg| super::observe(self.func, arg[0])).collect::<Result<Vec<_>, _>>()?;
@@ -89,21 +89,25 @@ impl Accessor<'_> {
     }
 
     fn load_or_store(&mut self, data: &InstData, address_index: usize, out: &mut Vec<Lane>) -> Result<(), Error> {
-        let guard = self.args.get(address_index + 1).copied().unwrap_or_default();
+        let guard = data.guard().map_or(&[][..], |_| self.args[self.args.len() - 1]);
         guard.iter().try_for_each(|&lane| super::observe(self.func, lane).map(drop))?;
-        let is_store = matches!(data.opcode.format(), Format::Store | Format::StoreMany);
+        let is_store = address_index > 0;
         let (lanes, vectors) = (data.ty.lane_count() as usize, data.opcode.interleave());
         let active = || (0..lanes).filter(|&lane| guard.get(lane).is_none_or(|lane| lane.bits != 0));
         if !is_store {
             out.resize(lanes * vectors, Lane::default());
         }
-        let is_mapped = data.facts.contains(Facts::MAPPED) && data.ty.is_vector();
+        let is_mapped = data.facts.contains(Facts::MAPPED) && data.ty.is_vector() && !data.opcode.is_indexed();
         if active().next().is_none() && !is_mapped {
             return Ok(());
         }
         let (access, stored) = (data.access().unwrap_or_default(), data.memory_type());
         let base = super::observe(self.func, self.args[address_index][0])? as u32;
         let (start, size) = (base.wrapping_add_signed(access.offset), stored.lane_bytes());
+        let indices = data.opcode.is_indexed().then(|| self.args[address_index + 1]);
+        if let Some(indices) = indices {
+            active().try_for_each(|lane| super::observe(self.func, indices[lane]).map(drop))?;
+        }
         check_alignment(start, access.align())?;
         if data.opcode == Opcode::LoadLine {
             return self.load_line(data, start, out);
@@ -113,7 +117,10 @@ impl Accessor<'_> {
         }
         let places = || {
             let pairs = active().flat_map(|lane| (0..vectors).map(move |vector| (vector, lane)));
-            pairs.map(|(vector, lane)| (vector, lane, start.wrapping_add((lane * vectors + vector) as u32 * size)))
+            pairs.map(|(vector, lane)| {
+                let index = indices.map_or((lane * vectors + vector) as u32, |indices| indices[lane].bits as u32);
+                (vector, lane, start.wrapping_add(index.wrapping_mul(size)))
+            })
         };
         if is_store && data.ty.is_vector() {
             places().try_for_each(|(_, _, address)| self.memory.check_writable(address, size as usize))?;

@@ -2,8 +2,6 @@
 
 use alloc::vec::Vec;
 
-use smallvec::SmallVec;
-
 use crate::types::{F32, F64, I8};
 use crate::{Function, Inst, InstData, Opcode, Payload, TrapCode, Type, Typing, eval};
 
@@ -12,8 +10,8 @@ use crate::{Function, Inst, InstData, Opcode, Payload, TrapCode, Type, Typing, e
 pub(super) struct Lane {
     /// Zero-extended.
     pub bits: u64,
-    /// A bit for each byte that must not be observed.
-    pub poison: u8,
+    /// A bit for each bit that must not be observed; those above the lane's width may be set too.
+    pub poison: u64,
     /// The instruction that the poison comes from.
     pub origin: Option<Inst>,
 }
@@ -24,7 +22,7 @@ impl Lane {
     }
 
     pub fn poisoned(origin: Inst) -> Lane {
-        Lane { bits: 0, poison: u8::MAX, origin: Some(origin) }
+        Lane { bits: 0, poison: u64::MAX, origin: Some(origin) }
     }
 
     fn of(ty: Type, number: i128) -> Lane {
@@ -38,18 +36,29 @@ impl Lane {
     /// This lane, wholly poisoned if any part of an input is.
     fn tainted(self, inputs: &[Lane]) -> Lane {
         let source = inputs.iter().find(|input| input.poison != 0);
-        source.map_or(self, |source| Lane { poison: u8::MAX, origin: source.origin, ..self })
+        source.map_or(self, |source| Lane { poison: u64::MAX, origin: source.origin, ..self })
+    }
+
+    /// This lane with just these bits poisoned, by one of the inputs.
+    fn poisoned_in(self, ty: Type, poison: u64, inputs: &[Lane]) -> Lane {
+        Lane { poison: ty.zero_extend(poison as i64), ..self.tainted(inputs) }
+    }
+
+    /// The result of a test. A scalar one is 0 or 1 even when it is poisoned.
+    fn test(ty: Type, holds: bool, inputs: &[Lane]) -> Lane {
+        let lane = Lane::truth(ty, holds).tainted(inputs);
+        Lane { poison: lane.poison & Lane::truth(ty, true).bits, ..lane }
     }
 
     fn byte(self, index: u32) -> Lane {
-        Lane { bits: self.bits >> (8 * index) & 0xff, poison: self.poison >> index & 1, ..self }
+        Lane { bits: self.bits >> (8 * index) & 0xff, poison: self.poison >> (8 * index) & 0xff, ..self }
     }
 
     /// The lane that is made of these bytes.
     pub fn join(bytes: &[Lane]) -> Lane {
         bytes.iter().rev().fold(Lane::default(), |high, low| Lane {
             bits: high.bits << 8 | low.bits,
-            poison: high.poison << 1 | low.poison & 1,
+            poison: high.poison << 8 | low.poison & 0xff,
             origin: high.origin.or(low.origin),
         })
     }
@@ -83,7 +92,7 @@ pub(super) fn evaluate(func: &Function, inst: Inst, args: &[&[Lane]], out: &mut 
             // One sound lane can decide the answer, as it would in a chain of `bor` or `band`.
             let deciding = opcode == VanyTrue;
             let decided = x.iter().any(|lane| lane.poison == 0 && (lane.bits != 0) == deciding);
-            out.push(Lane::truth(I8, decided == deciding).tainted(if decided { &[] } else { x }));
+            out.push(Lane::test(I8, decided == deciding, if decided { &[] } else { x }));
         }
         VhighBits => {
             let bits = x.iter().rev().fold(0, |bits, lane| bits << 1 | lane.bits >> (input.lane_bits() - 1));
@@ -116,12 +125,15 @@ fn lanewise(inst: Inst, data: &InstData, input: Type, args: &[&[Lane]], out: &mu
             bits[position] = lanes[position].bits;
         }
         let result = match data.opcode {
-            Select | Vselect => lanes[1 + usize::from(bits[0] == 0)].tainted(&lanes[..1]),
+            Select | Vselect if lanes[0].poison == 0 => lanes[1 + usize::from(bits[0] == 0)],
+            Select | Vselect => {
+                lanes[1].poisoned_in(input, bits[1] ^ bits[2] | lanes[1].poison | lanes[2].poison, lanes)
+            }
             _ if !eval::broken_facts(data, input, bits).is_empty() => Lane::poisoned(inst),
-            Band | Bor | Bitselect if lanes.iter().any(|lane| lane.poison != 0) => bitwise(data, input, lanes),
+            Band | Bor | Bxor | Bitselect if lanes.iter().any(|lane| lane.poison != 0) => bitwise(data, input, lanes),
             _ => match eval::scalar(data, input, bits) {
                 Some(holds) if matches!(data.opcode, Icmp | Fcmp | MaskIcmp | MaskFcmp) => {
-                    Lane::truth(data.ty, holds != 0).tainted(lanes)
+                    Lane::test(data.ty, holds != 0, lanes)
                 }
                 Some(result) => Lane::new(result).tainted(lanes),
                 None => return Err(eval::trap(data, input, bits).expect("only a trap leaves a valid lane undefined")),
@@ -129,23 +141,24 @@ fn lanewise(inst: Inst, data: &InstData, input: Type, args: &[&[Lane]], out: &mu
         };
         out.push(result);
     }
-    out.extend(eval::second(data.opcode, input, bits).map(|second| Lane::new(second).tainted(lanes)));
+    out.extend(eval::second(data.opcode, input, bits).map(|second| match data.opcode {
+        Isplit => Lane::new(second).tainted(lanes),
+        _ => Lane::test(I8, second != 0, lanes),
+    }));
     Ok(())
 }
 
-/// A bitwise operation on poison, which does not reach a byte that the sound operands decide.
+/// A bitwise operation on poison, which does not reach a bit that the sound operands decide.
 fn bitwise(data: &InstData, ty: Type, lanes: &[Lane]) -> Lane {
-    let byte = |index| {
-        let inputs: SmallVec<[Lane; 3]> = lanes.iter().map(|lane| lane.byte(index)).collect();
-        // Each operation is monotonic in a poisoned operand, unless that is the selector.
-        let [least, greatest] = [0, 0xff].map(|guess| {
-            let bits = inputs.iter().map(|input| if input.poison == 0 { input.bits } else { guess });
-            eval::scalar(data, ty, &bits.collect::<SmallVec<[u64; 3]>>()).unwrap_or(0)
-        });
-        let is_decided = least == greatest && (data.opcode != Opcode::Bitselect || inputs[0].poison == 0);
-        Lane::new(least).tainted(if is_decided { &[] } else { &inputs })
+    let (x, y, z) = (lanes[0], lanes[1], lanes[lanes.len() - 1]);
+    let poison = match data.opcode {
+        Opcode::Band => x.poison & (y.bits | y.poison) | y.poison & x.bits,
+        Opcode::Bor => x.poison & (!y.bits | y.poison) | y.poison & !x.bits,
+        Opcode::Bxor => x.poison | y.poison,
+        _ => x.poison | x.bits & y.poison | !x.bits & z.poison,
     };
-    Lane::join(&(0..ty.lane_bytes()).map(byte).collect::<Vec<_>>())
+    let bits = eval::scalar(data, ty, &[x.bits, y.bits, z.bits][..lanes.len()]);
+    Lane::new(bits.unwrap_or(0)).poisoned_in(ty, poison, lanes)
 }
 
 fn move_bytes(func: &Function, data: &InstData, input: Type, args: &[&[Lane]]) -> Vec<Lane> {

@@ -182,6 +182,18 @@ macro_rules! method {
             self.access($op, ty, flags, &[vectors, &[address]].concat(), offset)
         }
     };
+    (Gather [$($doc:tt)*] $name:ident, $op:expr) => {
+        $($doc)* fn $name(&mut self, ty: Type, flags: MemFlags, base: Value, indices: Value, offset: i32) -> Value {
+            let inst = self.access($op, ty, flags, &[base, indices], offset);
+            self.func().result(inst)
+        }
+    };
+    (Scatter [$($doc:tt)*] $name:ident, $op:expr) => {
+        $($doc)* fn $name(&mut self, flags: MemFlags, x: Value, base: Value, indices: Value, offset: i32) -> Inst {
+            let ty = self.func().value_type(x);
+            self.access($op, ty, flags, &[x, base, indices], offset)
+        }
+    };
     (AtomicLoad [$($doc:tt)*] $name:ident, $op:expr) => {
         $($doc)* fn $name(&mut self, ty: Type, flags: MemFlags, address: Value) -> Value {
             self.value(InstData::new($op, ty, &[address]).stating(flags.facts))

@@ -68,6 +68,10 @@ pub enum Format {
     LoadMany,
     /// As `Store` without a guard, with several values.
     StoreMany,
+    /// A type, flags, a base with an offset, integer lanes of the same shape, and perhaps a guard.
+    Gather,
+    /// Flags, a value, and the other operands of `Gather`.
+    Scatter,
     /// A type, flags and an address.
     AtomicLoad,
     /// Flags, a value and an address.
@@ -290,7 +294,8 @@ impl Opcode {
             StoreMany => self.interleave() + 1,
             Load if self == Opcode::LoadLine => 1,
             Load => return 1..=2,
-            Store => return 2..=3,
+            Store | Gather => return 2..=3,
+            Scatter => return 3..=4,
             Call | Return => return 0..=usize::MAX,
             CallIndirect => return 1..=usize::MAX,
         };
@@ -316,11 +321,25 @@ impl Opcode {
         }
     }
 
+    /// Whether this is a gather or a scatter, whose lanes each have an index.
+    pub fn is_indexed(self) -> bool {
+        matches!(self.format(), Format::Gather | Format::Scatter)
+    }
+
+    /// Which operand the addresses of a load, store, gather or scatter start from. Those before it are stored.
+    pub fn base_index(self) -> Option<usize> {
+        match self.format() {
+            Format::Load | Format::LoadMany | Format::Gather => Some(0),
+            Format::Store | Format::StoreMany | Format::Scatter => Some(self.interleave()),
+            _ => None,
+        }
+    }
+
     /// The width in memory of each lane of an extending load or a truncating store.
     pub fn memory_lane_bits(self) -> Option<u32> {
         match self {
-            Opcode::Uload8 | Opcode::Sload8 | Opcode::Istore8 => Some(8),
-            Opcode::Uload16 | Opcode::Sload16 | Opcode::Istore16 => Some(16),
+            Opcode::Uload8 | Opcode::Sload8 | Opcode::Istore8 | Opcode::Gather8 | Opcode::Scatter8 => Some(8),
+            Opcode::Uload16 | Opcode::Sload16 | Opcode::Istore16 | Opcode::Gather16 | Opcode::Scatter16 => Some(16),
             Opcode::Uload32 | Opcode::Sload32 | Opcode::Istore32 => Some(32),
             _ => None,
         }

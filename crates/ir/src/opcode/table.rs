@@ -96,6 +96,18 @@ opcodes! {
     Store2 store2: StoreMany Vector Void WRITES TRAPS;
     /// Stores four vectors so that their lanes alternate in memory.
     Store4 store4: StoreMany Vector Void WRITES TRAPS;
+    /// Loads each lane from the array at `base`, at the unsigned index in the same lane of `indices`.
+    Gather gather: Gather Vector Given READS TRAPS;
+    /// As `gather` from an array of bytes, extending them with zeros.
+    Gather8 gather8: Gather IntVector Given READS TRAPS;
+    /// As `gather` from an array of 16-bit numbers, extending them with zeros.
+    Gather16 gather16: Gather IntVector Given READS TRAPS;
+    /// Stores the lanes, in order, where `gather` would load them from.
+    Scatter scatter: Scatter Vector Void WRITES TRAPS;
+    /// As `scatter`, of the low 8 bits of each lane.
+    Scatter8 scatter8: Scatter IntVector Void WRITES TRAPS;
+    /// As `scatter`, of the low 16 bits of each lane.
+    Scatter16 scatter16: Scatter IntVector Void WRITES TRAPS;
     /// Copies `z` bytes from `y` to `x`. The ranges are the same or do not overlap.
     Memcpy memcpy: Sink3 Word Void READS WRITES TRAPS;
     /// Copies `z` bytes from `y` to `x`. The ranges may overlap.

@@ -89,7 +89,7 @@ fn type_source(func: &Function, inst: Inst, note: &Pending) -> Option<Value> {
         _ if data.ty != VOID => return None,
         (Format::IntConst, _) => return note.like.map(|value| func.resolve(value)),
         (Format::AtomicRmw | Format::AtomicCas, _) => 1,
-        (Format::Store | Format::StoreMany | Format::AtomicStore, _) | (_, Typing::Accumulate) => 0,
+        (Format::Store | Format::StoreMany | Format::Scatter | Format::AtomicStore, _) | (_, Typing::Accumulate) => 0,
         (_, Typing::Void | Typing::Call) => return None,
         (_, typing) => typing.main_operand(),
     };

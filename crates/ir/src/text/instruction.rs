@@ -132,7 +132,7 @@ impl Body<'_, '_> {
         let format = data.opcode.format();
         data.payload = self.leading_payload(data)?;
         match format {
-            Load | Store | LoadMany | StoreMany => return self.access(data, spelling),
+            Load | Store | LoadMany | StoreMany | Gather | Scatter => return self.access(data, spelling),
             Return => return self.values(&mut data.args),
             _ => {}
         }
@@ -207,7 +207,7 @@ impl Body<'_, '_> {
     }
 
     fn access(&mut self, data: &mut InstData, spelling: Spelling) -> Parsed<()> {
-        for _ in 0..data.address_index().unwrap_or(0) {
+        for _ in 0..data.opcode.base_index().unwrap_or(0) {
             data.args.push(self.value()?);
             self.lexer.expect(",")?;
         }
@@ -219,6 +219,10 @@ impl Body<'_, '_> {
             data.args.push(self.value()?);
         }
         data.payload = Payload::Access(Access { offset: self.lexer.offset()?, ..Access::default() });
+        if data.opcode.is_indexed() {
+            self.lexer.expect(",")?;
+            data.args.push(self.value()?);
+        }
         if self.lexer.eat("if") {
             data.args.push(self.value()?);
         }

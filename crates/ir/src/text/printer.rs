@@ -263,6 +263,8 @@ fn write_access(f: &mut Formatter, data: &InstData, access: Access) -> fmt::Resu
     if scope != Default::default() {
         write!(f, " scope({}{})", scope.id, when(scope.domain != 0, format_args!(", {}", scope.domain)))?;
     }
-    let (operands, guard) = split(&data.args, data.address_index().unwrap_or(0) + 1);
-    write!(f, " {}{}{}{}", list(operands), offset(access.offset), when(!guard.is_empty(), " if "), list(guard))
+    let (operands, rest) = split(&data.args, data.opcode.base_index().unwrap_or(0) + 1);
+    let (indices, guard) = split(rest, data.opcode.is_indexed().into());
+    write!(f, " {}{}{}{}", list(operands), offset(access.offset), when(!indices.is_empty(), ", "), list(indices))?;
+    write!(f, "{}{}", when(!guard.is_empty(), " if "), list(guard))
 }

@@ -17,10 +17,9 @@ pub fn verify_inst(func: &Function, data: &InstData) -> Result<(), String> {
     let opcode = data.opcode;
     let operand_type = |index: usize| data.args.get(index).map_or(VOID, |&arg| func.value_type(arg));
     let (main, address) = match opcode.format() {
-        Format::Load | Format::LoadMany | Format::AtomicLoad | Format::AtomicRmw | Format::AtomicCas => {
-            (data.ty, Some(0))
-        }
-        Format::Store | Format::StoreMany | Format::AtomicStore => (data.ty, Some(opcode.interleave())),
+        _ if opcode.base_index().is_some() => (data.ty, opcode.base_index()),
+        Format::AtomicLoad | Format::AtomicRmw | Format::AtomicCas => (data.ty, Some(0)),
+        Format::AtomicStore => (data.ty, Some(1)),
         Format::Call | Format::CallIndirect | Format::Return => return check_call(func, data),
         _ if given == 0 => (data.ty, None),
         _ => (operand_type(opcode.typing().main_operand()), None),
@@ -55,7 +54,7 @@ fn has_its_payload(data: &InstData) -> bool {
         VectorConst | Shuffle => matches!(data.payload, Payload::Constant(_)),
         IntCompare => matches!(data.payload, Payload::IntCC(_)),
         FloatCompare => matches!(data.payload, Payload::FloatCC(_)),
-        Load | Store | LoadMany | StoreMany => matches!(data.payload, Payload::Access(_)),
+        Load | Store | LoadMany | StoreMany | Gather | Scatter => matches!(data.payload, Payload::Access(_)),
         AtomicRmw => matches!(data.payload, Payload::Rmw(_)),
         StackAddr => matches!(data.payload, Payload::Slot(..)),
         SymbolAddr => matches!(data.payload, Payload::Global(_)),
@@ -81,10 +80,15 @@ fn check_call(func: &Function, data: &InstData) -> Check {
 }
 
 fn check_access(func: &Function, data: &InstData, address: usize) -> Check {
-    let guard = data.guard().map(|_| address + 1);
+    let guard = data.guard().map(|_| data.args.len() - 1);
     for (index, &arg) in data.args.iter().enumerate() {
-        let other = if Some(index) == guard { data.ty.as_mask() } else { data.ty };
-        check_type(func, arg, if index == address { I32 } else { other })?;
+        let expected = match index {
+            _ if index == address => I32,
+            _ if Some(index) == guard => data.ty.as_mask(),
+            _ if index > address && data.opcode.is_indexed() => data.ty.as_int(),
+            _ => data.ty,
+        };
+        check_type(func, arg, expected)?;
     }
     let bits = data.opcode.memory_lane_bits().unwrap_or(0);
     ensure!(bits < data.ty.lane_bits(), "it needs lanes of more than {bits} bits, not {}", data.ty);

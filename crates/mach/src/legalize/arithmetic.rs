@@ -6,8 +6,8 @@ use looplift_ir::{Cursor, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, V
 use crate::helpers::Results;
 
 /// `then` in the lanes where `x cc y` holds, and `otherwise` in the others.
-fn choose(b: &mut Cursor, cc: IntCC, [x, y]: [Value; 2], [then, otherwise]: [Value; 2]) -> Value {
-    if b.func.value_type(x).is_vector() {
+fn choose<B: InstBuilder>(b: &mut B, cc: IntCC, [x, y]: [Value; 2], [then, otherwise]: [Value; 2]) -> Value {
+    if b.func().value_type(x).is_vector() {
         let holds = b.mask_icmp(cc, x, y);
         b.vselect(holds, then, otherwise)
     } else {
@@ -17,12 +17,12 @@ fn choose(b: &mut Cursor, cc: IntCC, [x, y]: [Value; 2], [then, otherwise]: [Val
 }
 
 /// A value whose sign bit says whether the signed `result` of `x + y` or `x - y` wrapped.
-fn signed_wrap(b: &mut Cursor, subtracts: bool, x: Value, y: Value, result: Value) -> Value {
+fn signed_wrap<B: InstBuilder>(b: &mut B, subtracts: bool, x: Value, y: Value, result: Value) -> Value {
     let (changed, at_risk) = (b.bxor(x, result), b.bxor(y, if subtracts { x } else { result }));
     b.band(changed, at_risk)
 }
 
-pub(super) fn expand(b: &mut Cursor, data: &InstData) -> Option<Value> {
+pub(super) fn expand<B: InstBuilder>(b: &mut B, data: &InstData) -> Option<Value> {
     use Opcode::*;
     let (ty, opcode) = (data.ty, data.opcode);
     let (&x, &y) = (data.args.first().filter(|_| ty.is_int())?, data.args.last()?);
@@ -78,7 +78,7 @@ pub(super) fn expand(b: &mut Cursor, data: &InstData) -> Option<Value> {
         }
         Rotl | Rotr => {
             let (forth, back) = if opcode == Rotl { (Ishl, Ushr) } else { (Ushr, Ishl) };
-            let rest = match b.func.int_constant(y) {
+            let rest = match b.func().int_constant(y) {
                 Some(amount) => b.iconst(I32, amount.wrapping_neg() & top),
                 None => b.ineg(y),
             };
@@ -102,9 +102,9 @@ pub(super) fn expand(b: &mut Cursor, data: &InstData) -> Option<Value> {
     })
 }
 
-fn multiply_high(b: &mut Cursor, signed: bool, x: Value, y: Value) -> Value {
+fn multiply_high<B: InstBuilder>(b: &mut B, signed: bool, x: Value, y: Value) -> Value {
     use Opcode::*;
-    let ty = b.func.value_type(x);
+    let ty = b.func().value_type(x);
     if ty == I32 {
         let (x, y) = (b.resize(I64, x, signed), b.resize(I64, y, signed));
         let product = b.imul(x, y);
@@ -112,8 +112,8 @@ fn multiply_high(b: &mut Cursor, signed: bool, x: Value, y: Value) -> Value {
     }
     let half = i64::from(ty.lane_bits() / 2);
     let upper = if signed { Sshr } else { Ushr };
-    let halves = |b: &mut Cursor, value: Value| (b.op_imm(Band, value, (1 << half) - 1), b.op_imm(upper, value, half));
-    let multiply_add = |b: &mut Cursor, x: Value, y: Value, addend: Value| {
+    let halves = |b: &mut B, value: Value| (b.op_imm(Band, value, (1 << half) - 1), b.op_imm(upper, value, half));
+    let multiply_add = |b: &mut B, x: Value, y: Value, addend: Value| {
         let product = b.imul(x, y);
         b.iadd(product, addend)
     };
@@ -129,21 +129,22 @@ fn multiply_high(b: &mut Cursor, signed: bool, x: Value, y: Value) -> Value {
 
 /// Twice the upper half, plus what the top bits of the lower half add. Only the square of the
 /// least number saturates, and that does so in the doubling.
-fn fixed_point_product(b: &mut Cursor, rounds: bool, x: Value, y: Value) -> Value {
-    let top = i64::from(b.func.value_type(x).lane_bits()) - 1;
+fn fixed_point_product<B: InstBuilder>(b: &mut B, rounds: bool, x: Value, y: Value) -> Value {
+    let top = i64::from(b.func().value_type(x).lane_bits()) - 1;
     let (high, low) = (b.smulhi(x, y), b.imul(x, y));
     let extra = b.op_imm(if rounds { Opcode::UshrRound } else { Opcode::Ushr }, low, top);
     let doubled = b.sadd_sat(high, high);
     b.iadd(doubled, extra)
 }
 
-fn count_or_reverse(b: &mut Cursor, opcode: Opcode, x: Value) -> Value {
+fn count_or_reverse<B: InstBuilder>(b: &mut B, opcode: Opcode, x: Value) -> Value {
     use Opcode::*;
-    let bits = i64::from(b.func.value_type(x).lane_bits());
+    let ty = b.func().value_type(x);
+    let bits = i64::from(ty.lane_bits());
     let steps = (0..bits.ilog2()).map(|log2| 1_i64 << log2);
     // The low half of every group of `2 * width` bits.
     let low_groups = |width: i64| (u64::MAX / ((1 << width) + 1)) as i64;
-    let groups = |b: &mut Cursor, x: Value, width: i64| {
+    let groups = |b: &mut B, x: Value, width: i64| {
         let shifted = b.op_imm(Ushr, x, width);
         (b.op_imm(Band, x, low_groups(width)), b.op_imm(Band, shifted, low_groups(width)))
     };
@@ -157,7 +158,7 @@ fn count_or_reverse(b: &mut Cursor, opcode: Opcode, x: Value) -> Value {
         Ctz => {
             let (borrowed, inverted) = (b.iadd_imm(x, -1), b.bnot(x));
             let trailing = b.band(borrowed, inverted);
-            let (others, all) = (b.clz(trailing), b.constant(b.func.value_type(x), bits));
+            let (others, all) = (b.clz(trailing), b.constant(ty, bits));
             b.isub(all, others)
         }
         Clz => {

@@ -23,7 +23,7 @@ pub(super) fn make_explicit(b: &mut Cursor, data: &InstData) -> Value {
             b.trapnz(wrapped, code);
             return sum;
         }
-        (Opcode::FcvtToSint | Opcode::FcvtToUint, _) if !data.ty.is_vector() => {
+        (Opcode::FcvtToSint | Opcode::FcvtToUint, _) => {
             let is_nan = b.fcmp(FloatCC::Unordered, x, x);
             b.trapnz(is_nan, TrapCode::BAD_CONVERSION_TO_INTEGER);
             for is_outside in outside_range(b, x, data.ty, data.opcode == Opcode::FcvtToSint) {

@@ -7,13 +7,14 @@ use smallvec::SmallVec;
 use super::{checks, has};
 use crate::Isa;
 
-pub(super) fn expand(b: &mut Cursor, data: &InstData, isa: &dyn Isa) -> Option<Value> {
+/// The rewrites that serve scalars and vectors alike.
+pub(super) fn expand_lanes(b: &mut impl InstBuilder, data: &InstData) -> Option<Value> {
     use Opcode::*;
     let (ty, opcode) = (data.ty, data.opcode);
-    let (&x, &y) = (data.args.first()?, data.args.last()?);
+    let &y = data.args.last()?;
     let sign = -1 << (ty.lane_bits() - 1);
-    match (opcode, data.payload) {
-        (Band | Bor | Bxor | Bnot | Bitselect | Fneg | Fabs | Fcopysign, _) if ty.is_float() => {
+    match opcode {
+        Band | Bor | Bxor | Bnot | Bitselect | Fneg | Fabs | Fcopysign if ty.is_float() => {
             let args: SmallVec<[Value; 3]> = data.args.iter().map(|&arg| b.bitcast(ty.as_int(), arg)).collect();
             let bits = match opcode {
                 Fneg => b.op_imm(Bxor, args[0], sign),
@@ -26,12 +27,20 @@ pub(super) fn expand(b: &mut Cursor, data: &InstData, isa: &dyn Isa) -> Option<V
             };
             Some(b.bitcast(ty, bits))
         }
-        (Fma, _) if data.facts.contains(Facts::CONTRACT) => {
+        Fma if data.facts.contains(Facts::CONTRACT) => {
             let facts = data.facts - Facts::CONTRACT;
             let product = b.value(InstData::new(Fmul, ty, &data.args[..2]).stating(facts));
             Some(b.value(InstData::new(Fadd, ty, &[product, y]).stating(facts)))
         }
-        _ if ty.is_vector() => None,
+        _ => None,
+    }
+}
+
+pub(super) fn expand(b: &mut Cursor, data: &InstData, isa: &dyn Isa) -> Option<Value> {
+    use Opcode::*;
+    let (ty, opcode) = (data.ty, data.opcode);
+    let (&x, &y) = (data.args.first()?, data.args.last()?);
+    match (opcode, data.payload) {
         (Fmin | Fmax, _) => Some(extreme(b, data, x, y)),
         (Fcmp, Payload::FloatCC(cc)) => compare(b, data, cc, isa),
         (FcvtToSintSat | FcvtToUintSat, _) => Some(saturate(b, data, x)),
@@ -39,7 +48,7 @@ pub(super) fn expand(b: &mut Cursor, data: &InstData, isa: &dyn Isa) -> Option<V
             let saturating = InstData::new(if opcode == FcvtToSint { FcvtToSintSat } else { FcvtToUintSat }, ty, &[x]);
             has(isa, b.func, &saturating).then(|| b.value(saturating))
         }
-        _ => None,
+        _ => expand_lanes(b, data),
     }
 }
 

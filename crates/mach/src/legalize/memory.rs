@@ -7,7 +7,7 @@ use super::{emit, sibling_block};
 use crate::helpers::Results;
 
 pub(super) fn expand(b: &mut Cursor, data: &InstData) -> Option<Results> {
-    let (address, access) = (data.address()?, data.access().filter(|_| !data.ty.is_vector())?);
+    let (address, access) = (data.address()?, data.access()?);
     if let Some(guard) = data.guard() {
         return Some(branch_around(b, data, guard));
     }

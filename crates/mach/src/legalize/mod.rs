@@ -11,6 +11,7 @@ mod checks;
 mod float;
 mod loops;
 mod memory;
+mod vector;
 mod widths;
 
 use alloc::format;
@@ -31,6 +32,7 @@ use crate::{Error, Isa, Operation, Options};
 pub fn legalize(func: &mut Function, isa: &dyn Isa, options: Options) -> Result<(), Error> {
     let cfg = Cfg::new(func);
     func.layout.retain(|&block| cfg.is_reachable(block));
+    vector::run(func, isa)?;
     calls::fit_convention(func, isa);
     let mut legalizer = Legalizer { isa, pending: Vec::new(), trap_blocks: Vec::new(), has_counters: false };
     for position in 0..func.layout.len() {
@@ -138,10 +140,11 @@ impl Legalizer<'_> {
         let isa = self.isa;
         if let Some(index) = odd_operand(b.func, data) {
             let mut data = data.clone();
-            let operand = data.args[index];
-            data.args[index] =
-                if index == 0 { b.icmp_imm(IntCC::NotEqual, operand, 0) } else { widths::to_word(b, operand, false) };
+            data.args[index] = usual_operand(b, data.args[index], index);
             return Some(emit(b, data));
+        }
+        if data.ty.is_vector() || data.args.iter().any(|&arg| b.func.value_type(arg).is_vector()) {
+            return None;
         }
         if checks::needs_check(data) {
             return Some(smallvec![checks::make_explicit(b, data)]);
@@ -207,6 +210,11 @@ fn odd_operand(func: &Function, data: &InstData) -> Option<usize> {
         opcode if opcode.typing() == Typing::Shift => (ty(1) != I32 && !ty(1).is_vector()).then_some(1),
         _ => None,
     }
+}
+
+/// What stands for the odd operand number `index`.
+fn usual_operand(b: &mut Cursor, operand: Value, index: usize) -> Value {
+    if index == 0 { b.icmp_imm(IntCC::NotEqual, operand, 0) } else { widths::to_word(b, operand, false) }
 }
 
 /// Branches to a jump table's default edge, so that the table itself need not.
