@@ -24,7 +24,7 @@ const VERSIONING_GAIN: f32 = 0.8;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Obstacle {
     Nest(Refusal),
-    Target(&'static str),
+    Target(vector::Refusal),
 }
 
 impl fmt::Display for Obstacle {
@@ -113,10 +113,10 @@ impl Pricer<'_> {
             return Err(Obstacle::Nest("it is an outer loop, and `polyhedral` is disabled"));
         }
         if self.isa.machine().vector_bytes.is_empty() {
-            return Err(Obstacle::Target("the target has no vector unit"));
+            return Err(Obstacle::Target(vector::Refusal::NoVectorUnit));
         }
         if !nest.is_straight(id) && !nest.has_constant_strides(id) {
-            return Err(Obstacle::Target("an access has no constant stride"));
+            return Err(Obstacle::Target(vector::Refusal::Stride));
         }
         // A machine with packets is pipelined deeply, for which its arrays must be wholly apart.
         let freedom = dependence::freedom(nest, arrays, id, !self.isa.machine().packets).map_err(Obstacle::Nest)?;

@@ -1,0 +1,347 @@
+//! Reductions: accumulators that the strips update, and their combination after the loop.
+
+use alloc::vec::Vec;
+
+use looplift_ir::Opcode::{self, *};
+use looplift_ir::types::{I32, I64};
+use looplift_ir::{Facts, InstBuilder, InstData, OpcodeBuilder, Type, Value};
+use looplift_mach::Operation;
+use smallvec::SmallVec;
+
+use super::Emitter;
+use super::values::by_sign;
+use crate::nest::Values;
+use crate::vector::Refusal;
+use crate::vector::graph::{Expr, Node, Source};
+use crate::vector::reductions::{Reduction, Search};
+
+/// One operation that adds to an accumulator.
+#[derive(Clone)]
+pub struct Addend {
+    /// A sum across lanes, or `iadd`.
+    opcode: Opcode,
+    operands: SmallVec<[Node; 2]>,
+    bits: u32,
+    condition: Option<Node>,
+    accumulator: Type,
+    /// What the accumulator is multiplied by in the end.
+    factor: i64,
+}
+
+/// How some accumulators are kept.
+pub enum Tally<'a> {
+    /// One accumulator, for addends of one type and factor.
+    Sum { carried: usize, addends: Vec<Addend> },
+    /// One accumulator, which `opcode` combines with lanes of `bits` bits.
+    Fold { carried: usize, opcode: Opcode, facts: Facts, term: Node, bits: u32 },
+    /// Two accumulators.
+    Search(&'a Search),
+}
+
+impl<'a> Emitter<'a, '_> {
+    /// Plans the reductions, and gives the first values of their accumulators. A start that moves into an
+    /// accumulator becomes zero in `carried`.
+    pub(super) fn start_tallies(&mut self, carried: &mut [Value]) -> Option<(Vec<Tally<'a>>, Values)> {
+        let (mut tallies, mut inits) = (Vec::new(), Values::new());
+        for reduction in &self.kernel.reductions {
+            match *reduction {
+                Reduction::Fold { carried: index, opcode: Iadd, term, .. } => {
+                    let (ty, mut rest) = (self.type_of(carried[index]), Vec::new());
+                    self.addends((term, 1), None, ty.bits(), &mut rest)?;
+                    while let Some(&Addend { accumulator, factor, .. }) = rest.first() {
+                        let addends =
+                            rest.extract_if(.., |a| (a.accumulator, a.factor) == (accumulator, factor)).collect();
+                        let zero = self.g.constant(accumulator, 0);
+                        inits.push(if (accumulator, factor) == (ty, 1) {
+                            core::mem::replace(&mut carried[index], zero)
+                        } else {
+                            zero
+                        });
+                        tallies.push(Tally::Sum { carried: index, addends });
+                    }
+                }
+                Reduction::Fold { carried: index, opcode, facts, term } => {
+                    let (opcode, bits, init) = self.start_fold(opcode, term, carried[index])?;
+                    tallies.push(Tally::Fold { carried: index, opcode, facts, term, bits });
+                    inits.push(init);
+                }
+                Reduction::Search(ref search) => {
+                    inits.extend(self.start_search(search)?);
+                    tallies.push(Tally::Search(search));
+                }
+            }
+        }
+        Some((tallies, inits))
+    }
+
+    /// The operation on lanes, their width, and the first accumulator.
+    fn start_fold(&mut self, opcode: Opcode, term: Node, init: Value) -> Option<(Opcode, u32, Value)> {
+        let (ty, range) = (self.type_of(init), self.graph[term].range);
+        let bits = if opcode == Imul { ty.bits() } else { range.bits().min(ty.bits()) }.max(self.scheme.base);
+        let (vector, signed) = (self.vector_type(bits, ty.is_float())?, range.fits(bits, true));
+        let (opcode, identity) = match opcode {
+            Smax | Umax => (by_sign(signed, Smax, Umax), range.lo as i64),
+            Smin | Umin => (by_sign(signed, Smin, Umin), range.hi as i64),
+            Band => (opcode, -1),
+            Bor | Bxor => (opcode, 0),
+            Imul => (opcode, 1),
+            Fadd if bits == 32 => (opcode, (-0f32).to_bits().into()),
+            Fmul if bits == 32 => (opcode, 1f32.to_bits().into()),
+            Fmin | Fmax => return Some((opcode, bits, self.convert(Splat, vector, init)?)),
+            _ => return self.refuse(Refusal::Operation(opcode)),
+        };
+        Some((opcode, bits, self.g.constant(vector, identity)))
+    }
+
+    /// Breaks a term of a sum of `bits` bits into addends.
+    fn addends(
+        &mut self,
+        (term, factor): (Node, i64),
+        condition: Option<Node>,
+        bits: u32,
+        out: &mut Vec<Addend>,
+    ) -> Option<()> {
+        let is_zero = |this: &Self, node| this.graph.as_constant(node) == Some(0);
+        let is_fused = |this: &Self, node: Node| matches!(this.graph[node].expr, Expr::Mul(..) | Expr::Abs(_));
+        let addend = match self.graph[term].expr.clone() {
+            Expr::Wrap(inner, width, _) if width >= bits => return self.addends((inner, factor), condition, bits, out),
+            Expr::Select(chosen, yes, no) if is_zero(self, no) || is_zero(self, yes) => {
+                let (chosen, inner) = if is_zero(self, no) { (chosen, yes) } else { (self.graph.not(chosen), no) };
+                let both = condition.map_or(chosen, |condition| self.graph.logic(Band, condition, chosen));
+                return self.addends((inner, factor), Some(both), bits, out);
+            }
+            Expr::Sum(terms, constant)
+                if self.graph[term].home >= bits || terms.iter().any(|term| is_fused(self, term.0)) =>
+            {
+                let constant = (constant != 0).then(|| (self.graph.constant(1), constant));
+                let mut terms = terms.into_iter().chain(constant);
+                return terms.try_for_each(|(node, scale)| {
+                    self.addends((node, scale.wrapping_mul(factor)), condition, bits, out)
+                });
+            }
+            Expr::Mul(x, y) => match self.dot(x, y, bits) {
+                // With only a mixed product, `x * y` is `(x + 128) * y - 128 * y`.
+                None if let Some([main, excess]) = self.biased_dot(x, y, bits) => {
+                    out.push(Addend { condition, factor: factor.wrapping_neg(), ..excess });
+                    Some(main)
+                }
+                dot => dot,
+            },
+            Expr::Abs(difference) if let Some(sides @ [x, y]) = self.graph.as_difference(difference) => {
+                let range = self.graph[x].range.union(self.graph[y].range);
+                let width = range.bits().max(self.scheme.base);
+                self.either_sign(range, width, &mut |this, signed| {
+                    this.across(by_sign(signed, Ssad, Usad), &sides, width, bits)
+                })
+            }
+            _ => None,
+        };
+        let addend = addend.or_else(|| self.plain_addend(term, bits))?;
+        out.push(Addend { condition, factor, ..addend });
+        Some(())
+    }
+
+    fn dot(&mut self, x: Node, y: Node, bits: u32) -> Option<Addend> {
+        let (left, right) = (self.graph[x].range, self.graph[y].range);
+        let least = left.bits().max(right.bits()).min(bits).max(self.scheme.base);
+        // Bytes that the target cannot multiply as they are may still be better off biased.
+        let widest = if least == 8 && self.biased_dot(x, y, bits).is_some() { 8 } else { 32 };
+        [8, 16, 32].into_iter().filter(|width| (least..=widest).contains(width)).find_map(|width| {
+            let forms = [
+                (Sdot, [true, true], [x, y]),
+                (Udot, [false, false], [x, y]),
+                (Usdot, [false, true], [x, y]),
+                (Usdot, [false, true], [y, x]),
+            ];
+            forms.into_iter().find_map(|(opcode, signs, operands)| {
+                let fits =
+                    width >= bits || (0..2).all(|side| self.graph[operands[side]].range.fits(width, signs[side]));
+                fits.then(|| self.across(opcode, &operands, width, bits))?
+            })
+        })
+    }
+
+    fn biased_dot(&mut self, x: Node, y: Node, bits: u32) -> Option<[Addend; 2]> {
+        if self.scheme.base != 8 || !self.graph[x].range.union(self.graph[y].range).fits(8, true) {
+            return None;
+        }
+        // The correction is a product with `y`, which other sums may share.
+        let (biased, bias) = (self.graph.sum(&[(x, 1)], 128), self.graph.constant(128));
+        Some([self.across(Usdot, &[biased, y], 8, bits)?, self.across(Usdot, &[bias, y], 8, bits)?])
+    }
+
+    fn plain_addend(&mut self, term: Node, bits: u32) -> Option<Addend> {
+        let (range, one) = (self.graph[term].range, self.graph.constant(1));
+        let least = self.graph[term].home.min(bits).max(self.scheme.base);
+        for width in [8, 16, 32].into_iter().filter(|&width| width >= least) {
+            for signed in [true, false].into_iter().filter(|&signed| width >= bits || range.fits(width, signed)) {
+                let sum = self.across(by_sign(signed, Ssum, Usum), &[term], width, bits);
+                let dot = |this: &mut Self| this.across(by_sign(signed, Sdot, Udot), &[term, one], width, bits);
+                let found =
+                    if width < bits { sum.or_else(|| dot(self)) } else { sum.filter(|_| self.scheme.has_masked_loads) };
+                if found.is_some() {
+                    return found;
+                }
+            }
+        }
+        let bits = bits.max(self.scheme.base);
+        Some(Addend {
+            opcode: Iadd,
+            operands: [term][..].into(),
+            bits,
+            condition: None,
+            accumulator: self.int_type(bits)?,
+            factor: 1,
+        })
+    }
+
+    /// A sum across lanes of `width` bits into the cheapest accumulator of at least `bits` bits.
+    fn across(&mut self, opcode: Opcode, operands: &[Node], width: u32, bits: u32) -> Option<Addend> {
+        let (input, isa) = (self.int_type(width).filter(|_| width <= 32)?, self.g.isa);
+        let lane = Type::int(bits.max(32));
+        let types = [if bits <= 32 { I32 } else { I64 }, lane.with_lanes(self.scheme.bytes / lane.bytes()), I64];
+        let constant = self.graph.as_constant(operands[operands.len() - 1]).map(|value| value as i64);
+        let cost = |&ty: &Type| {
+            let operation = Operation { uniform: constant.is_some(), constant, ..Operation::new(opcode, ty, input) };
+            Some((isa.classes(ty).and(isa.cost(&operation))?.count, ty))
+        };
+        let (_, accumulator) = types.iter().filter_map(cost).min_by_key(|choice| choice.0)?;
+        Some(Addend { opcode, operands: operands.into(), bits: width, condition: None, accumulator, factor: 1 })
+    }
+
+    /// The accumulators after the current strip, which starts `position` iterations into the run.
+    pub(super) fn update_tallies(
+        &mut self,
+        tallies: &[Tally],
+        accumulators: &[Value],
+        position: Value,
+    ) -> Option<Values> {
+        let mut updated = Values::from(accumulators);
+        for copy in 0..self.state.strip.copies {
+            let mut rest = updated.iter_mut();
+            for tally in tallies {
+                let total = rest.next()?;
+                match *tally {
+                    Tally::Sum { ref addends, .. } => {
+                        *total = addends.iter().try_fold(*total, |total, addend| self.add(total, addend, copy))?;
+                    }
+                    Tally::Fold { opcode, facts, term, bits, .. } => {
+                        let terms = self.lanes(term, bits, copy)?;
+                        *total = self.fold_in(*total, (opcode, facts), &terms, None, copy)?;
+                    }
+                    Tally::Search(search) => self.update_search(search, [total, rest.next()?], position, copy)?,
+                }
+            }
+        }
+        Some(updated)
+    }
+
+    /// Combines the active lanes of `terms` with an accumulator of their type.
+    fn fold_in(
+        &mut self,
+        mut total: Value,
+        (opcode, facts): (Opcode, Facts),
+        terms: &[Value],
+        condition: Option<Node>,
+        copy: u32,
+    ) -> Option<Value> {
+        let ty = self.type_of(total);
+        let masks =
+            self.active(condition).map_or(Some(Values::new()), |active| self.masks(active, ty.lane_bits(), copy))?;
+        for (part, &term) in terms.iter().enumerate() {
+            let combined = self.checked(InstData::new(opcode, ty, &[total, term]).stating(facts))?;
+            total = masks.get(part).map_or(Some(combined), |&mask| self.op(Vselect, &[mask, combined, total]))?;
+        }
+        Some(total)
+    }
+
+    fn add(&mut self, total: Value, addend: &Addend, copy: u32) -> Option<Value> {
+        let Addend { opcode, bits, condition, .. } = *addend;
+        let operands = addend.operands.iter().map(|&operand| self.lanes(operand, bits, copy));
+        let mut operands: SmallVec<[Values; 2]> = operands.collect::<Option<_>>()?;
+        if opcode == Iadd {
+            return self.fold_in(total, (Iadd, Facts::empty()), &operands[0], condition, copy);
+        }
+        let is_distance = matches!(opcode, Usad | Ssad);
+        let zeroed = addend.operands.iter().filter(|&&operand| self.is_zero_when_inactive(operand)).count();
+        let condition = if zeroed > usize::from(is_distance) { condition } else { self.active(condition) };
+        if let Some(condition) = condition {
+            // A factor that is the same in every iteration is masked once for all.
+            let side = usize::from(addend.operands.len() == 2 && self.graph[addend.operands[1]].is_uniform);
+            let (masks, zero) = (self.masks(condition, bits, copy)?, self.g.constant(self.type_of(operands[0][0]), 0));
+            for (part, mask) in masks.into_iter().enumerate() {
+                let neutral = if is_distance { operands[1 - side][part] } else { zero };
+                operands[side][part] = self.op(Vselect, &[mask, operands[side][part], neutral])?;
+            }
+        }
+        (0..operands[0].len()).try_fold(total, |total, part| {
+            let args: Values = [total].into_iter().chain(operands.iter().map(|operand| operand[part])).collect();
+            self.op(opcode, &args)
+        })
+    }
+
+    fn is_zero_when_inactive(&self, node: Node) -> bool {
+        self.scheme.has_masked_loads && matches!(self.graph[node].expr, Expr::Leaf(Source::Load(_), ..))
+    }
+
+    /// Combines the accumulators into `carried`. The run began with iteration `start`.
+    pub(super) fn finish_tallies(
+        &mut self,
+        tallies: &[Tally],
+        accumulators: &[Value],
+        start: Value,
+        carried: &mut [Value],
+    ) -> Option<()> {
+        let mut rest = accumulators.iter().copied();
+        for tally in tallies {
+            let total = rest.next()?;
+            match *tally {
+                Tally::Sum { carried: index, ref addends } => {
+                    let sum = self.across_lanes(total, Iadd, Facts::empty())?;
+                    let sum = self.g.resize(self.type_of(carried[index]), sum, false);
+                    carried[index] = match addends[0].factor {
+                        1 => self.g.iadd(carried[index], sum),
+                        -1 => self.g.isub(carried[index], sum),
+                        factor => {
+                            let scaled = self.g.imul_imm(sum, factor);
+                            self.g.iadd(carried[index], scaled)
+                        }
+                    };
+                }
+                Tally::Fold { carried: index, opcode, facts, term, .. } => {
+                    let (ty, lane) = (self.type_of(carried[index]), self.across_lanes(total, opcode, facts)?);
+                    let value = self.g.resize(ty, lane, self.graph[term].range.lo < 0);
+                    let opcode = self.g.nest.op(self.g.nest[self.id].carried[index].next)?.opcode;
+                    carried[index] = self.g.value(InstData::new(opcode, ty, &[carried[index], value]).stating(facts));
+                }
+                Tally::Search(search) => self.finish_search(search, [total, rest.next()?], start, carried)?,
+            }
+        }
+        Some(())
+    }
+
+    /// Combines the lanes of a vector. A scalar is its own result.
+    pub(super) fn across_lanes(&mut self, mut vector: Value, opcode: Opcode, facts: Facts) -> Option<Value> {
+        const FEW_LANES: u32 = 4;
+        let ty = self.type_of(vector);
+        let forms =
+            [(Iadd, ReduceIadd), (Smin, ReduceSmin), (Smax, ReduceSmax), (Umin, ReduceUmin), (Umax, ReduceUmax)];
+        if !ty.is_vector() {
+            return Some(vector);
+        }
+        if let Some(result) = forms.iter().find(|form| form.0 == opcode).and_then(|form| self.op(form.1, &[vector])) {
+            return Some(result);
+        }
+        let mut lanes = ty.lane_count();
+        while lanes > FEW_LANES || lanes > 1 && ty.lane_count() > 4 * FEW_LANES {
+            let amount = self.word(lanes / 2 * ty.lane_bytes());
+            let Some(upper) = self.op(Valign, &[vector, vector, amount]) else { break };
+            vector = self.checked(InstData::new(opcode, ty, &[vector, upper]).stating(facts))?;
+            lanes /= 2;
+        }
+        (1..lanes).try_fold(self.lane(vector, 0)?, |total, lane| {
+            let lane = self.lane(vector, lane)?;
+            Some(self.g.value(InstData::new(opcode, ty.lane_type(), &[total, lane]).stating(facts)))
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! The constructors of integer nodes, which keep them in a normal form.
+
+use looplift_ir::{Opcode, Type};
+
+use super::range::wrapped;
+use super::{Expr, Graph, Node, Range, Source, Terms};
+
+/// The most terms that comparing two sums looks at.
+const MAX_EXPANSIONS: usize = 64;
+
+fn add_term(terms: &mut Terms, node: Node, factor: i64) {
+    match terms.iter_mut().find(|term| term.0 == node) {
+        Some(term) => term.1 = term.1.wrapping_add(factor),
+        None => terms.push((node, factor)),
+    }
+}
+
+impl Graph {
+    /// A sum, congruent modulo 2^64 to the one given, into which unshared sums are merged.
+    pub fn sum(&mut self, given: &[(Node, i64)], mut constant: i64) -> Node {
+        let mut terms = Terms::new();
+        for &(node, factor) in given {
+            match self[node].expr {
+                Expr::Const(value) => constant = constant.wrapping_add(factor.wrapping_mul(value as i64)),
+                Expr::Sum(ref inner, offset) if !self[node].is_shared => {
+                    inner.iter().for_each(|&(node, scale)| add_term(&mut terms, node, scale.wrapping_mul(factor)));
+                    constant = constant.wrapping_add(offset.wrapping_mul(factor));
+                }
+                _ => add_term(&mut terms, node, factor),
+            }
+        }
+        terms.retain(|term| term.1 != 0);
+        terms.sort_unstable();
+        match *terms {
+            [] => self.constant(constant.into()),
+            [(node, 1)] if constant == 0 => node,
+            _ => self.node(Expr::Sum(terms, constant)),
+        }
+    }
+
+    /// Takes a sum apart modulo `2^bits`, through every sum and wrap that `enter` accepts.
+    pub fn expand(&self, given: &[(Node, i64)], bits: u32, enter: &dyn Fn(Node) -> bool) -> (Terms, i64) {
+        let (mut pending, mut terms, mut constant) = (Terms::from_slice(given), Terms::new(), 0i64);
+        let mut budget = MAX_EXPANSIONS;
+        while let Some((node, factor)) = pending.pop() {
+            budget = budget.saturating_sub(1);
+            let enters = budget > 0 && enter(node);
+            match self[node].expr {
+                Expr::Const(value) => constant = constant.wrapping_add(factor.wrapping_mul(value as i64)),
+                Expr::Sum(ref inner, offset) if enters => {
+                    pending.extend(inner.iter().map(|&(node, scale)| (node, scale.wrapping_mul(factor))));
+                    constant = constant.wrapping_add(offset.wrapping_mul(factor));
+                }
+                Expr::Wrap(inner, width, _) if enters && width >= bits => pending.push((inner, factor)),
+                Expr::Leaf(source, ty, false) if ty.bits() >= bits => {
+                    add_term(&mut terms, *self.known.get(&Expr::Leaf(source, ty, true)).unwrap_or(&node), factor);
+                }
+                _ => add_term(&mut terms, node, factor),
+            }
+        }
+        terms.retain(|term| wrapped(term.1.into(), bits, true) != 0);
+        (terms, wrapped(constant.into(), bits, true) as i64)
+    }
+
+    /// Whether a sum is sure to be a multiple of `2^bits`.
+    pub fn vanishes(&self, given: &[(Node, i64)], bits: u32) -> bool {
+        let (terms, constant) = self.expand(given, bits, &|_| true);
+        terms.is_empty() && constant == 0
+    }
+
+    pub fn congruent(&self, x: Node, y: Node, bits: u32) -> bool {
+        x == y || self.vanishes(&[(x, 1), (y, -1)], bits)
+    }
+
+    pub fn mul(&mut self, x: Node, y: Node) -> Node {
+        match (self.as_constant(x), self.as_constant(y)) {
+            (Some(factor), _) => self.sum(&[(y, factor as i64)], 0),
+            (_, Some(factor)) => self.sum(&[(x, factor as i64)], 0),
+            // Targets take a scalar as the second operand.
+            _ if (self[x].is_uniform, x) > (self[y].is_uniform, y) => self.node(Expr::Mul(y, x)),
+            _ => self.node(Expr::Mul(x, y)),
+        }
+    }
+
+    /// The low `bits` bits of `x`, as a signed or an unsigned number.
+    pub fn wrap(&mut self, x: Node, bits: u32, signed: bool) -> Node {
+        if self[x].range.fits(bits, signed) {
+            return x;
+        }
+        match self[x].expr {
+            Expr::Const(value) => self.constant(wrapped(value, bits, signed)),
+            Expr::Wrap(inner, width, _) if width >= bits => self.wrap(inner, bits, signed),
+            Expr::Leaf(source, ty, _) if ty.bits() == bits => self.node(Expr::Leaf(source, ty, signed)),
+            Expr::Leaf(source @ Source::Uniform(_), ty, _)
+                if ty.bits() > bits && bits >= 8 && bits.is_power_of_two() =>
+            {
+                self.node(Expr::Leaf(source, Type::int(bits), signed))
+            }
+            _ => self.node(Expr::Wrap(x, bits, signed)),
+        }
+    }
+
+    /// `x >> amount`, for an `x` that has been wrapped.
+    pub fn shr(&mut self, x: Node, amount: u32) -> Node {
+        match self[x].expr {
+            _ if amount == 0 => x,
+            Expr::Const(value) => self.constant(value >> amount),
+            Expr::Shr(inner, first) if first + amount < 64 => self.shr(inner, first + amount),
+            _ => self.node(Expr::Shr(x, amount)),
+        }
+    }
+
+    pub fn clamp(&mut self, x: Node, bounds: Range) -> Node {
+        let bounds = self[x].range.clamped(bounds);
+        match self[x].expr {
+            _ if bounds.lo == bounds.hi => self.constant(bounds.lo),
+            _ if bounds == self[x].range => x,
+            Expr::Clamp(inner, _) => self.clamp(inner, bounds),
+            _ => self.node(Expr::Clamp(x, bounds)),
+        }
+    }
+
+    /// The greater or the lesser of two nodes that have been wrapped.
+    pub fn extreme(&mut self, is_max: bool, x: Node, y: Node) -> Node {
+        let (x, y) = if (self[x].is_uniform, x) > (self[y].is_uniform, y) { (y, x) } else { (x, y) };
+        match self.as_constant(y) {
+            Some(lo) if is_max => self.clamp(x, Range { lo, ..Range::ANY }),
+            Some(hi) => self.clamp(x, Range { hi, ..Range::ANY }),
+            None => self.node(if is_max { Expr::Max(x, y) } else { Expr::Min(x, y) }),
+        }
+    }
+
+    pub fn abs(&mut self, x: Node) -> Node {
+        if self[x].range.lo >= 0 { x } else { self.node(Expr::Abs(x)) }
+    }
+
+    /// `band`, `bor` or `bxor` of values of `bits` bits.
+    pub fn bitwise(&mut self, opcode: Opcode, x: Node, y: Node, bits: u32) -> Node {
+        let (x, y) = if (self[x].is_uniform, x) > (self[y].is_uniform, y) { (y, x) } else { (x, y) };
+        if self.is_boolean(x) && self.is_boolean(y) {
+            let (x, y) = (self.truth(x, bits), self.truth(y, bits));
+            let condition = self.logic(opcode, x, y);
+            return self.number(condition);
+        }
+        match (opcode, self.as_constant(y).map(|value| wrapped(value, bits, false))) {
+            (Opcode::Band, Some(mask @ (0xff | 0xffff | 0xffff_ffff))) => self.wrap(x, mask.count_ones(), false),
+            (Opcode::Bxor, Some(mask)) if mask.count_ones() == bits => self.sum(&[(x, -1)], -1),
+            _ => self.node(Expr::Bitwise(opcode, x, y)),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Intervals of exact integers.
+
+/// A bound this far from zero stands for "any integer".
+const LIMIT: i128 = 1 << 66;
+
+/// The integers from `lo` to `hi`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Range {
+    pub lo: i128,
+    pub hi: i128,
+}
+
+impl Range {
+    pub const ANY: Range = Range { lo: -LIMIT, hi: LIMIT };
+
+    pub fn new(lo: i128, hi: i128) -> Range {
+        if lo <= -LIMIT || hi >= LIMIT { Range::ANY } else { Range { lo, hi } }
+    }
+
+    pub fn point(value: i128) -> Range {
+        Range::new(value, value)
+    }
+
+    /// The values of an integer type.
+    pub fn of_type(bits: u32, signed: bool) -> Range {
+        let lo = if signed { -(1 << (bits - 1)) } else { 0 };
+        Range { lo, hi: lo + (1 << bits) - 1 }
+    }
+
+    pub fn within(self, other: Range) -> bool {
+        other.lo <= self.lo && self.hi <= other.hi
+    }
+
+    pub fn fits(self, bits: u32, signed: bool) -> bool {
+        self.within(Range::of_type(bits, signed))
+    }
+
+    /// Whether lanes of `bits` bits hold the range as signed numbers, which they are only if they must be.
+    pub fn signed_in(self, bits: u32) -> Option<bool> {
+        self.fits(bits, self.lo < 0).then_some(self.lo < 0)
+    }
+
+    /// The narrowest lanes that hold the range, signed or not; 128 if none do.
+    pub fn bits(self) -> u32 {
+        [8, 16, 32, 64].into_iter().find(|&bits| self.signed_in(bits).is_some()).unwrap_or(128)
+    }
+
+    pub fn union(self, other: Range) -> Range {
+        Range::new(self.lo.min(other.lo), self.hi.max(other.hi))
+    }
+
+    pub fn plus(self, other: Range) -> Range {
+        if self == Range::ANY || other == Range::ANY {
+            return Range::ANY;
+        }
+        Range::new(self.lo + other.lo, self.hi + other.hi)
+    }
+
+    pub fn times(self, other: Range) -> Range {
+        if self == Range::ANY || other == Range::ANY {
+            return Range::ANY;
+        }
+        let corners = [(self.lo, other.lo), (self.lo, other.hi), (self.hi, other.lo), (self.hi, other.hi)];
+        corners.map(|(x, y)| Range::point(x.saturating_mul(y))).into_iter().reduce(Range::union).unwrap_or(Range::ANY)
+    }
+
+    pub fn shifted_right(self, amount: u32) -> Range {
+        Range::new(self.lo >> amount, self.hi >> amount)
+    }
+
+    pub fn abs(self) -> Range {
+        Range::new(self.lo.max(-self.hi).max(0), self.hi.max(-self.lo))
+    }
+
+    pub fn clamped(self, bounds: Range) -> Range {
+        Range::new(self.lo.clamp(bounds.lo, bounds.hi), self.hi.clamp(bounds.lo, bounds.hi))
+    }
+
+    /// The narrowest range of whole bits that holds this one, and so any bitwise mix of its members.
+    pub fn bit_hull(self) -> Range {
+        let top = 1 << (128 - self.hi.max(!self.lo).leading_zeros());
+        Range::new(if self.lo < 0 { -top } else { 0 }, top - 1)
+    }
+}
+
+/// The low `bits` bits of `value`, read as a signed or an unsigned number.
+pub fn wrapped(value: i128, bits: u32, signed: bool) -> i128 {
+    let lo = Range::of_type(bits, signed).lo;
+    (value.wrapping_sub(lo) & ((1 << bits) - 1)) + lo
+}

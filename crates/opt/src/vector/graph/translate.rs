@@ -1,0 +1,148 @@
+//! From the instructions of the source to nodes.
+
+use looplift_ir::{Facts, FloatCC, Opcode, Payload, Type};
+
+use super::{Expr, Graph, Node, Range};
+use crate::nest::{Nest, Op};
+
+impl Graph {
+    /// The node of an operation of type `ty`, given those of its operands; `None` if lanes cannot compute it.
+    pub fn operation(&mut self, nest: &Nest, data: &Op, ty: Type, args: &[Node]) -> Option<Node> {
+        use Opcode::*;
+        let bits = nest[*data.args.first()?].ty.bits();
+        let x = args[0];
+        Some(match (data.opcode, &args[1..]) {
+            (Iadd, &[y]) => self.sum(&[(x, 1), (y, 1)], 0),
+            (Isub, &[y]) => self.sum(&[(x, 1), (y, -1)], 0),
+            (Ineg, _) => self.sum(&[(x, -1)], 0),
+            (Imul, &[y]) => self.mul(x, y),
+            (Ireduce, _) => x,
+            (Uextend | Sextend, _) => self.wrap(x, bits, data.opcode == Sextend),
+            (Iabs, _) => {
+                let x = self.wrap(x, bits, true);
+                self.abs(x)
+            }
+            (Smin | Smax | Umin | Umax, &[y]) => {
+                let [x, y] = [x, y].map(|node| self.wrap(node, bits, matches!(data.opcode, Smin | Smax)));
+                self.extreme(matches!(data.opcode, Smax | Umax), x, y)
+            }
+            (Band | Bor | Bxor, &[y]) if ty.is_int() => self.bitwise(data.opcode, x, y, bits),
+            (Bnot, _) if ty.is_int() => self.sum(&[(x, -1)], -1),
+            (Ishl | Ushr | Sshr, &[amount]) => self.shift(data, ty, x, amount),
+            (Udiv | Sdiv | Urem | Srem, &[y]) => self.divide(data.opcode, x, self.as_constant(y)?, bits)?,
+            (Icmp | Fcmp, &[y]) => {
+                let condition = match data.payload {
+                    Payload::IntCC(cc) => self.compare(cc, x, y, bits),
+                    Payload::FloatCC(cc) => self.node(Expr::FloatCompare(cc, data.facts, x, y)),
+                    _ => return None,
+                };
+                self.number(condition)
+            }
+            (Bmask, _) => {
+                let condition = self.truth(x, bits);
+                let (ones, zero) = (self.constant(-1), self.constant(0));
+                self.choose(condition, ones, zero)
+            }
+            (Select, &[yes, no]) => {
+                let condition = self.truth(x, bits);
+                self.float_extreme(condition, yes, no, ty).unwrap_or_else(|| self.select(condition, yes, no, ty.bits()))
+            }
+            (FcvtFromSint | FcvtFromUint, _) if bits <= ty.bits() => {
+                let x = self.wrap(x, bits, data.opcode == FcvtFromSint);
+                self.lanewise(data, ty, &[x])
+            }
+            // Nothing in a nest traps, so a conversion agrees with the saturating one, in any lanes that hold its result.
+            (FcvtToSint | FcvtToUint, _) if ty.bits() <= bits => {
+                let opcode = if data.opcode == FcvtToSint { FcvtToSintSat } else { FcvtToUintSat };
+                self.node(Expr::Lanewise(opcode, Type::int(bits), data.facts & Facts::FAST, args.into()))
+            }
+            (_, &[y]) if bits <= 32 && ty.is_int() && is_widening_idiom(data.opcode) => {
+                self.widening_idiom(data.opcode, x, y, bits)
+            }
+            _ => {
+                let is_one_width = data.args.iter().all(|&arg| nest[arg].ty.bits() == ty.bits());
+                (is_one_width && data.payload == Payload::None).then(|| self.lanewise(data, ty, args))?
+            }
+        })
+    }
+
+    fn lanewise(&mut self, data: &Op, ty: Type, args: &[Node]) -> Node {
+        self.node(Expr::Lanewise(data.opcode, ty, data.facts & Facts::FAST, args.into()))
+    }
+
+    fn shift(&mut self, data: &Op, ty: Type, x: Node, amount: Node) -> Node {
+        let bits = ty.bits();
+        let exact = if data.opcode == Opcode::Ishl { x } else { self.wrap(x, bits, data.opcode == Opcode::Sshr) };
+        match self.as_constant(amount).map(|amount| amount as u32 % bits) {
+            Some(amount) if data.opcode == Opcode::Ishl => self.sum(&[(x, 1 << amount)], 0),
+            Some(amount) => self.shr(exact, amount),
+            None => {
+                let expr = Expr::Lanewise(data.opcode, ty, data.facts & Facts::INRANGE, [x, amount][..].into());
+                let range = self[exact].range.union(Range::point(0));
+                let shrinks = data.opcode != Opcode::Ishl && range.fits(bits, true);
+                if shrinks { self.node_in(expr, range) } else { self.node(expr) }
+            }
+        }
+    }
+
+    /// Divides by a positive constant, as a product and a shift that are exact over the range of `x`.
+    fn divide(&mut self, opcode: Opcode, x: Node, divisor: i128, bits: u32) -> Option<Node> {
+        if divisor <= 0 || bits > 32 {
+            return None;
+        }
+        let x = self.wrap(x, bits, matches!(opcode, Opcode::Sdiv | Opcode::Srem));
+        let range = self[x].range;
+        let (zero, most) = (self.constant(0), range.abs().hi);
+        let is_negative = self.less(x, zero);
+        let quotient = if divisor.count_ones() == 1 {
+            let bias = self.constant(divisor - 1);
+            let bias = self.choose(is_negative, bias, zero);
+            let biased = self.sum(&[(x, 1), (bias, 1)], 0);
+            // The bias is added only to negative numbers, so the sum stays within the type.
+            let biased = self.wrap(biased, range.bits(), range.lo < 0);
+            let biased = if divisor <= most { biased } else { zero };
+            self.shr(biased, divisor.trailing_zeros())
+        } else {
+            let factor = |shift: u32| (1i128 << shift) / divisor + 1;
+            let is_exact = |&shift: &u32| (factor(shift) * divisor - (1 << shift)) * most < 1 << shift;
+            let shift = (1..63).find(is_exact).filter(|&shift| factor(shift) * most < 1 << 63)?;
+            let product = self.sum(&[(x, factor(shift) as i64)], 0);
+            let (floor, correction) = (self.shr(product, shift), self.number(is_negative));
+            self.sum(&[(floor, 1), (correction, 1)], 0)
+        };
+        let is_remainder = matches!(opcode, Opcode::Urem | Opcode::Srem);
+        Some(if is_remainder { self.sum(&[(x, 1), (quotient, -divisor as i64)], 0) } else { quotient })
+    }
+
+    /// Spells out an operation whose definition needs wider numbers, so that it composes with its neighbours.
+    fn widening_idiom(&mut self, opcode: Opcode, x: Node, y: Node, bits: u32) -> Node {
+        use Opcode::*;
+        let signed = matches!(opcode, SaddSat | SsubSat | Smulhi | Sabd);
+        let (x, y) = (self.wrap(x, bits, signed), self.wrap(y, bits, signed));
+        if matches!(opcode, Smulhi | Umulhi) {
+            let product = self.mul(x, y);
+            return self.shr(product, bits);
+        }
+        let sum = self.sum(&[(x, 1), (y, if matches!(opcode, SaddSat | UaddSat) { 1 } else { -1 })], 0);
+        if matches!(opcode, Sabd | Uabd) { self.abs(sum) } else { self.clamp(sum, Range::of_type(bits, signed)) }
+    }
+
+    /// `x < y ? x : y` and its like, where NaNs and the sign of zero do not matter.
+    fn float_extreme(&mut self, condition: Node, yes: Node, no: Node, ty: Type) -> Option<Node> {
+        use FloatCC::*;
+        let Expr::FloatCompare(cc, facts, x, y) = self[condition].expr else { return None };
+        let cc = if (yes, no) == (x, y) { cc } else { ((yes, no) == (y, x)).then(|| cc.swap_args())? };
+        let opcode = match cc {
+            LessThan | LessThanOrEqual | UnorderedOrLessThan | UnorderedOrLessThanOrEqual => Opcode::Fmin,
+            GreaterThan | GreaterThanOrEqual | UnorderedOrGreaterThan | UnorderedOrGreaterThanOrEqual => Opcode::Fmax,
+            _ => return None,
+        };
+        let expr = Expr::Lanewise(opcode, ty, facts, [x, y][..].into());
+        facts.contains(Facts::NNAN | Facts::NSZ).then(|| self.node(expr))
+    }
+}
+
+fn is_widening_idiom(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, SaddSat | UaddSat | SsubSat | UsubSat | Smulhi | Umulhi | Sabd | Uabd)
+}

@@ -1,0 +1,218 @@
+//! Gathers accesses that walk through memory side by side, so that they share vector accesses.
+//!
+//! A *record* is the bytes from one iteration's access to the next's: one element for `x[i]`, four
+//! for `x[4 * i + 1]`. A group has the fields of one record, or for loads those of a few
+//! neighbouring ones, as a stencil reads them.
+
+use alloc::vec::Vec;
+
+use looplift_ir::{Facts, MemFlags, Type};
+use smallvec::SmallVec;
+
+use super::Refusal;
+use super::graph::{Expr, Node};
+use super::kernel::{Reader, Step};
+use crate::nest::{AccessId, Evolution, Nest, Stmt};
+
+/// The furthest apart that a group's records start. No vector is smaller.
+const MAX_REACH: u32 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub access: AccessId,
+    /// The bytes from the group's first member.
+    pub offset: u32,
+    /// What a store stores.
+    pub value: Option<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// In order of address.
+    pub members: SmallVec<[Member; 4]>,
+    pub element: Type,
+    /// The elements in a record.
+    pub fields: u32,
+    /// Whether later lanes lie at lower addresses.
+    pub is_reversed: bool,
+    pub is_store: bool,
+    /// The lanes that touch memory, unless all do.
+    pub guard: Option<Node>,
+    /// Whether the memory of the lanes that the guard turns off is known to be accessible.
+    pub is_mapped: bool,
+    /// Whether no store of the loop changes what a later iteration loads here.
+    pub may_run_ahead: bool,
+    pub flags: MemFlags,
+}
+
+impl Group {
+    pub fn first(&self) -> AccessId {
+        self.members[0].access
+    }
+
+    pub fn record_bytes(&self) -> u32 {
+        self.fields * self.element.bytes()
+    }
+
+    /// The bytes that one iteration spans.
+    pub fn extent(&self) -> u32 {
+        self.members[self.members.len() - 1].offset + self.element.bytes()
+    }
+
+    /// Where the record that holds an offset starts.
+    pub fn record_of(&self, offset: u32) -> u32 {
+        offset - offset % self.record_bytes()
+    }
+
+    /// Where the last record starts.
+    pub fn reach(&self) -> u32 {
+        self.record_of(self.extent() - 1)
+    }
+
+    /// Whether the last record ends in fields that the loop does not touch.
+    pub fn has_gap(&self) -> bool {
+        !self.extent().is_multiple_of(self.record_bytes())
+    }
+}
+
+/// Whether two accesses of a loop, one of them a store, may touch one byte in any iterations.
+pub fn may_collide(nest: &Nest, a: AccessId, b: AccessId, record_bytes: u32) -> bool {
+    let (x, y) = (&nest[a], &nest[b]);
+    let is_other_field = |distance: i32| {
+        let distance = distance.rem_euclid(record_bytes as i32) as u32;
+        distance >= nest.bytes(b) && distance + nest.bytes(a) <= record_bytes
+    };
+    (x.is_store || y.is_store)
+        && !x.flags.scope.is_disjoint(y.flags.scope)
+        && !(x.flags.facts | y.flags.facts).contains(Facts::READONLY)
+        && !x.address.offset_from(&y.address).is_some_and(is_other_field)
+}
+
+impl Reader<'_> {
+    fn stride(&self, access: AccessId) -> Option<i32> {
+        self.nest.stride(access, self.id, &self.varying)?.as_constant()
+    }
+
+    /// Whether the loop walks down through memory, and nothing depends on its direction.
+    pub(super) fn should_flip(&self) -> bool {
+        let nest = self.nest;
+        let accesses = nest.accesses_in(&nest[self.id].body);
+        let weight = |&access: &AccessId| {
+            self.stride(access).map_or(0, i32::signum) * if nest[access].is_store { accesses.len() as i32 } else { 1 }
+        };
+        let is_private = |a: AccessId, b: AccessId| {
+            let stride = self.stride(a).map_or(0, i32::unsigned_abs);
+            let is_same = nest[a].address == nest[b].address && nest.bytes(a).max(nest.bytes(b)) <= stride;
+            is_same && nest.is_straight(self.id) || !may_collide(nest, a, b, stride.max(1))
+        };
+        accesses.iter().map(weight).sum::<i32>() < 0
+            && nest[self.id].carried.iter().all(|carried| matches!(carried.evolution, Evolution::Reduction(_)))
+            && accesses.iter().all(|&a| accesses.iter().all(|&b| is_private(a, b)))
+    }
+
+    /// Adds an access to a group among the steps so far, or as a new one.
+    pub(super) fn add_access(&mut self, id: AccessId, steps: &mut Vec<Step>) -> Result<(), Refusal> {
+        let mut group = self.lone_group(id)?;
+        for position in (0..steps.len()).rev() {
+            if let Step::Memory(index) = steps[position]
+                && self.may_join(&self.kernel.groups[index], &group, &steps[position + 1..])
+                && let Some(joined) = self.joined(index, &group)
+            {
+                self.kernel.groups[index] = joined;
+                if group.is_store {
+                    steps[position..].rotate_left(1);
+                }
+                return Ok(());
+            }
+        }
+        // Lock step leaves a store and a later load of one iteration in order, but running ahead does not.
+        let earlier = self.kernel.groups.iter().flat_map(|group| &group.members);
+        group.may_run_ahead &= !earlier.into_iter().any(|other| may_collide(self.nest, id, other.access, 1));
+        steps.push(Step::Memory(self.kernel.groups.len()));
+        self.kernel.groups.push(group);
+        Ok(())
+    }
+
+    fn lone_group(&mut self, id: AccessId) -> Result<Group, Refusal> {
+        let (nest, access) = (self.nest, &self.nest[id]);
+        let element = nest[access.value].ty;
+        let stride = self.stride(id).ok_or(Refusal::Stride)?;
+        let fields = stride.unsigned_abs() / element.bytes();
+        if !(1..=4).contains(&fields) || !stride.unsigned_abs().is_multiple_of(element.bytes()) {
+            return Err(Refusal::Stride);
+        }
+        let guard =
+            access.guard.map(|guard| self.node(guard).map(|node| self.graph.truth(node, nest[guard].ty.bits())));
+        let always_touches = |&stmt: &Stmt| {
+            matches!(stmt, Stmt::Access(other) if nest[other].guard.is_none()
+                && nest[other].address == access.address && nest.bytes(other) >= element.bytes())
+        };
+        let value = access.is_store.then(|| self.node(access.value)).transpose()?;
+        let facts = access.flags.facts & Facts::READONLY | Facts::NOTRAP;
+        Ok(Group {
+            members: SmallVec::from_slice(&[Member { access: id, offset: 0, value }]),
+            element,
+            fields,
+            is_reversed: (stride < 0) != self.kernel.is_flipped,
+            is_store: access.is_store,
+            guard: guard.transpose()?.filter(|&guard| self.graph[guard].expr != Expr::Always(true)),
+            is_mapped: access.flags.facts.contains(Facts::CAN_MOVE) || nest[self.id].body.iter().any(always_touches),
+            may_run_ahead: self.allowed.max_iterations == u32::MAX,
+            flags: MemFlags { facts, ..access.flags },
+        })
+    }
+
+    /// Whether the load `new` may move up to `old`, or the stores of `old` down to `new`, across `between`.
+    fn may_join(&self, old: &Group, new: &Group, between: &[Step]) -> bool {
+        let moved = if new.is_store { old } else { new };
+        let collides = |other: AccessId| {
+            moved.members.iter().any(|member| may_collide(self.nest, member.access, other, moved.record_bytes()))
+        };
+        let blocks = |step: &Step| match *step {
+            Step::Memory(index) => self.kernel.groups[index].members.iter().any(|member| collides(member.access)),
+            Step::Uniform(Stmt::Access(other)) => collides(other),
+            _ => true,
+        };
+        let (x, y) = (&self.nest[old.first()], &self.nest[new.first()]);
+        x.address.offset_from(&y.address).is_some()
+            && (old.is_store, old.element, old.flags.scope) == (new.is_store, new.element, new.flags.scope)
+            && !between.iter().any(blocks)
+    }
+
+    fn joined(&mut self, index: usize, new: &Group) -> Option<Group> {
+        let (mut group, mut member) = (self.kernel.groups[index].clone(), new.members[0]);
+        let distance = self.nest[member.access].address.offset_from(&self.nest[group.first()].address)?;
+        group.flags.facts &= new.flags.facts;
+        group.flags.log2_align = group.flags.log2_align.min(new.flags.log2_align);
+        if let (0, [Member { value: Some(earlier), .. }], Some(later)) = (distance, &mut *group.members, member.value) {
+            // Two stores to one place become one.
+            let [first, second] = [group.guard, new.guard].map(|guard| guard.unwrap_or(self.graph.always(true)));
+            *earlier = self.graph.select(second, later, *earlier, group.element.bits());
+            let either = self.graph.logic(looplift_ir::Opcode::Bor, first, second);
+            group.guard = (self.graph[either].expr != Expr::Always(true)).then_some(either);
+            return Some(group);
+        }
+        if distance.unsigned_abs() > 2 * group.record_bytes() + MAX_REACH
+            || distance % group.element.bytes() as i32 != 0
+        {
+            return None;
+        }
+        group.members.iter_mut().for_each(|member| member.offset += distance.min(0).unsigned_abs());
+        member.offset = distance.max(0) as u32;
+        let position = group.members.partition_point(|other| other.offset < member.offset);
+        let is_repeated = group.members.get(position).is_some_and(|other| other.offset == member.offset);
+        group.members.insert(position, member);
+        group.is_mapped &= new.is_mapped;
+        let reach = if group.is_store || group.guard.is_some() || group.is_reversed { 0 } else { MAX_REACH };
+        (group.guard == new.guard && group.reach() <= reach && !(group.is_store && is_repeated)).then_some(group)
+    }
+
+    pub(super) fn finish_groups(&self, steps: &[Step]) -> Result<(), Refusal> {
+        let has_holes = |step: &Step| {
+            let &Step::Memory(index) = step else { return false };
+            let group = &self.kernel.groups[index];
+            group.is_store && group.members.len() != group.fields as usize
+        };
+        if steps.iter().any(has_holes) { Err(Refusal::Stride) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,253 @@
+//! A loop of the nest, restated for lanes: its values as a graph, its accesses in groups, and its
+//! carried values as reductions. Nothing here depends on the target.
+
+use alloc::vec::Vec;
+
+use cranelift_entity::SecondaryMap;
+use looplift_ir::types::I32;
+use looplift_ir::{Format, Opcode, Type};
+use smallvec::SmallVec;
+
+use super::Refusal;
+use super::graph::{Graph, Node, Range, Source};
+use super::groups::Group;
+use super::reductions::{Delay, Reduction};
+use crate::nest::{self, Evolution, LockStep, LoopId, Nest, NodeSet, Stmt};
+
+/// What the lanes do next.
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// A statement that is the same in all lanes, and runs once for all.
+    Uniform(Stmt),
+    /// The group with this number.
+    Memory(usize),
+    Loop(InnerLoop),
+}
+
+/// A loop that the lanes run in lock step.
+#[derive(Clone, Debug)]
+pub struct InnerLoop {
+    pub id: LoopId,
+    pub steps: Vec<Step>,
+    /// For each carried value, what lanes need to carry it; `None` if it is uniform.
+    pub carried: Vec<Option<LaneCarried>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LaneCarried {
+    pub bits: u32,
+    pub init: Node,
+    pub next: Node,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Kernel {
+    pub steps: Vec<Step>,
+    pub groups: Vec<Group>,
+    pub reductions: Vec<Reduction>,
+    pub delays: Vec<Delay>,
+    /// Whether lane order is the reverse of the loop's, so that a loop which counts down walks up through memory.
+    pub is_flipped: bool,
+    /// Whether the last iteration must run as scalar code, for a value that leaves the loop.
+    pub needs_scalar_end: bool,
+}
+
+impl Kernel {
+    pub fn of(nest: &Nest, id: LoopId, allowed: LockStep) -> Result<(Kernel, Graph), Refusal> {
+        let mut reader = Reader {
+            nest,
+            id,
+            allowed,
+            varying: nest.varying(id),
+            graph: Graph::default(),
+            nodes: SecondaryMap::new(),
+            uses: use_counts(nest, id),
+            kernel: Kernel::default(),
+        };
+        reader.kernel.is_flipped = reader.should_flip();
+        reader.read_delays()?;
+        reader.kernel.steps = reader.steps(&nest[id].body)?;
+        reader.read_reductions()?;
+        Ok((reader.kernel, reader.graph))
+    }
+
+    pub fn has_inner_loops(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Loop(_)))
+    }
+}
+
+fn use_counts(nest: &Nest, id: LoopId) -> SecondaryMap<nest::Node, u32> {
+    let mut counts = SecondaryMap::new();
+    nest.walk(&[Stmt::Loop(id)], &mut |stmt| nest.uses(stmt, &mut |node| counts[node] += 1));
+    for node in nest.used_in(&[Stmt::Loop(id)]).iter() {
+        nest.args(node).iter().for_each(|&arg| counts[arg] += 1);
+    }
+    counts
+}
+
+/// Builds a [`Kernel`].
+pub struct Reader<'a> {
+    pub nest: &'a Nest,
+    pub id: LoopId,
+    pub allowed: LockStep,
+    pub varying: NodeSet,
+    pub graph: Graph,
+    pub kernel: Kernel,
+    nodes: SecondaryMap<nest::Node, Option<Node>>,
+    uses: SecondaryMap<nest::Node, u32>,
+}
+
+impl Reader<'_> {
+    /// How far back the range of a scalar is traced.
+    const SCALAR_DEPTH: u32 = 4;
+
+    /// The graph's node for one of the nest.
+    pub fn node(&mut self, root: nest::Node) -> Result<Node, Refusal> {
+        let nest = self.nest;
+        let mut pending: SmallVec<[nest::Node; 16]> = SmallVec::new();
+        let mut source = root;
+        loop {
+            let operands = if self.varying.contains(source) { nest.args(source) } else { &[] };
+            if let Some(node) = self.nodes[source] {
+                let Some(user) = pending.pop() else { return Ok(node) };
+                source = user;
+            } else if let Some(&operand) = operands.iter().find(|&&operand| self.nodes[operand].is_none()) {
+                pending.push(core::mem::replace(&mut source, operand));
+            } else {
+                let node = self.translate(source)?;
+                if self.graph.is_too_deep(node) {
+                    return Err(Refusal::TooLarge);
+                }
+                if self.uses[source] > 1 {
+                    self.graph.share(node);
+                }
+                self.nodes[source] = Some(node);
+            }
+        }
+    }
+
+    pub fn define(&mut self, source: nest::Node, node: Node) {
+        self.nodes[source] = Some(node);
+    }
+
+    fn translate(&mut self, source: nest::Node) -> Result<Node, Refusal> {
+        let (nest, ty) = (self.nest, self.nest[source].ty);
+        Ok(match &nest[source].expr {
+            _ if !self.varying.contains(source) => self.uniform(source, Self::SCALAR_DEPTH),
+            nest::Expr::Op(op) => {
+                let args: SmallVec<[Node; 3]> = op.args.iter().filter_map(|&arg| self.nodes[arg]).collect();
+                self.graph.operation(nest, op, ty, &args).ok_or(Refusal::Operation(op.opcode))?
+            }
+            nest::Expr::Counter(id) => {
+                let last = nest[*id].trip.as_constant().map_or(u32::MAX, |trip| trip as u32).wrapping_sub(1);
+                self.graph.leaf(Source::Counter, I32, Range::new(0, last.into()))
+            }
+            nest::Expr::Load(access) => self.graph.leaf(Source::Load(*access), ty, Range::ANY),
+            _ => self.graph.leaf(Source::Carried(source), ty, Range::ANY),
+        })
+    }
+
+    fn uniform(&mut self, source: nest::Node, depth: u32) -> Node {
+        let (nest, ty) = (self.nest, self.nest[source].ty);
+        let range = match &nest[source].expr {
+            _ if !ty.is_int() => None,
+            nest::Expr::Constant(value) => return self.graph.constant((*value).into()),
+            nest::Expr::Outer(_) => {
+                let range = nest.range(source);
+                Some(Range::new(range.min.into(), range.max.into()))
+            }
+            nest::Expr::Op(op) if depth > 0 && op.opcode.format() != Format::IntCompare => {
+                let args: SmallVec<[Node; 3]> = op.args.iter().map(|&arg| self.uniform(arg, depth - 1)).collect();
+                self.graph.operation(nest, op, ty, &args).map(|node| self.graph[node].range)
+            }
+            _ => None,
+        };
+        self.graph.leaf(Source::Uniform(source), ty, range.unwrap_or(Range::ANY))
+    }
+
+    fn steps(&mut self, body: &[Stmt]) -> Result<Vec<Step>, Refusal> {
+        let mut steps = Vec::new();
+        for &stmt in body {
+            match stmt {
+                _ if self.is_uniform(stmt) => steps.push(Step::Uniform(stmt)),
+                Stmt::Access(access) => self.add_access(access, &mut steps)?,
+                Stmt::Loop(id) => steps.push(Step::Loop(self.inner_loop(id)?)),
+                Stmt::Branch(_) => return Err(Refusal::Branch),
+            }
+        }
+        self.finish_groups(&steps)?;
+        Ok(steps)
+    }
+
+    fn is_uniform(&self, stmt: Stmt) -> bool {
+        let mut is_uniform = true;
+        self.nest.walk(&[stmt], &mut |stmt| {
+            is_uniform &= !matches!(stmt, Stmt::Access(access) if self.nest[access].is_store);
+            self.nest.uses(stmt, &mut |node| is_uniform &= !self.varying.contains(node));
+        });
+        is_uniform
+    }
+
+    fn inner_loop(&mut self, id: LoopId) -> Result<InnerLoop, Refusal> {
+        let nest = self.nest;
+        if self.varying.meets(&nest[id].trip) {
+            return Err(Refusal::InnerTrip);
+        }
+        let (all, mut widths) = (&nest[id].carried, SmallVec::<[u32; 8]>::new());
+        widths.extend(all.iter().map(|carried| nest[carried.current].ty.bits()));
+        // A value that only passes on others, as a delay does, needs no wider lanes than they do.
+        let mut rest: Vec<_> = (0..all.len()).filter(|&index| self.varying.contains(all[index].current)).collect();
+        let passed = |carried: &nest::Carried| match carried.evolution {
+            Evolution::Reduction(Opcode::Smin | Opcode::Smax | Opcode::Umin | Opcode::Umax) => {
+                nest.args(carried.next)[1]
+            }
+            _ => carried.next,
+        };
+        while let Some(position) = rest.iter().position(|&index| !self.reads_any(id, passed(&all[index]), &rest)) {
+            let index = rest.remove(position);
+            let (init, next) = (self.node(all[index].init)?, self.node(passed(&all[index]))?);
+            let range = self.graph[init].range.union(self.graph[next].range);
+            if let Some([current, result]) = self.narrow_leaves(&all[index], range) {
+                self.define(all[index].current, current);
+                self.define(all[index].result, result);
+                widths[index] = range.bits();
+            }
+        }
+        let steps = self.steps(&nest[id].body)?;
+        let carried = all.iter().zip(widths).map(|(carried, bits)| {
+            self.varying.contains(carried.current).then(|| self.lane_carried(id, carried, bits)).transpose()
+        });
+        Ok(InnerLoop { id, steps, carried: carried.collect::<Result<_, _>>()? })
+    }
+
+    /// Whether a node is computed from one of a loop's carried values of these numbers.
+    pub fn reads_any(&self, id: LoopId, node: nest::Node, carried: &[usize]) -> bool {
+        let currents = carried.iter().map(|&index| self.nest[id].carried[index].current);
+        self.nest.with_users(currents.collect()).contains(node)
+    }
+
+    /// The leaves of a carried value and its result, if `range` is narrower than its type and nothing has read it yet.
+    fn narrow_leaves(&mut self, carried: &nest::Carried, range: Range) -> Option<[Node; 2]> {
+        let (ty, sources) = (self.nest[carried.current].ty, [carried.current, carried.result]);
+        let is_unread = sources.iter().all(|&source| self.nodes[source].is_none());
+        (ty.is_int() && range.bits() < ty.bits() && is_unread)
+            .then(|| sources.map(|source| self.graph.leaf(Source::Carried(source), Type::int(range.bits()), range)))
+    }
+
+    fn lane_carried(&mut self, id: LoopId, carried: &nest::Carried, bits: u32) -> Result<LaneCarried, Refusal> {
+        let init = self.node(carried.init)?;
+        if let (Evolution::Reduction(Opcode::Iadd), Some(trip)) = (carried.evolution, self.nest[id].trip.as_constant())
+        {
+            // A short sum of small terms fits narrower lanes, and its start is added afterwards.
+            let term = self.node(self.nest.args(carried.next)[1])?;
+            let range = self.graph[term].range.times(Range::new(0, (trip as u32).into()));
+            if let Some([current, total]) = self.narrow_leaves(carried, range) {
+                let result = self.graph.sum(&[(init, 1), (total, 1)], 0);
+                self.define(carried.result, result);
+                let (init, next) = (self.graph.constant(0), self.graph.sum(&[(current, 1), (term, 1)], 0));
+                return Ok(LaneCarried { bits: range.bits(), init, next });
+            }
+        }
+        Ok(LaneCarried { bits, init, next: self.node(carried.next)? })
+    }
+}
