@@ -5,7 +5,8 @@ use looplift_opt::analysis::has_cycle;
 use looplift_opt::if_convert::{self, Goal};
 use looplift_opt::unroll::{self, Limits};
 use looplift_opt::{
-    Context, bulk, contract, counters, hoist, promote, recursion, rotate, simplify, sink, strength, thread,
+    Context, bulk, carry, contract, counters, hoist, promote, reassociate, recursion, rotate, simplify, sink, strength,
+    thread,
 };
 
 use crate::Error;
@@ -74,6 +75,9 @@ const AFTER_NESTS: &[Pass] = &[
     SIMPLIFY,
     pass("promote", When::Always, promote::run),
     pass("expand-copies", When::Always, |func, cx| bulk::expand_short(func, cx) | bulk::expand_long(func, cx)),
+    pass("carry-loads", When::Loops, carry::run),
+    // It finds the recurrences that the pass before has made, and groups invariants for the next.
+    pass("reassociate", When::Loops, reassociate::run),
     // Only an invariant can be a pointer's step.
     HOIST,
     pass("strength-reduce", When::Loops, strength::run),

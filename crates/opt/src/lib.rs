@@ -11,6 +11,7 @@ extern crate alloc;
 
 pub mod analysis;
 pub mod bulk;
+pub mod carry;
 pub mod contract;
 pub mod counters;
 pub mod edit;
@@ -18,6 +19,7 @@ pub mod hoist;
 pub mod if_convert;
 pub mod inline;
 pub mod promote;
+pub mod reassociate;
 pub mod recursion;
 pub mod rotate;
 pub mod simplify;

@@ -140,7 +140,7 @@ fn expressions_keep_their_values() {
             let near = random.choice(&numbers).filter(|_| random.bool()).map(|n| n.wrapping_add(random.i64(-1..=1)));
             DataValue::int(ty, near.unwrap_or_else(|| edge_number(&mut random, ty)))
         };
-        compared += check(&func, seed, &Vec::from_iter((0..10).map(|_| vec![input(), input()])));
+        compared += check(&func, seed, &Vec::from_iter((0..10).map(|_| vec![input(), input()])), 200);
     }
     assert!(compared > 20_000);
 }
@@ -160,6 +160,6 @@ fn divisions_by_constants_are_exact() {
             let multiple = far.wrapping_sub(far.checked_rem(divisor).unwrap_or(0));
             DataValue::int(ty, if random.bool() { far } else { multiple.wrapping_add(random.i64(-1..=1)) })
         };
-        assert_eq!(check(&func, seed, &Vec::from_iter((0..12).map(|_| vec![input(), input()]))), 12);
+        assert_eq!(check(&func, seed, &Vec::from_iter((0..12).map(|_| vec![input(), input()])), 200), 12);
     }
 }

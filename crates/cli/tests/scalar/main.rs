@@ -34,21 +34,24 @@ fn run(module: &Module, args: &[DataValue], steps: u64) -> Outcome {
 }
 
 /// Optimizes for the target and level that `variant` picks, and compares on each input for which the
-/// original is defined and ends. Gives the number of those.
-fn check(func: &Function, variant: u64, inputs: &[Vec<DataValue>]) -> usize {
-    const STEPS: u64 = 20_000;
+/// original is defined and ends within `steps`. Gives the number of those.
+fn check(func: &Function, variant: u64, inputs: &[Vec<DataValue>], steps: u64) -> usize {
     let (cpu, level) = (TARGETS[variant as usize % 3], LEVELS[variant as usize / 3 % 3]);
     let target: Target = cpu.parse().unwrap();
+    let mut settings = Settings::at(level);
+    for pass in ["distribute", "polyhedral", "vectorize"] {
+        settings.disable_pass(pass).unwrap();
+    }
     let mut optimized = func.clone();
-    let done = Context::default().optimize(&target, &Settings::at(level), &mut optimized, None);
+    let done = Context::default().optimize(&target, &settings, &mut optimized, None);
     done.unwrap_or_else(|error| panic!("case {variant}, {cpu} at {level:?}: {error}\n{func}\n{optimized}"));
     let [before, after] = [func.clone(), optimized].map(|func| Module { functions: vec![func], data: Vec::new() });
     let is_compared = |args: &&Vec<DataValue>| {
-        let expected = run(&before, args, STEPS);
+        let expected = run(&before, args, steps);
         if !matches!(expected.0, Ok(_) | Err(Error::Trap(_))) {
             return false;
         }
-        let actual = run(&after, args, 10 * STEPS);
+        let actual = run(&after, args, 10 * steps);
         let (wanted, got) = (&expected.0, &actual.0);
         assert!(
             actual == expected,

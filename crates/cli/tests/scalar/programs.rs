@@ -219,7 +219,7 @@ fn programs_keep_their_effects() {
         let mut input =
             |size| [i64::from(MEMORY.0) + 256, size, random.i64(-2..5), random.i64(0..3), random.i64(-200..200)];
         let inputs = [0, 1, 2, 5, 7].map(|size| input(size).map(|n| DataValue::int(I32, n)).to_vec());
-        compared += check(&program(seed), seed, &inputs);
+        compared += check(&program(seed), seed, &inputs, 20_000);
     }
     assert!(compared > 3000);
 }

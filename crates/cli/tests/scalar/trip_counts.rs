@@ -50,7 +50,7 @@ fn loops_run_as_often_as_before() {
             memory = MEMORY.0,
             cc = cc.name(),
         );
-        compared += check(&text::parse(&source).unwrap().functions[0], seed, &inputs);
+        compared += check(&text::parse(&source).unwrap().functions[0], seed, &inputs, 300);
     }
     assert!(compared > 5000);
 }

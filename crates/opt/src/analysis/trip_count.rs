@@ -146,10 +146,12 @@ impl Test {
         let knowledge = induction.knowledge(func, flow, flow.preheader(id));
         let overshoot = i128::from(stride) - i128::from(strict);
         let (least, greatest) = Range::full(I32).bounds(I32, signed);
-        let has_room = overshoot == 0 || {
-            let (min, max) = knowledge.value_range(self.limit).bounds(I32, signed);
-            if self.step > 0 { max + overshoot <= greatest } else { min - overshoot >= least }
+        let can_move = |range: Range, by: i128| {
+            let (min, max) = range.bounds(I32, signed);
+            least <= min + by && max + by <= greatest
         };
+        let limit = knowledge.value_range(self.limit);
+        let has_room = can_move(limit, overshoot * i128::from(self.step.signum()));
         let (facts, is_after) = self.increment(func, flow, id);
         let no_wrap = facts.contains(if signed { Facts::NSW } else { Facts::NUW });
         if !has_room && !no_wrap {
@@ -158,13 +160,17 @@ impl Test {
         let count_from = |start: Poly, extra| {
             let distance = self.distance_from(&start).plus(-strict);
             let guard = Comparison { cc: self.cc, left: start, right: self.bound.clone() };
-            let guard = (!knowledge.proves(&guard)).then_some(guard);
+            let holds =
+                knowledge.range(&guard.left).compare(self.cc, limit, I32) == Some(true) || knowledge.proves(&guard);
+            let guard = (!holds).then_some(guard);
             TripCount { guard, distance, stride, extra, may_wrap: stride == 1 && extra == 2 }
         };
         // A rotated loop's guard tests the value one step before the first. Counting from there is
         // right if that step does not wrap.
         let from_before = count_from(self.first.clone().plus(-self.step), 1);
-        let is_right = (no_wrap && is_after) || (has_room && from_before.guard.is_none());
+        let is_right = (no_wrap && is_after)
+            || (has_room && from_before.guard.is_none())
+            || can_move(knowledge.range(&self.first), -i128::from(self.step));
         let count = if is_right { from_before } else { count_from(self.first.clone(), 2) };
         let fails = |Comparison { cc, left, right }: Comparison| {
             knowledge.proves(&Comparison { cc: cc.complement(), left, right })

@@ -108,7 +108,7 @@ impl Memory {
 }
 
 /// What a load gives when memory holds the low bits of `value`.
-fn reload(folder: &mut Folder, load: Inst, value: Value) -> Option<Value> {
+pub fn reload(folder: &mut Folder, load: Inst, value: Value) -> Option<Value> {
     let func = &*folder.cursor.func;
     let (data, held) = (&func[load], func.value_type(value));
     let (ty, memory_type, signed) = (data.ty, data.memory_type(), data.opcode.is_signed_load());

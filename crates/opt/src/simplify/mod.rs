@@ -16,6 +16,7 @@ pub use control::tidy;
 pub use dead::remove_dead_code;
 pub use folder::{Folder, Numbering};
 use looplift_ir::Function;
+pub(crate) use memory::reload;
 
 use crate::Context;
 
