@@ -25,3 +25,12 @@ mod protocol;
 
 pub use emulator::{Emulator, Guarded, Qemu, emulate, reuse};
 pub use protocol::Remote;
+
+/// Runs the examples of the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../../docs/embedding.md")]
+    struct Embedding;
+}
