@@ -1,0 +1,181 @@
+//! Expands the forms that stand for several instructions.
+
+use alloc::vec::Vec;
+
+use looplift_ir::AtomicRmwOp;
+use looplift_mach::{Form, MInst, Operands, Reg, Role, Traits};
+
+use crate::cpu::Features;
+use crate::forms::*;
+use crate::{Thumb2, frame};
+
+/// The operations that the last operand of `ATOMIC_RMW` numbers.
+const RMW_OPERATIONS: [AtomicRmwOp; 11] = {
+    use AtomicRmwOp::*;
+    [Add, Sub, And, Nand, Or, Xor, Xchg, Umin, Umax, Smin, Smax]
+};
+
+pub(super) fn expand(isa: &Thumb2, inst: MInst, out: &mut Vec<MInst>) {
+    let form = inst.form;
+    if form.size != 0 {
+        return if inst.is(Traits::LOAD | Traits::STORE) { repair_access(inst, out) } else { out.push(inst) };
+    }
+    if form == &CONSTANT || form == &LONG_CONSTANT || form == &DLS_CONSTANT {
+        constant(&inst, out);
+    } else if form == &SELECT {
+        select(isa, &inst, out);
+    } else if form == &SET_IF && isa.has(Features::CSEL) {
+        put(out, &CSET_UNLESS, (inst.reg(0), inst.cond(1).inverse()));
+    } else if form == &SET_IF {
+        let set = |cond, value| when(cond, MInst::new(&MOV_IMM, (inst.reg(0), value)));
+        out.extend([set(inst.cond(1), 1), set(inst.cond(1).inverse(), 0)]);
+    } else if form == &MOVE_SP {
+        put(out, &ADD_IMM, (SP, SP, inst.imm(1)));
+    } else if form == &GET_RESERVED || form == &SET_RESERVED {
+        put(out, &MOV, (inst.reg(0), inst.reg(1)));
+    } else if form == &LE_BY_LANES {
+        put(out, &ALUS_IMM, (LR, LR, inst.imm(2), alu::SUB));
+        put(out, &B_IF, (inst.operands[0], Cond::HI));
+    } else if form == &ATOMIC_RMW {
+        atomic_update(&inst, out);
+    } else if form == &ATOMIC_CAS {
+        atomic_exchange(&inst, out);
+    } else if form == &CALL_CATCHING {
+        call_catching(out);
+    } else if form == &UNWIND {
+        unwind(out);
+    } else {
+        out.push(inst);
+    }
+}
+
+fn put(out: &mut Vec<MInst>, form: &'static Form, operands: impl Operands) {
+    out.push(MInst::new(form, operands));
+}
+
+fn constant(inst: &MInst, out: &mut Vec<MInst>) {
+    let (to, value) = (inst.reg(0), inst.imm(1));
+    let mut put = |form, value: i32| out.push(inst.replaced_by(MInst::new(form, (to, value))));
+    if is_modified(value) {
+        put(&MOV_IMM, value);
+    } else if is_modified(!value) {
+        put(&MVN_IMM, !value);
+    } else {
+        put(&MOVW, value & 0xffff);
+        if value >> 16 != 0 {
+            put(&MOVT, value >> 16 & 0xffff);
+        }
+    }
+}
+
+fn select(isa: &Thumb2, inst: &MInst, out: &mut Vec<MInst>) {
+    let (to, cond) = (inst.reg(0), inst.cond(3));
+    if isa.has(Features::CSEL) {
+        return put(out, &CSEL, &inst.operands[..]);
+    }
+    for (cond, from) in [(cond, inst.reg(1)), (cond.inverse(), inst.reg(2))] {
+        if from != to {
+            out.push(when(cond, MInst::new(&MOV, (to, from))));
+        }
+    }
+}
+
+/// Meets the constraints on an access's base that the allocator may not have.
+fn repair_access(mut inst: MInst, out: &mut Vec<MInst>) {
+    let stepped = inst.form.field(Role::SteppedBase);
+    let Some(index) = stepped.or(inst.form.field(Role::Base)) else { return out.push(inst) };
+    let base = inst.reg(index);
+    if inst.form == &STR_POST && inst.reg(0) == base {
+        out.push(inst.replaced_by(MInst::new(&STR, (base, base, 0, inst.imm(3)))));
+        out.push(inst.replaced_by(MInst::new(&ADD_IMM, (base, base, inst.imm(2)))));
+    } else if inst.form.fields[index].fits(base.number as i32) {
+        out.push(inst);
+    } else {
+        let low = gpr(0);
+        inst.operands[index] = low.into();
+        frame::borrowing(low, out, |out| {
+            out.extend([MInst::new(&MOV, (low, base)), inst]);
+            out.extend(stepped.map(|_| MInst::new(&MOV, (base, low))));
+        });
+    }
+}
+
+/// Appends an instruction that keeps its size, since a branch over it has a fixed distance.
+fn put_fixed(out: &mut Vec<MInst>, form: &'static Form, operands: impl Operands) {
+    let mut inst = MInst::new(form, operands);
+    inst.operands.push(super::narrow::KEEP_SIZE);
+    out.push(inst);
+}
+
+/// Appends the store that ends the attempt which began at `start`, and the branch that repeats it.
+fn retry_unless_stored(out: &mut Vec<MInst>, start: usize, status: Reg, value: Reg, address: Reg) {
+    put(out, &STREX, (status, value, address));
+    put_fixed(out, &TEST_IMM, (status, 0, alu::SUB));
+    let bytes = |inst: &MInst| i32::from(inst.form.size) + if inst.guard.is_some() { 2 } else { 0 };
+    put(out, &B_IF_AT, (-4 - out[start..].iter().map(bytes).sum::<i32>(), Cond::NE));
+}
+
+fn atomic_update(inst: &MInst, out: &mut Vec<MInst>) {
+    use AtomicRmwOp::*;
+    let [old, new, status, address, operand] = [0, 1, 2, 3, 4].map(|index| inst.reg(index));
+    let start = out.len();
+    put(out, &LDREX, (old, address));
+    let combine = |out: &mut Vec<MInst>, operation: i32| put_fixed(out, &ALU_REG, (new, old, operand, operation));
+    let keep_old_if = |out: &mut Vec<MInst>, cond: Cond| {
+        put_fixed(out, &TEST_REG, (old, operand, alu::SUB));
+        out.extend([MInst::new(&MOV, (new, operand)), when(cond, MInst::new(&MOV, (new, old)))]);
+    };
+    match RMW_OPERATIONS[inst.imm(5) as usize] {
+        Add => combine(out, alu::ADD),
+        Sub => combine(out, alu::SUB),
+        And => combine(out, alu::AND),
+        Or => combine(out, alu::ORR),
+        Xor => combine(out, alu::EOR),
+        Nand => {
+            combine(out, alu::AND);
+            put_fixed(out, &MVN, (new, new));
+        }
+        Xchg => put(out, &MOV, (new, operand)),
+        Umin => keep_old_if(out, Cond::LO),
+        Umax => keep_old_if(out, Cond::HI),
+        Smin => keep_old_if(out, Cond::LT),
+        Smax => keep_old_if(out, Cond::GT),
+    }
+    retry_unless_stored(out, start, status, new, address);
+}
+
+fn atomic_exchange(inst: &MInst, out: &mut Vec<MInst>) {
+    /// From the branch that gives up, over `strex`, `cmp.w` and `bne`.
+    const TO_THE_END: i32 = 8;
+    let [old, status, address, expected, new] = [0, 1, 2, 3, 4].map(|index| inst.reg(index));
+    let start = out.len();
+    put(out, &LDREX, (old, address));
+    put_fixed(out, &TEST_REG, (old, expected, alu::SUB));
+    put(out, &B_IF_AT, (TO_THE_END, Cond::NE));
+    retry_unless_stored(out, start, status, new, address);
+}
+
+// The buffer that these two share holds the stack pointer, the pinned register, and the address of the `str`
+// that comes last before the call, plus 2.
+
+/// Calls `r1` with `r0`, having filled the buffer at `r2`.
+fn call_catching(out: &mut Vec<MInst>) {
+    let (callee, buffer, scratch) = (gpr(1), gpr(2), gpr(3));
+    put(out, &MOV, (scratch, SP));
+    put(out, &STRD, (scratch, PINNED, buffer, 0));
+    put(out, &N_MOV_PC, scratch);
+    put(out, &N_WORD, (scratch, buffer, 8, 0));
+    put(out, &BLX, callee);
+}
+
+/// Returns `r0` from the call that filled the buffer at `r1`.
+fn unwind(out: &mut Vec<MInst>) {
+    /// The size of `blx`, and the bit that stays in Thumb state.
+    const PAST_THE_CALL: i32 = 3;
+    let (buffer, scratch) = (gpr(1), gpr(2));
+    put(out, &LDRD, (scratch, PINNED, buffer, 0));
+    put(out, &LDR, (buffer, buffer, 8, width::WORD));
+    put(out, &ADD_IMM, (buffer, buffer, PAST_THE_CALL));
+    put(out, &MOV, (SP, scratch));
+    put(out, &BX, buffer);
+}

@@ -1,0 +1,60 @@
+//! Drops a comparison with zero by having the instruction that computed the value set the flags.
+
+use alloc::vec::Vec;
+
+use looplift_mach::{MInst, RegSet, Traits};
+
+use crate::Thumb2;
+use crate::forms::*;
+
+/// How many instructions may lie between the two.
+const WINDOW: usize = 12;
+
+pub(super) fn reuse(isa: &Thumb2, insts: &mut Vec<MInst>) {
+    let mut any_dropped = false;
+    // Whether all that read the flags as they are here look at N and Z alone.
+    let mut result_suffices = true;
+    for index in (0..insts.len()).rev() {
+        let (before, [inst, ..]) = insts.split_at_mut(index) else { continue };
+        let is_zero_test = inst.form == &TEST_IMM && inst.operands[1..] == [0.into(), alu::SUB.into()];
+        if inst.form == &B_IF_ZERO && set_flags_from(isa, before, inst, 2) {
+            *inst = MInst::new(&B_IF, &inst.operands[..2]);
+        } else if is_zero_test && inst.guard.is_none() && result_suffices && set_flags_from(isa, before, inst, 0) {
+            (*inst, any_dropped) = (MInst::new(&NOP, ()), true);
+        }
+        result_suffices |= inst.state_written() & FLAGS != 0 && inst.guard.is_none();
+        result_suffices &= Cond::guarding(inst).is_none_or(Cond::tests_result_only);
+        if inst.form.reads & FLAGS != 0 {
+            let cond = inst.index_of(b'c').filter(|&index| core::ptr::eq(inst.form.fields[index].codec, &COND));
+            result_suffices &= cond.is_some_and(|index| inst.cond(index).tests_result_only());
+        }
+    }
+    if any_dropped {
+        insts.retain(|inst| inst.form != &NOP);
+    }
+}
+
+/// Makes the last of `insts` to write the register that `test` has at `operand` set the flags.
+fn set_flags_from(isa: &Thumb2, insts: &mut [MInst], test: &MInst, operand: usize) -> bool {
+    let tested = test.units(operand, &isa.registers);
+    for inst in insts.iter_mut().rev().take(WINDOW) {
+        let (reads, writes) = inst.effects(&isa.registers);
+        if writes.intersects(tested) && inst.guard.is_none() {
+            return flag_setting(inst).map(|setter| *inst = setter).is_some();
+        }
+        if (reads | writes).intersects(RegSet::state(FLAGS)) || inst.is(Traits::BARRIER | Traits::BRANCH) {
+            break;
+        }
+    }
+    false
+}
+
+fn flag_setting(inst: &MInst) -> Option<MInst> {
+    if inst.form != &ADD_IMM {
+        return Some(MInst { form: inst.form.variant(FLAG_SETTING)?, ..inst.clone() });
+    }
+    let (operation, amount) =
+        if inst.imm(2) < 0 { (alu::SUB, inst.imm(2).wrapping_neg()) } else { (alu::ADD, inst.imm(2)) };
+    (is_modified(amount) && inst.reg(1) != SP)
+        .then(|| MInst::new(&ALUS_IMM, (inst.reg(0), inst.reg(1), amount, operation)))
+}

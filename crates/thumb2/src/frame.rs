@@ -1,0 +1,250 @@
+//! Prologues, epilogues, and offsets into the stack.
+//!
+//! From the top down a frame has: the argument registers, in a variadic function; saved general
+//! registers; saved `d` registers; and the locals. There is no frame pointer. A frame that is
+//! aligned to more than 8 keeps the unaligned stack pointer just above its locals.
+//!
+//! No register is reserved for offsets that are out of an instruction's reach: one is borrowed.
+
+use alloc::vec::Vec;
+
+use looplift_mach::{Area, Class, Error, Form, MFunction, MInst, Operand, Reg, Role, Traits};
+
+use crate::Thumb2;
+use crate::cpu::Features;
+use crate::forms::*;
+
+const LINK_BIT: u32 = 1 << 14;
+const ARGUMENT_BITS: u32 = 0xf;
+const STACK_WORD: i32 = width::WORD | width::ALIGNED;
+const MAX_LOCAL_BYTES: u32 = 1 << 30;
+
+/// The load or store of a whole register at `place`, from the forms for `r`, `s`, `d` and `q`.
+pub(crate) fn access(isa: &Thumb2, [r, s, d, q]: [&'static Form; 4], reg: Reg, place: Operand) -> MInst {
+    match reg.class {
+        Class::Vec => MInst::new(s, (reg, SP, place)),
+        Class::VecWide => MInst::new(if isa.has(Features::MVE) { q } else { d }, (reg, SP, place)),
+        _ => MInst::new(r, (reg, SP, place, STACK_WORD)),
+    }
+}
+
+/// What a function's prologue does.
+pub(crate) struct Shape {
+    is_variadic: bool,
+    /// A bit for each general register that it saves.
+    general: u32,
+    /// How many `d` registers it saves, from `d8` up.
+    doubles: u32,
+    /// How far it then lowers the stack pointer.
+    local_bytes: u32,
+    /// The alignment that it then gives the stack pointer, if that is more than it has.
+    realign: Option<u32>,
+    /// Where a realigned frame keeps the stack pointer from before its locals.
+    anchor: i32,
+}
+
+impl Shape {
+    pub fn of(func: &MFunction) -> Shape {
+        let frame = &func.frame;
+        let realign = Some(frame.align).filter(|&align| align > 8);
+        let pinned = u32::from(func.options.pinned_register) << PINNED.number;
+        let mut general = frame.saved.units(Class::Int) & !pinned;
+        if general != 0 || frame.has_calls || realign.is_some() || frame.written.units(Class::Int) & LINK_BIT != 0 {
+            general |= LINK_BIT;
+        }
+        let mut local_bytes = frame.local_bytes() + if realign.is_some() { 8 } else { 0 };
+        if general.count_ones() % 2 == 1 && (frame.has_calls || local_bytes != 0) {
+            match !general & 0xf0 {
+                spare if spare != 0 && local_bytes == 0 => general |= 1 << spare.trailing_zeros(),
+                _ => local_bytes += 4,
+            }
+        }
+        let doubles = (32 - (frame.saved.units(Class::Vec) >> 16).leading_zeros()).div_ceil(2);
+        let anchor = frame.local_bytes() as i32;
+        Shape { is_variadic: func.varargs.is_some(), general, doubles, local_bytes, realign, anchor }
+    }
+
+    fn saved_bytes(&self) -> u32 {
+        16 * u32::from(self.is_variadic) + 4 * self.general.count_ones() + 8 * self.doubles
+    }
+
+    fn prologue(&self, out: &mut Vec<MInst>) {
+        let pushes = [if self.is_variadic { ARGUMENT_BITS } else { 0 }, self.general];
+        out.extend(pushes.into_iter().filter(|&set| set != 0).map(|set| MInst::new(&PUSH, set as i32)));
+        if self.doubles != 0 {
+            out.push(MInst::new(&VPUSH, self.doubles as i32));
+        }
+        let Some(align) = self.realign else { return move_stack(-(self.local_bytes as i32), out) };
+        out.push(MInst::new(&MOV, (IP, SP)));
+        add_constant(LR, SP, -(self.local_bytes as i32), out);
+        for kind in [shift::LSR, shift::LSL] {
+            out.push(MInst::new(&SHIFT_IMM, (LR, LR, align.ilog2() as i32, kind)));
+        }
+        out.push(MInst::new(&SET_RESERVED, (SP, LR)));
+        add_constant(LR, SP, self.anchor, out);
+        out.push(MInst::new(&STR, (IP, LR, 0, STACK_WORD)));
+    }
+
+    fn epilogue(&self, mut exit: MInst, out: &mut Vec<MInst>) {
+        if self.realign.is_some() {
+            self.load_anchor(LR, 0, out);
+            out.push(MInst::new(&SET_RESERVED, (SP, LR)));
+        } else {
+            move_stack(self.local_bytes as i32, out);
+        }
+        if self.doubles != 0 {
+            out.push(MInst::new(&VPOP, self.doubles as i32));
+        }
+        if self.general != 0 && exit.form == &RETURN && !self.is_variadic {
+            exit.form = &POP_AND_RETURN;
+            exit.operands.insert(0, Operand::Imm((self.general + LINK_BIT) as i32));
+        } else if self.general != 0 {
+            out.push(MInst::new(&POP_LINK, self.general as i32));
+        }
+        if self.is_variadic {
+            move_stack(16, out);
+        }
+        out.push(exit);
+    }
+
+    /// Loads the stack pointer from before the locals, when the stack has grown by `borrowed` bytes.
+    fn load_anchor(&self, to: Reg, borrowed: i32, out: &mut Vec<MInst>) {
+        add_constant(to, SP, self.anchor + borrowed, out);
+        out.push(MInst::new(&LDR, (to, to, 0, STACK_WORD)));
+    }
+
+    /// Where a place is: whether it counts from the anchor and not the stack pointer, and how far.
+    fn locate(&self, func: &MFunction, area: Area, offset: i32) -> (bool, i32) {
+        let start = match area {
+            Area::Incoming if self.realign.is_some() => self.saved_bytes(),
+            Area::Incoming => self.local_bytes + self.saved_bytes(),
+            _ => func.frame.offset(area),
+        };
+        (area == Area::Incoming && self.realign.is_some(), offset.wrapping_add_unsigned(start))
+    }
+
+    fn address(&self, to: Reg, (is_anchored, offset): (bool, i32), borrowed: i32, out: &mut Vec<MInst>) {
+        if is_anchored {
+            self.load_anchor(to, borrowed, out);
+            add_constant(to, to, offset, out);
+        } else {
+            add_constant(to, SP, offset.wrapping_add(borrowed), out);
+        }
+    }
+
+    /// Appends an instruction, with any place in the frame resolved.
+    fn resolve(&self, func: &MFunction, mut inst: MInst, out: &mut Vec<MInst>) {
+        let place = inst.operands.iter().enumerate().find_map(|(index, operand)| match *operand {
+            Operand::Frame(area, offset) => Some((index, self.locate(func, area, offset))),
+            _ => None,
+        });
+        let Some((index, place @ (is_anchored, offset))) = place else { return out.push(inst) };
+        let Some(base) = inst.form.field(Role::Base) else { return self.address(inst.reg(0), place, 0, out) };
+        if !is_anchored && inst.form.fields[index].fits(offset) {
+            inst.operands[index] = offset.into();
+            return out.push(inst);
+        }
+        let has_own_scratch = inst.form == &LDR && inst.guard.is_none();
+        let scratch = if has_own_scratch { inst.reg(0) } else { gpr(u32::from(inst.reg(0) == gpr(0))) };
+        (inst.operands[base], inst.operands[index], inst.memory) = (scratch.into(), 0.into(), None);
+        if has_own_scratch {
+            self.address(scratch, place, 0, out);
+            return out.push(inst);
+        }
+        borrowing(scratch, out, |out| {
+            self.address(scratch, place, BORROWED_BYTES, out);
+            out.push(inst);
+        });
+    }
+
+    /// The opcodes of the exception-handling ABI that undo the prologue.
+    pub fn unwind_opcodes(&self) -> Option<Vec<u8>> {
+        let mut opcodes = Vec::new();
+        match self.local_bytes / 4 {
+            0 => {}
+            words @ ..=0x40 => opcodes.push(words as u8 - 1),
+            words @ ..=0x80 => opcodes.extend([0x3f, words as u8 - 0x41]),
+            words => {
+                opcodes.push(0xb2);
+                let mut rest = words - 0x81;
+                while rest >= 0x80 {
+                    opcodes.push(rest as u8 | 0x80);
+                    rest >>= 7;
+                }
+                opcodes.push(rest as u8);
+            }
+        }
+        if self.doubles != 0 {
+            opcodes.extend([0xc9, 0x80 | (self.doubles as u8 - 1)]);
+        }
+        if self.general != 0 {
+            opcodes.extend((0x8000 | self.general as u16 >> 4).to_be_bytes());
+        }
+        if self.is_variadic {
+            opcodes.push(3);
+        }
+        self.realign.is_none().then_some(opcodes)
+    }
+}
+
+const BORROWED_BYTES: i32 = 8;
+
+/// Appends `body`, in which `scratch` is free and the stack pointer is `BORROWED_BYTES` lower.
+pub(crate) fn borrowing(scratch: Reg, out: &mut Vec<MInst>, body: impl FnOnce(&mut Vec<MInst>)) {
+    out.push(MInst::new(&STR_PRE, (scratch, SP, -BORROWED_BYTES, width::WORD)));
+    body(out);
+    out.push(MInst::new(&LDR_POST, (scratch, SP, BORROWED_BYTES, width::WORD)));
+}
+
+/// Splits a number into some that one instruction each can add. Zero has none.
+fn addends(mut rest: i32) -> impl Iterator<Item = i32> {
+    core::iter::from_fn(move || {
+        let magnitude = Some(rest.unsigned_abs()).filter(|&magnitude| magnitude != 0)?;
+        let top_byte = magnitude & 0xff00_0000 >> magnitude.leading_zeros();
+        let piece = if is_addend(rest) { rest } else { top_byte as i32 * rest.signum() };
+        rest -= piece;
+        Some(piece)
+    })
+}
+
+fn add_constant(to: Reg, mut from: Reg, value: i32, out: &mut Vec<MInst>) {
+    for piece in addends(value) {
+        out.push(MInst::new(&ADD_IMM, (to, core::mem::replace(&mut from, to), piece)));
+    }
+    if from != to {
+        out.push(MInst::new(&MOV, (to, from)));
+    }
+}
+
+fn move_stack(bytes: i32, out: &mut Vec<MInst>) {
+    out.extend(addends(bytes).map(|piece| MInst::new(&MOVE_SP, (SP, piece))));
+}
+
+pub(crate) fn build(func: &mut MFunction) -> Result<(), Error> {
+    let frame = &func.frame;
+    let sizes = [frame.outgoing_bytes, frame.spill_bytes, frame.slot_bytes, frame.align];
+    if sizes.into_iter().map(u64::from).sum::<u64>() > MAX_LOCAL_BYTES.into() {
+        return Err(Error::Unsupported("the stack frame is larger than 1 GiB".into()));
+    }
+    let shape = Shape::of(func);
+    func.frame.total_bytes = shape.saved_bytes() + shape.local_bytes + shape.realign.unwrap_or(0);
+    let is_affected = |inst: &MInst| {
+        inst.is(Traits::EXIT) || inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(..)))
+    };
+    let mut spare = Vec::new();
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        if position != 0 && !func.blocks[block].insts.iter().any(is_affected) {
+            continue;
+        }
+        let mut insts = core::mem::take(&mut func.blocks[block].insts);
+        if position == 0 {
+            shape.prologue(&mut spare);
+        }
+        for inst in insts.drain(..) {
+            if inst.is(Traits::EXIT) { shape.epilogue(inst, &mut spare) } else { shape.resolve(func, inst, &mut spare) }
+        }
+        func.blocks[block].insts = core::mem::replace(&mut spare, insts);
+    }
+    Ok(())
+}
