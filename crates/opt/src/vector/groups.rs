@@ -10,9 +10,9 @@ use looplift_ir::{Facts, MemFlags, Type};
 use smallvec::SmallVec;
 
 use super::Refusal;
-use super::graph::{Expr, Node};
+use super::graph::{Expr, Node, Terms};
 use super::kernel::{Reader, Step};
-use crate::nest::{AccessId, Evolution, Nest, Stmt};
+use crate::nest::{AccessId, Evolution, Nest, Poly, Stmt};
 
 /// The furthest apart that a group's records start. No vector is smaller.
 const MAX_REACH: u32 = 8;
@@ -26,8 +26,21 @@ pub struct Member {
     pub value: Option<Node>,
 }
 
+/// How the lanes' addresses relate.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Walk {
+    /// They are consecutive records of a few fields.
+    Records,
+    /// They are this many elements apart.
+    Strided(Poly),
+    /// They are `index` elements from `base`.
+    Indexed { base: Poly, index: Node },
+}
+
 #[derive(Clone, Debug)]
 pub struct Group {
+    /// Unless it is by records, the group has one member and one field.
+    pub walk: Walk,
     /// In order of address.
     pub members: SmallVec<[Member; 4]>,
     pub element: Type,
@@ -67,6 +80,11 @@ impl Group {
     /// Where the last record starts.
     pub fn reach(&self) -> u32 {
         self.record_of(self.extent() - 1)
+    }
+
+    /// Whether whole vectors of memory can serve it: a store must write every field.
+    pub fn is_dense(&self) -> bool {
+        self.walk == Walk::Records && (!self.is_store || self.members.len() == self.fields as usize)
     }
 
     /// Whether the last record ends in fields that the loop does not touch.
@@ -133,14 +151,36 @@ impl Reader<'_> {
         Ok(())
     }
 
+    fn walk(&mut self, id: AccessId) -> Result<Walk, Refusal> {
+        let (address, size) = (&self.nest[id].address, self.nest.bytes(id) as i32);
+        if let Some(stride) = self.nest.stride(id, self.id, &self.varying) {
+            let stride = stride.divided(size).ok_or(Refusal::Stride)?;
+            return Ok(Walk::Strided(stride.scaled(if self.kernel.is_flipped { -1 } else { 1 })));
+        }
+        let base = address.filtered(|factors| !factors.iter().any(|&node| self.varying.contains(node)));
+        let mut terms = Terms::new();
+        for term in (address - &base).divided(size).ok_or(Refusal::Stride)?.terms() {
+            let mut product = self.graph.constant(1);
+            for &factor in &term.factors {
+                let factor = self.node(factor)?;
+                product = self.graph.mul(product, factor);
+            }
+            terms.push((product, term.coefficient.into()));
+        }
+        // Parts of a vector are stored one after another, which is not the order of their lanes.
+        if self.nest[id].is_store {
+            Err(Refusal::Stride)
+        } else {
+            Ok(Walk::Indexed { base, index: self.graph.sum(&terms, 0) })
+        }
+    }
+
     fn lone_group(&mut self, id: AccessId) -> Result<Group, Refusal> {
         let (nest, access) = (self.nest, &self.nest[id]);
         let element = nest[access.value].ty;
-        let stride = self.stride(id).ok_or(Refusal::Stride)?;
-        let fields = stride.unsigned_abs() / element.bytes();
-        if !(1..=4).contains(&fields) || !stride.unsigned_abs().is_multiple_of(element.bytes()) {
-            return Err(Refusal::Stride);
-        }
+        let walk = self.walk(id)?;
+        let stride = if let Walk::Strided(stride) = &walk { stride.as_constant().unwrap_or(0) } else { 0 };
+        let is_dense = (1..=4).contains(&stride.unsigned_abs());
         let guard =
             access.guard.map(|guard| self.node(guard).map(|node| self.graph.truth(node, nest[guard].ty.bits())));
         let always_touches = |&stmt: &Stmt| {
@@ -151,9 +191,10 @@ impl Reader<'_> {
         let facts = access.flags.facts & Facts::READONLY | Facts::NOTRAP;
         Ok(Group {
             members: SmallVec::from_slice(&[Member { access: id, offset: 0, value }]),
+            walk: if is_dense { Walk::Records } else { walk },
             element,
-            fields,
-            is_reversed: (stride < 0) != self.kernel.is_flipped,
+            fields: if is_dense { stride.unsigned_abs() } else { 1 },
+            is_reversed: is_dense && stride < 0,
             is_store: access.is_store,
             guard: guard.transpose()?.filter(|&guard| self.graph[guard].expr != Expr::Always(true)),
             is_mapped: access.flags.facts.contains(Facts::CAN_MOVE) || nest[self.id].body.iter().any(always_touches),
@@ -175,6 +216,7 @@ impl Reader<'_> {
         };
         let (x, y) = (&self.nest[old.first()], &self.nest[new.first()]);
         x.address.offset_from(&y.address).is_some()
+            && old.walk == Walk::Records
             && (old.is_store, old.element, old.flags.scope) == (new.is_store, new.element, new.flags.scope)
             && !between.iter().any(blocks)
     }
@@ -205,14 +247,5 @@ impl Reader<'_> {
         group.is_mapped &= new.is_mapped;
         let reach = if group.is_store || group.guard.is_some() || group.is_reversed { 0 } else { MAX_REACH };
         (group.guard == new.guard && group.reach() <= reach && !(group.is_store && is_repeated)).then_some(group)
-    }
-
-    pub(super) fn finish_groups(&self, steps: &[Step]) -> Result<(), Refusal> {
-        let has_holes = |step: &Step| {
-            let &Step::Memory(index) = step else { return false };
-            let group = &self.kernel.groups[index];
-            group.is_store && group.members.len() != group.fields as usize
-        };
-        if steps.iter().any(has_holes) { Err(Refusal::Stride) } else { Ok(()) }
     }
 }

@@ -175,7 +175,7 @@ impl Reader<'_> {
                 Stmt::Branch(_) => return Err(Refusal::Branch),
             }
         }
-        self.finish_groups(&steps)?;
+
         Ok(steps)
     }
 

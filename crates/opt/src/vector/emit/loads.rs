@@ -31,10 +31,16 @@ impl Emitter<'_, '_> {
             return Some(known.clone());
         }
         let record = group.record_of(member.offset);
-        let dealt = if self.scheme.has_masked_loads {
-            self.load_masked(group, record, copy, signed)?
-        } else {
-            self.load_realigned(index, record, copy, signed)?
+        let dealt = match (group.is_dense(), self.scheme.has_masked_loads) {
+            (true, true) => self.load_masked(group, record, copy, signed),
+            (true, false) => Some(self.load_realigned(index, record, copy, signed)?),
+            (false, _) => None,
+        };
+        let Some(dealt) = dealt else {
+            let values = self.gather(group, member, copy)?;
+            let values = if signed { self.extend_within(&values, group.element.bits(), true)? } else { values };
+            self.state.strip.leaves.insert((Source::Load(access), copy, signed), values.clone());
+            return Some(values);
         };
         for member in group.members.iter().filter(|member| group.record_of(member.offset) == record) {
             let field = (member.offset - record) / group.element.bytes();
@@ -237,7 +243,7 @@ impl Emitter<'_, '_> {
     /// Starts a stream at the current strip, if a group can have one. Strips must then be full, and have successors.
     pub(super) fn start_stream(&mut self, index: usize) -> Option<Stream> {
         let group = &self.kernel.groups[index];
-        let is_plain = !group.is_store && !group.is_reversed && group.may_run_ahead;
+        let is_plain = group.is_dense() && !group.is_store && !group.is_reversed && group.may_run_ahead;
         let is_needed = !self.scheme.has_masked_loads && (group.reach() > 0 || !self.is_aligned(group));
         if !is_plain || !is_needed || !self.strip_bytes(group).is_multiple_of(self.scheme.bytes) {
             return None;

@@ -302,7 +302,7 @@ impl<'g> Emitter<'_, 'g> {
         let groups = &self.kernel.groups;
         let has_store = groups.iter().any(|group| group.is_store);
         groups.iter().position(|group| {
-            let is_plain = group.fields == 1 && group.reach() == 0 && !group.is_reversed;
+            let is_plain = group.is_dense() && group.fields == 1 && group.reach() == 0 && !group.is_reversed;
             let fills_vectors = self.scheme.lanes() * group.element.bytes() >= self.scheme.bytes;
             group.is_store == has_store
                 && is_plain

@@ -7,6 +7,7 @@
 //! so on. So widening and narrowing go by even and odd lanes, and only memory needs shuffles.
 
 mod delays;
+mod gathers;
 mod idioms;
 mod loads;
 mod loops;

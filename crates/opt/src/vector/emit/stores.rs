@@ -20,8 +20,11 @@ impl Emitter<'_, '_> {
                 .iter()
                 .any(|load| group.members.iter().any(|store| may_collide(nest, load.access, store.access, 1)))
         });
-        if self.scheme.has_masked_loads {
-            return (0..self.state.strip.copies).try_for_each(|copy| self.store_masked(group, copy));
+        if self.scheme.has_masked_loads || !group.is_dense() {
+            return (0..self.state.strip.copies).try_for_each(|copy| {
+                let whole = group.is_dense().then(|| self.store_masked(group, copy)).flatten();
+                whole.or_else(|| group.members.iter().try_for_each(|member| self.scatter(group, member, copy)))
+            });
         }
         if group.is_reversed
             && (self.state.strip.length.is_some() || !self.strip_bytes(group).is_multiple_of(self.scheme.bytes))

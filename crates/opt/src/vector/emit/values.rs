@@ -171,7 +171,7 @@ impl Emitter<'_, '_> {
     }
 
     /// Extends the low `width` bits of each lane over the rest.
-    fn extend_within(&mut self, values: &[Value], width: u32, signed: bool) -> Option<Values> {
+    pub(super) fn extend_within(&mut self, values: &[Value], width: u32, signed: bool) -> Option<Values> {
         let ty = self.type_of(values[0]);
         if width >= ty.lane_bits() {
             return Some(values.into());
