@@ -77,7 +77,7 @@ impl Source {
     pub fn parse(&self, target: Option<&Target>) -> Result<ir::Module> {
         match self.format {
             Format::Clif => ir::text::parse(&self.text)
-                .map_err(|error| self.point_at(error.line as usize, Some(error.column as usize), &error.message)),
+                .map_err(|error| self.point_at(error.line, Some(error.column), &error.message)),
             Format::Ll => bail!("there is no reader of LLVM IR yet ({target:?})"),
         }
     }
