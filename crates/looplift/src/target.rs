@@ -300,7 +300,9 @@ fn hexagon(_: Cpu, _: &[(bool, &str)]) -> BackEnd {
 
 #[cfg(feature = "thumb2")]
 fn thumb2(cpu: Cpu, is_hard_float: bool, features: &[(bool, &str)]) -> BackEnd {
-    Err(format!("there is no back end for {} yet ({is_hard_float}, {features:?})", cpu.name))
+    use looplift_thumb2::{FloatAbi, Thumb2};
+    let abi = if is_hard_float { FloatAbi::Hard } else { FloatAbi::Soft };
+    Ok(Box::new(Thumb2::new(cpu.name, abi, features).map_err(|error| format!("{error}"))?))
 }
 
 #[cfg(not(feature = "thumb2"))]
