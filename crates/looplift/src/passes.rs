@@ -80,6 +80,8 @@ const AFTER_NESTS: &[Pass] = &[
     pass("reassociate", When::Loops, reassociate::run),
     // Only an invariant can be a pointer's step.
     HOIST,
+    // The copies then share their pointers.
+    pass("unroll", When::Loops, unroll::partially),
     pass("strength-reduce", When::Loops, strength::run),
     SIMPLIFY,
     // The loop passes match sums, not fused products.
@@ -143,11 +145,12 @@ pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Drive
     Ok(())
 }
 
-/// Runs one pass alone, as it runs last in the sequence.
+/// Runs one pass alone, in each of the forms that it has in the sequence.
 pub(crate) fn run_named(name: &str, func: &mut Function, cx: &mut Context) {
-    if let Some(pass) = BEFORE_NESTS.iter().chain(AFTER_NESTS).rfind(|pass| pass.name == name) {
+    for pass in BEFORE_NESTS.iter().chain(AFTER_NESTS).filter(|pass| pass.name == name) {
         (pass.run)(func, cx);
-    } else if NEST_PASSES.contains(&name) {
+    }
+    if NEST_PASSES.contains(&name) {
         run_nests(func, cx, NEST_PASSES.map(|other| other == name));
     }
 }

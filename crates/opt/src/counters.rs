@@ -108,7 +108,7 @@ fn latch_test(func: &Function, flow: &Flow, id: Loop) -> Option<(Value, (IntCC, 
 fn emit_count(func: &mut Function, flow: &Flow, id: Loop, count: &TripCount) -> Value {
     let mut numbering = Numbering::default();
     let mut folder = Folder::new(func.before_terminator(flow.preheader(id)), &mut numbering);
-    count.emit(&mut folder, |_| unreachable!("a local trip count mentions no loop"))
+    count.emit_local(&mut folder)
 }
 
 /// Makes the latch go round on `goes_on`, and feeds the header's last parameter.

@@ -12,8 +12,8 @@ use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::Cfg;
 use looplift_ir::types::VOID;
 use looplift_ir::{
-    AliasScope, Block, Edge, Facts, Function, HashMap, Inst, InstData, Linkage, Module, Opcode, OpcodeBuilder, Payload,
-    StackSlot, Symbol, Value,
+    AliasScope, Block, Edge, Facts, Function, HashMap, HashSet, Inst, InstData, Linkage, Module, Opcode, OpcodeBuilder,
+    Payload, StackSlot, Symbol, Value,
 };
 use looplift_mach::OptLevel;
 
@@ -38,6 +38,7 @@ pub fn run(module: &mut Module, level: OptLevel) {
     relocated.for_each(|&number| mentions[number] += 1);
     let callees: Vec<Vec<usize>> = module.functions.iter().map(|func| mentioned(func, &numbers).collect()).collect();
     callees.iter().flatten().for_each(|&number| mentions[number] += 1);
+    let constant_data = module.data.iter().filter(|data| !data.writable).map(|data| data.name.as_str()).collect();
     let mut sizes = vec![None; module.functions.len()];
     let mut is_unused = vec![false; module.functions.len()];
     for caller in callees_first(&callees) {
@@ -62,7 +63,7 @@ pub fn run(module: &mut Module, level: OptLevel) {
             Some(callee)
         };
         if callees[caller].iter().any(|&callee| sizes[callee].is_some()) {
-            inline_calls(&mut func, &mut choose);
+            inline_calls(&mut func, &constant_data, &mut choose);
         }
         sizes[caller] = can_inline(&func).then(|| func.layout.iter().map(|&block| code_size(&func, block)).sum());
         module.functions[caller] = func;
@@ -114,9 +115,13 @@ fn can_inline(func: &Function) -> bool {
         && !func.all_insts().any(|inst| needs_own_frame(&func[inst]))
 }
 
-fn inline_calls<'m>(func: &mut Function, choose: &mut dyn FnMut(&Function, Block, &InstData) -> Option<&'m Function>) {
+fn inline_calls<'m>(
+    func: &mut Function,
+    constant_data: &HashSet<&str>,
+    choose: &mut dyn FnMut(&Function, Block, &InstData) -> Option<&'m Function>,
+) {
     let last_domain = func.all_insts().filter_map(|inst| domain_of(&func[inst])).max().unwrap_or(0);
-    let mut tables = Tables { last_domain, symbols: HashMap::default() };
+    let mut tables = Tables { constant_data, last_domain, symbols: HashMap::default() };
     tables.symbols.extend(func.symbols.iter().map(|(id, symbol)| ((symbol.name.clone(), symbol.offset), id)));
     for mut block in func.layout.clone() {
         let edges = core::mem::take(&mut func.blocks[block].edges);
@@ -141,22 +146,23 @@ fn domain_of(data: &InstData) -> Option<u16> {
 }
 
 /// What the caller has declared so far.
-struct Tables {
+struct Tables<'m> {
+    constant_data: &'m HashSet<&'m str>,
     last_domain: u16,
     symbols: HashMap<(String, i32), looplift_ir::GlobalValue>,
 }
 
 /// Copies one function into another.
-struct Copier<'a> {
+struct Copier<'a, 'm> {
     callee: &'a Function,
     cfg: Cfg,
-    tables: &'a mut Tables,
+    tables: &'a mut Tables<'m>,
     /// What is added to the callee's domains, unless its scopes are dropped.
     first_domain: Option<u16>,
 }
 
-impl<'a> Copier<'a> {
-    fn new(callee: &'a Function, tables: &'a mut Tables) -> Copier<'a> {
+impl<'a, 'm> Copier<'a, 'm> {
+    fn new(callee: &'a Function, tables: &'a mut Tables<'m>) -> Self {
         let cfg = Cfg::new(callee);
         let highest = callee.all_insts().filter_map(|inst| domain_of(&callee[inst])).max();
         let last = highest
@@ -251,12 +257,15 @@ impl<'a> Copier<'a> {
             other => other,
         };
         // An argument may be defined where it is not yet valid, and the caller may write what the callee only reads.
-        if let Some(address) = old.address() {
+        let symbol = match old.address().map(|address| object_of(callee, address)) {
+            Some(Object::Symbol(symbol)) => Some(&callee.symbols[symbol].name),
+            _ => None,
+        };
+        if symbol.is_none() {
+            data.facts.remove(Facts::CAN_MOVE);
+        }
+        if !symbol.is_some_and(|name| self.tables.constant_data.contains(name.as_str())) {
             data.facts.remove(Facts::READONLY);
-            data.facts.set(
-                Facts::CAN_MOVE,
-                old.facts.contains(Facts::CAN_MOVE) && matches!(object_of(callee, address), Object::Symbol(_)),
-            );
         }
         data
     }

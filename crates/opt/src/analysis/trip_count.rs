@@ -60,6 +60,11 @@ impl TripCount {
         builder.select(holds, count, once)
     }
 
+    /// Emits a [local](Induction::local_trip_count) count.
+    pub fn emit_local(&self, builder: &mut impl InstBuilder) -> Value {
+        self.emit(builder, |_| unreachable!("a local trip count mentions no loop"))
+    }
+
     pub(super) fn map(&self, f: impl Fn(&Poly) -> Poly) -> TripCount {
         let guard = self.guard.as_ref().map(|old| Comparison { cc: old.cc, left: f(&old.left), right: f(&old.right) });
         TripCount { guard, distance: f(&self.distance), ..*self }

@@ -3,7 +3,7 @@
 use core::fmt;
 
 use looplift_ir::graph::Loop;
-use looplift_ir::{Block, Facts, Function, InstData, Opcode, Payload, Value};
+use looplift_ir::{Block, Facts, Function, Inst, InstData, Opcode, Payload, Value};
 use looplift_mach::{Isa, Operation, OptLevel, UnitLoad};
 use smallvec::SmallVec;
 
@@ -58,7 +58,7 @@ fn needs_guard(func: &Function, data: &InstData) -> Result<bool, Refusal> {
     }
 }
 
-fn body<'f>(func: &'f Function, block: Block) -> &'f [looplift_ir::Inst] {
+fn body(func: &Function, block: Block) -> &[Inst] {
     func.blocks[block].insts.split_last().map_or(&[], |(_, body)| body)
 }
 
