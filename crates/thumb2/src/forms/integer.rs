@@ -27,9 +27,9 @@ forms! { INTEGER:
     SUB_MODIFIED = "sub.w $d, $n, #$i", "11110i011010nnnn 0iiiddddiiiiiiii", [d: Out R_OR_SP, n: In R_OR_SP, i: In MODIFIED], SIMPLE;
     ADDW = "addw $d, $n, #$i", "11110i100000nnnn 0iiiddddiiiiiiii", [d: Out R_OR_SP, n: In R_OR_SP, i: In U], SIMPLE;
     SUBW = "subw $d, $n, #$i", "11110i101010nnnn 0iiiddddiiiiiiii", [d: Out R_OR_SP, n: In R_OR_SP, i: In U], SIMPLE;
-    TEST_IMM = "$o.w $n, #$i", "11110i0oo0o1nnnn 0iii1111iiiiiiii", [n: In R, i: In MODIFIED, o: In TEST], SIMPLE.writing(FLAGS);
-    TEST_REG = "$o.w $n, $m", "1110101oo0o1nnnn 000011110000mmmm", [n: In R, m: In R, o: In TEST], SIMPLE.writing(FLAGS);
-    TEST_SHIFTED = "$o.w $n, $m, $s", "1110101oo0o1nnnn 0sss1111ssssmmmm", [n: In R, m: In R, s: In SHIFT, o: In TEST], COMPLEX.writing(FLAGS);
+    TEST_IMM = "$o.w $n, #$i", "11110i0oooo1nnnn 0iii1111iiiiiiii", [n: In R, i: In MODIFIED, o: In TEST], SIMPLE.writing(FLAGS);
+    TEST_REG = "$o.w $n, $m", "1110101oooo1nnnn 000011110000mmmm", [n: In R, m: In R, o: In TEST], SIMPLE.writing(FLAGS);
+    TEST_SHIFTED = "$o.w $n, $m, $s", "1110101oooo1nnnn 0sss1111ssssmmmm", [n: In R, m: In R, s: In SHIFT, o: In TEST], COMPLEX.writing(FLAGS);
 
     SHIFT_IMM = "$k.w $d, $m, #$i", "1110101001001111 0iiiddddiikkmmmm", [d: Out R, m: In R, i: In NONZERO, k: In SHIFT_KIND], SIMPLE, FLAG_SETTING => SHIFTS_IMM;
     SHIFTS_IMM = "$ks.w $d, $m, #$i", "1110101001011111 0iiiddddiikkmmmm", [d: Out R, m: In R, i: In NONZERO, k: In SHIFT_KIND], SIMPLE.writing(FLAGS);
