@@ -290,7 +290,8 @@ fn hexagon(cpu: Cpu, features: &[(bool, &str)]) -> BackEnd {
             _ => return Err(format!("unknown feature `{name}`; Hexagon has `+hvx`, with 128-byte vectors")),
         }
     }
-    Err(format!("there is no back end for {} yet (HVX: {hvx})", cpu.name))
+    let version = cpu.name["hexagonv".len()..].parse().expect("each name in the table ends in its version");
+    Ok(Box::new(looplift_hexagon::Hexagon::new(looplift_hexagon::Config { version, hvx })))
 }
 
 #[cfg(not(feature = "hexagon"))]

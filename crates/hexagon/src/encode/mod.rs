@@ -1,0 +1,236 @@
+//! Bytes and assembly text. Jump tables and constants follow the code.
+
+pub(crate) mod compound;
+mod duplex;
+mod slots;
+
+use alloc::format;
+use alloc::vec::Vec;
+use core::fmt::{self, Write};
+
+use looplift_ir::Block;
+use looplift_mach::{AsmName, Assembler, Class, Error, MFunction, MInst, Operand, Traits};
+
+use self::slots::{Item, Items};
+use crate::elf::*;
+use crate::forms::*;
+use crate::packet::{MAX_WORDS, overlap};
+
+// The parse bits of a word.
+pub(crate) const END_OF_PACKET: u32 = 3 << 14;
+pub(crate) const NOT_END: u32 = 1 << 14;
+const END_OF_LOOP: u32 = 2 << 14;
+
+/// The bits of an extended constant that stay in its instruction.
+pub(crate) const EXTENDED_BITS: u32 = 0x3f;
+
+/// The word that holds the upper 26 bits of a constant.
+pub(crate) fn extender(constant: u32) -> u32 {
+    constant >> 20 << 16 | constant >> 6 & 0x3fff
+}
+
+/// The packets of a block.
+pub(crate) fn packets(insts: &[MInst]) -> impl Iterator<Item = &[MInst]> {
+    insts.chunk_by(|_, next| next.joins_packet)
+}
+
+/// The label of the table that a `JUMP_R` goes through, which follows its operand.
+fn table_label(inst: &MInst) -> Option<Block> {
+    if let (true, Some(&Operand::Label(label))) = (inst.form == &JUMP_R, inst.operands.get(1)) {
+        Some(label)
+    } else {
+        None
+    }
+}
+
+pub(crate) fn function(func: &MFunction, asm: &mut Assembler) -> Result<(), Error> {
+    let mut tables = Vec::new();
+    for &block in &func.layout {
+        asm.bind(block);
+        let data = &func.blocks[block];
+        for packet in packets(&data.insts) {
+            match (packet[0].form == &LABEL, packet[0].operands.first()) {
+                (true, Some(&Operand::Label(label))) => asm.bind(label),
+                _ => Encoder { func, start: asm.offset(), asm }.packet(packet)?,
+            }
+        }
+        tables.extend(data.insts.last().and_then(table_label).map(|label| (label, data)));
+    }
+    for (label, data) in tables {
+        asm.bind(label);
+        let start = asm.offset();
+        let mut entry =
+            |edge: &u32| asm.label_offset(data.edges[*edge as usize].block).unwrap_or(0).wrapping_sub(start);
+        let bytes: Vec<u8> = data.table.iter().flat_map(|edge| entry(edge).to_le_bytes()).collect();
+        asm.put_data(&bytes);
+    }
+    for (label, bytes) in &func.constants {
+        asm.align_data(bytes.len() as u32);
+        asm.bind(*label);
+        asm.put_data(bytes);
+    }
+    Ok(())
+}
+
+struct Encoder<'a> {
+    func: &'a MFunction,
+    asm: &'a mut Assembler,
+    /// Where the packet starts, which is what the program counter reads as.
+    start: u32,
+}
+
+impl Encoder<'_> {
+    fn packet(&mut self, packet: &[MInst]) -> Result<(), Error> {
+        let illegal = || Error::Internal(format!("the packet {packet:?} has no encoding"));
+        let ends = [&END_LOOP0, &END_LOOP1].map(|end| packet.iter().any(|inst| inst.form == end));
+        let compounds = compound::find(packet);
+        let nop = MInst::new(&NOP, ());
+        let mut items = Items::new();
+        for (index, inst) in packet.iter().enumerate().filter(|(_, inst)| !inst.is(Traits::LOOP_END)) {
+            if compounds.iter().all(|compound| compound.first != index) {
+                let compound = compounds.iter().find(|compound| compound.jump == index);
+                items.push(Item::Single(compound.map_or(inst, |compound| &compound.inst)));
+            }
+        }
+        if items.iter().any(|item| item.main().form.size == 0) || !slots::sort(&mut items) {
+            return Err(illegal());
+        }
+        if items.len() > 1 {
+            slots::form_duplex(&mut items);
+        }
+
+        // The end of a loop is marked in the first or the second word, which must not be the last.
+        let mut words = items.iter().map(|item| item.words()).sum::<usize>();
+        let fewest = if ends[1] { 3 } else { 1 + usize::from(ends[0]) };
+        if words < fewest {
+            items.extend(core::iter::repeat_n(Item::Single(&nop), fewest - words));
+            slots::sort(&mut items);
+            words = fewest;
+        }
+        if words > MAX_WORDS {
+            return Err(illegal());
+        }
+
+        let parse_bits = |word: usize| match ends.get(word) {
+            _ if word == words - 1 => END_OF_PACKET,
+            Some(true) => END_OF_LOOP,
+            _ => NOT_END,
+        };
+        for (index, &item) in items.iter().enumerate() {
+            let inst = item.main();
+            let constant = field_named(inst.form, EXTENDABLE_FIELD).map(|field| inst.operands[field]);
+            let extended = constant.filter(|_| is_extended(inst));
+            if let Some(constant) = extended {
+                self.relocate(constant, if inst.form == &SET { R_HEX_32_6_X } else { R_HEX_B32_PCREL_X });
+                let value = self.value(constant).ok_or_else(illegal)?;
+                self.put(extender(value as u32) | parse_bits(self.word_index()));
+            }
+            self.asm.note_trap(inst);
+            constant.inspect(|&constant| self.relocate(constant, self.relocation_kind(item)));
+            let word = match item {
+                Item::Duplex(duplex) => duplex.word(),
+                Item::Single(_) => {
+                    self.word(&items, index, extended.is_some()).ok_or_else(illegal)? | parse_bits(self.word_index())
+                }
+            };
+            self.put(word);
+        }
+        if self.func.options.assembly.is_some() {
+            self.print(packet, ends);
+        }
+        Ok(())
+    }
+
+    fn word_index(&self) -> usize {
+        (self.asm.offset() - self.start) as usize / 4
+    }
+
+    fn put(&mut self, word: u32) {
+        self.asm.put(&word.to_le_bytes());
+    }
+
+    fn relocation_kind(&self, item: Item) -> u32 {
+        match item {
+            Item::Duplex(_) => R_HEX_6_X,
+            Item::Single(inst) if inst.form == &SET => R_HEX_16_X,
+            Item::Single(inst) if inst.form == &ADD_PC => R_HEX_6_PCREL_X,
+            Item::Single(_) if self.func.options.pic => R_HEX_PLT_B22_PCREL,
+            Item::Single(_) => R_HEX_B22_PCREL,
+        }
+    }
+
+    /// Notes a relocation of the next word, if the operand is a symbol.
+    fn relocate(&mut self, operand: Operand, kind: u32) {
+        let Operand::Symbol(symbol, offset) = operand else { return };
+        // A linker measures from the word, and the processor from the packet.
+        let is_relative = ![R_HEX_32_6_X, R_HEX_16_X, R_HEX_6_X].contains(&kind);
+        let addend = offset.wrapping_add(if is_relative { 4 * self.word_index() as i32 } else { 0 });
+        self.asm.relocation(kind, &self.func.symbols[symbol as usize], addend);
+    }
+
+    fn value(&mut self, operand: Operand) -> Option<i32> {
+        match operand {
+            Operand::Label(label) => {
+                Some(self.asm.label_offset(label).map_or(0, |at| at.wrapping_sub(self.start) as i32))
+            }
+            Operand::Symbol(..) => Some(0),
+            _ => operand.value(),
+        }
+    }
+
+    fn word(&mut self, items: &[Item], index: usize, is_extended: bool) -> Option<u32> {
+        let inst = items[index].main();
+        inst.form.fields.iter().zip(&inst.operands).try_fold(inst.form.bits, |word, (field, &operand)| {
+            let value = self.value(operand)?;
+            let bits = if is_new_value(field) {
+                field.deposit(producer_distance(&items[..index], operand)? << 1)
+            } else if is_extended && field.letter == EXTENDABLE_FIELD {
+                field.deposit(value as u32 & EXTENDED_BITS)
+            } else {
+                field.encode(value)?
+            };
+            Some(word | bits)
+        })
+    }
+
+    fn print(&mut self, packet: &[MInst], ends: [bool; 2]) {
+        let mut text = alloc::string::String::from("{");
+        for (index, inst) in packet.iter().filter(|inst| !inst.is(Traits::LOOP_END)).enumerate() {
+            text.push_str(if index == 0 { " " } else { "\n\t  " });
+            inst.form
+                .print(&mut text, |field, out| self.print_operand(inst, field, out))
+                .expect("a string takes any text");
+        }
+        let end = [["", ":endloop1"], [":endloop0", ":endloop01"]][usize::from(ends[0])][usize::from(ends[1])];
+        let filler = if text.len() == 1 { " nop" } else { "" };
+        self.asm.line(|out| write!(out, "{text}{filler} }}{end}"));
+    }
+
+    fn print_operand(&mut self, inst: &MInst, index: usize, out: &mut dyn Write) -> fmt::Result {
+        let (field, operand) = (&inst.form.fields[index], inst.operands[index]);
+        if field.letter == EXTENDABLE_FIELD && is_extended(inst) {
+            out.write_str(if is_target(field) { "##" } else { "#" })?;
+        }
+        match operand {
+            Operand::Label(label) if is_target(field) => write!(out, "{}", self.asm.label_name(label)),
+            Operand::Symbol(symbol, offset) => {
+                let suffix = match self.relocation_kind(Item::Single(inst)) {
+                    R_HEX_6_PCREL_X => "@PCREL",
+                    R_HEX_PLT_B22_PCREL => "@PLT",
+                    _ => "",
+                };
+                write!(out, "{}{suffix}", AsmName(&self.func.symbols[symbol as usize]))?;
+                if offset == 0 { Ok(()) } else { write!(out, "{offset:+}") }
+            }
+            _ => (field.codec.print)(self.value(operand).ok_or(fmt::Error)?, out),
+        }
+    }
+}
+
+/// How many instructions back the producer of a `.new` operand is. For a vector, only vector ones count.
+fn producer_distance(earlier: &[Item], operand: Operand) -> Option<u32> {
+    let reg = operand.used()?;
+    let counted =
+        earlier.iter().rev().map(|item| item.main()).filter(|inst| reg.class == Class::Int || is_hvx(inst.form));
+    counted.zip(1..).find(|(inst, _)| inst.defs().any(|def| overlap(def, reg))).map(|(_, distance)| distance)
+}

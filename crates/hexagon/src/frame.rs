@@ -1,0 +1,200 @@
+//! Stack frames, spills and copies.
+//!
+//! From high addresses to low, a frame holds the caller's frame pointer and the return address (if
+//! `allocframe` made it), the saved register pairs, any padding for alignment, and the locals. A
+//! function that calls nothing and needs no alignment just moves the stack pointer.
+
+use alloc::vec::Vec;
+
+use looplift_mach::{Area, Class, Error, Form, Frame, MFunction, MInst, Operand, Reg, Traits};
+use smallvec::SmallVec;
+
+use crate::HVX_BYTES;
+use crate::abi::{FRAME, LINK, SCRATCH, STACK, VECTOR_SCRATCH};
+use crate::forms::*;
+
+pub(crate) fn copy(to: Reg, from: Reg, out: &mut Vec<MInst>) {
+    out.push(match (to.class, from.class) {
+        (Class::Pred, Class::Pred) => MInst::new(&P_OR, (to, from, from)),
+        (Class::Pred, _) => MInst::new(&P_FROM_R, (to, from)),
+        (_, Class::Pred) => MInst::new(&R_FROM_P, (to, from)),
+        (Class::Int, _) => MInst::new(&MOVE, (to, from)),
+        (Class::IntPair, _) => MInst::new(&COMBINE, (to, from.high(), from.low())),
+        (Class::Vec, _) => MInst::new(&VMOVE, (to, from)),
+        (Class::VecWide, _) => MInst::new(&VCOMBINE, (to, from.high(), from.low())),
+        (Class::VecPred, _) => MInst::new(&Q_OR, (to, from, from)),
+    });
+}
+
+/// Whether vectors in an area are aligned. Stack arguments need not be.
+fn is_aligned(area: Area) -> bool {
+    matches!(area, Area::Spills | Area::Slots)
+}
+
+pub(crate) fn store(from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
+    let form = match from.class {
+        Class::Int => &STORE_W,
+        Class::IntPair => &STORE_D,
+        Class::Vec if is_aligned(area) => &VSTORE,
+        Class::Vec => &VSTOREU,
+        Class::Pred => {
+            copy(SCRATCH, from, out);
+            return store(SCRATCH, area, offset, out);
+        }
+        Class::VecWide => {
+            store(from.low(), area, offset, out);
+            return store(from.high(), area, offset + HVX_BYTES as i32, out);
+        }
+        Class::VecPred => {
+            out.extend([MInst::new(&SET, (SCRATCH, -1)), MInst::new(&V_FROM_Q, (VECTOR_SCRATCH, 0, from, SCRATCH))]);
+            return store(VECTOR_SCRATCH, area, offset, out);
+        }
+    };
+    out.push(MInst::new(form, (STACK, Operand::Frame(area, offset), from)));
+}
+
+pub(crate) fn load(to: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
+    let form = match to.class {
+        Class::Int => &LOAD_W,
+        Class::IntPair => &LOAD_D,
+        Class::Vec if is_aligned(area) => &VLOAD,
+        Class::Vec => &VLOADU,
+        Class::Pred => {
+            load(SCRATCH, area, offset, out);
+            return copy(to, SCRATCH, out);
+        }
+        Class::VecWide => {
+            load(to.low(), area, offset, out);
+            return load(to.high(), area, offset + HVX_BYTES as i32, out);
+        }
+        Class::VecPred => {
+            load(VECTOR_SCRATCH, area, offset, out);
+            return out.extend([MInst::new(&SET, (SCRATCH, -1)), MInst::new(&Q_FROM_V, (to, VECTOR_SCRATCH, SCRATCH))]);
+        }
+    };
+    out.push(MInst::new(form, (to, STACK, Operand::Frame(area, offset))));
+}
+
+/// The bytes that `allocframe` pushes.
+const LINKAGE_BYTES: i32 = 8;
+
+struct Shape {
+    frame: Frame,
+    saved: SmallVec<[Reg; 6]>,
+    /// The bytes of saved registers and locals.
+    size: i32,
+    /// Whether `allocframe` makes the frame.
+    is_linked: bool,
+}
+
+impl Shape {
+    fn of(frame: &Frame) -> Result<Shape, Error> {
+        let units = frame.saved.units(Class::Int);
+        let mut saved = SmallVec::new();
+        for first in (0..32).step_by(2) {
+            // A lone register is saved alone: its neighbour may be the context register.
+            match units >> first & 3 {
+                0 => {}
+                3 => saved.push(Reg::physical(Class::IntPair, first)),
+                one => saved.push(Reg::physical(Class::Int, first + one - 1)),
+            }
+        }
+        let size = u64::from(frame.local_bytes()) + 8 * saved.len() as u64;
+        if size + u64::from(frame.align) > 1 << 30 {
+            return Err(Error::Unsupported("the stack frame is larger than 1 GiB".into()));
+        }
+        Ok(Shape { frame: frame.clone(), saved, size: size as i32, is_linked: frame.has_calls || frame.align > 8 })
+    }
+
+    fn is_realigned(&self) -> bool {
+        self.frame.align > 8
+    }
+
+    /// The base and the offset of an address above the locals, given from the top of the saved registers.
+    fn above_locals(&self, offset: i32) -> (Reg, i32) {
+        if self.is_realigned() { (FRAME, offset) } else { (STACK, self.size + offset) }
+    }
+
+    fn saves(&self) -> impl Iterator<Item = (Reg, Reg, i32)> {
+        self.saved.iter().zip(1..).map(|(&reg, number)| {
+            let (base, offset) = self.above_locals(-8 * number);
+            (reg, base, offset)
+        })
+    }
+
+    fn prologue(&self, out: &mut Vec<MInst>) {
+        let mut rest = self.size;
+        if self.is_linked {
+            let first = if ALLOCFRAME.fields[0].fits(rest) { rest } else { 0 };
+            out.push(MInst::new(&ALLOCFRAME, (first, modified(STACK), modified(FRAME), LINK)));
+            rest -= first;
+        }
+        if rest != 0 {
+            out.push(MInst::new(&ADD_I, (STACK, STACK, -rest)));
+        }
+        if self.is_realigned() {
+            out.push(MInst::new(&AND_I, (STACK, STACK, -(self.frame.align as i32))));
+        }
+        for (reg, base, offset) in self.saves() {
+            let mut save = MInst::new(if reg.class.is_wide() { &STORE_D } else { &STORE_W }, (base, offset, reg));
+            // The stack pointer must cover the place first, whatever the base is.
+            save.operands.push(STACK.into());
+            out.push(save);
+        }
+    }
+
+    fn epilogue(&self, mut exit: MInst, out: &mut Vec<MInst>) {
+        for (reg, base, offset) in self.saves() {
+            out.push(MInst::new(if reg.class.is_wide() { &LOAD_D } else { &LOAD_W }, (reg, base, offset, STACK)));
+        }
+        if self.is_linked && exit.operands[0] == LINK.into() {
+            (exit.form, exit.operands[0]) = (&DEALLOC_RETURN, FRAME.into());
+            exit.operands.push(Operand::Def(STACK));
+        } else if self.is_linked {
+            out.push(MInst::new(&DEALLOCFRAME, (Operand::Def(STACK), modified(FRAME), Operand::Def(LINK))));
+        } else if self.size != 0 {
+            out.push(MInst::new(&RELEASE_STACK, (self.size, modified(STACK))));
+        }
+        out.push(exit);
+    }
+
+    /// Gives an instruction its offset into the frame, which follows its base among the operands.
+    fn resolve(&self, inst: &mut MInst, out: &mut Vec<MInst>) {
+        for index in 1..inst.operands.len() {
+            let Operand::Frame(area, offset) = inst.operands[index] else { continue };
+            let (mut base, mut offset) = match area {
+                Area::Incoming => self.above_locals(offset + if self.is_linked { LINKAGE_BYTES } else { 0 }),
+                _ => (STACK, offset.wrapping_add_unsigned(self.frame.offset(area))),
+            };
+            if !reaches(inst.form, index, offset) {
+                out.push(MInst::new(&ADD_I, (SCRATCH, base, offset)));
+                (base, offset, inst.joins_packet) = (SCRATCH, 0, false);
+            }
+            (inst.operands[index - 1], inst.operands[index]) = (base.into(), offset.into());
+        }
+    }
+}
+
+fn modified(reg: Reg) -> Operand {
+    Operand::Modify { from: reg, to: reg }
+}
+
+fn reaches(form: &Form, index: usize, offset: i32) -> bool {
+    form.fields[index].letter == EXTENDABLE_FIELD || form.fields[index].fits(offset)
+}
+
+pub(crate) fn build(func: &mut MFunction) -> Result<(), Error> {
+    let shape = Shape::of(&func.frame)?;
+    let padding = func.frame.align.saturating_sub(8);
+    func.frame.total_bytes = shape.size as u32 + padding + if shape.is_linked { LINKAGE_BYTES as u32 } else { 0 };
+    let mut insts = Vec::new();
+    shape.prologue(&mut insts);
+    for &block in &func.layout {
+        for mut inst in func.blocks[block].insts.drain(..) {
+            shape.resolve(&mut inst, &mut insts);
+            if inst.is(Traits::EXIT) { shape.epilogue(inst, &mut insts) } else { insts.push(inst) }
+        }
+        core::mem::swap(&mut func.blocks[block].insts, &mut insts);
+    }
+    Ok(())
+}
