@@ -37,7 +37,7 @@ pub use instruction::{Guard, MInst, MemoryRef, Operand, Operands, pseudo};
 pub use isa::{ElfInfo, Isa, Link};
 pub use legalize::legalize;
 pub use liveness::{Liveness, Pressure, live_out};
-pub use lower::{Lowering, ValueRegs, lower};
+pub use lower::{Lowering, ValueRegs, lower, lower_snippet};
 pub use options::{Error, OptLevel, Options, Remark, RemarkKind, Remarks};
 pub use register::{Class, Reg, RegSet, RegisterFile};
 pub use samples::samples;

@@ -152,6 +152,11 @@ impl Liveness {
         peak.anywhere = peak.anywhere.max(with_results).max(*live);
     }
 
+    /// The most registers of each class that are live at once in a block.
+    pub fn pressure(&mut self, func: &MFunction, block: Block) -> Pressure {
+        self.peak(func, block).anywhere
+    }
+
     pub(crate) fn peak(&mut self, func: &MFunction, block: Block) -> Peak {
         let mut live = self.start_walk(func, block);
         let mut peak = Peak::default();

@@ -24,21 +24,8 @@ pub fn lower(ir: &Function, isa: &dyn Isa, options: Options) -> Result<MFunction
     let mut func = MFunction::default();
     func.options = options;
     func.blocks = ir.blocks.keys().map(|_| MBlock::default()).collect();
-    let mut cx = Lowering {
-        ir,
-        block: ir.entry(),
-        memo: HashMap::default(),
-        isa,
-        slot_offsets: place_slots(ir, &mut func)?,
-        func,
-        regs: SecondaryMap::with_capacity(ir.value_count()),
-        epoch: 0,
-        made_in: SecondaryMap::new(),
-        use_counts: ir.use_counts(),
-        booleans: SecondaryMap::new(),
-        failure: None,
-        own_layout: super::calls::layout_of(isa, &ir.signature)?,
-    };
+    let (slot_offsets, own_layout) = (place_slots(ir, &mut func)?, super::calls::layout_of(isa, &ir.signature)?);
+    let mut cx = Lowering { slot_offsets, own_layout, ..Lowering::new(ir, isa, func) };
     let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default() };
     if loops.inner_first().next().is_some() {
         for found in hardware_loops::find(ir, &cfg, &loops, isa.machine()) {
@@ -261,7 +248,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn note_boolean_results(&mut self, inst: Inst) {
+    pub(super) fn note_boolean_results(&mut self, inst: Inst) {
         let data = &self.ir[inst];
         let Some(&result) = self.ir.results(inst).last().filter(|_| !data.ty.is_vector()) else { return };
         let known = |index: usize| self.is_known_boolean(data.args[index]);

@@ -4,6 +4,7 @@
 mod blocks;
 mod calls;
 mod memory;
+mod snippet;
 
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut};
@@ -12,6 +13,7 @@ pub use blocks::lower;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, Function, HashMap, Opcode, StackSlot, Value};
 use smallvec::SmallVec;
+pub use snippet::lower_snippet;
 
 use crate::{Area, Error, Isa, MFunction, Operand, Reg};
 
@@ -62,7 +64,25 @@ fn is_rematerialized(opcode: Opcode) -> bool {
     matches!(opcode, Iconst | F32const | F64const | StackAddr | SymbolValue | FuncAddr)
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(ir: &'a Function, isa: &'a dyn Isa, func: MFunction) -> Lowering<'a> {
+        Lowering {
+            ir,
+            block: ir.entry(),
+            memo: HashMap::default(),
+            isa,
+            func,
+            regs: SecondaryMap::with_capacity(ir.value_count()),
+            epoch: 1,
+            made_in: SecondaryMap::new(),
+            use_counts: ir.use_counts(),
+            booleans: SecondaryMap::new(),
+            slot_offsets: Vec::new(),
+            failure: None,
+            own_layout: crate::CallLayout::default(),
+        }
+    }
+
     /// The registers of a value. For a constant this may emit instructions.
     pub fn regs(&mut self, value: Value) -> ValueRegs {
         let constant = self.ir.def_inst(value).filter(|&inst| is_rematerialized(self.ir[inst].opcode));

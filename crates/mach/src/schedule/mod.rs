@@ -7,4 +7,4 @@ mod reservations;
 
 pub use dependences::{Dependence, Dependences, latency, may_conflict};
 pub(crate) use list::Scheduler;
-pub use reservations::Reservations;
+pub use reservations::{Reservations, needs};

@@ -4,7 +4,12 @@ use alloc::vec::Vec;
 
 use smallvec::SmallVec;
 
-use crate::{Isa, MInst};
+use crate::{Isa, MInst, Need};
+
+/// Every unit that an instruction takes.
+pub fn needs(inst: &MInst, isa: &dyn Isa) -> impl Iterator<Item = Need> + use<> {
+    inst.form.timing.needs.iter().chain(if inst.is_pseudo() { &[] } else { isa.extra_needs(inst) }).copied()
+}
 
 /// One cycle: a matching of needs to units.
 #[derive(Clone, Copy, Default)]
@@ -54,13 +59,22 @@ impl Reservations {
         self.rows[cycle % count] = Row::default();
     }
 
+    /// Gives back what [`reserve`](Self::reserve) took.
+    pub fn cancel(&mut self, cycle: usize, inst: &MInst, isa: &dyn Isa) {
+        let count = self.rows.len();
+        for need in needs(inst, isa) {
+            for busy in 0..usize::from(need.cycles) {
+                let row = &mut self.rows[(cycle + busy) % count];
+                let held = (0..16).find(|&unit| row.taken >> unit & 1 != 0 && row.holders[unit] == need.units);
+                row.taken &= !held.map_or(0, |unit| 1 << unit);
+            }
+        }
+    }
+
     /// Takes the units that `inst` needs to issue in `cycle`, if they are all free.
     pub fn reserve(&mut self, cycle: usize, inst: &MInst, isa: &dyn Isa) -> bool {
-        if inst.is_pseudo() {
-            return true;
-        }
         let mut before = SmallVec::<[(usize, Row); 3]>::new();
-        for need in inst.form.timing.needs.iter().chain(isa.extra_needs(inst)) {
+        for need in needs(inst, isa) {
             for busy in 0..usize::from(need.cycles) {
                 let row = (cycle + busy) % self.rows.len();
                 if before.iter().all(|(saved, _)| *saved != row) {

@@ -44,6 +44,17 @@ impl MInst {
         self.operands[self.form.field(Role::Offset)?].imm().filter(|_| is_base && uses == 1)
     }
 
+    /// The register and the constant whose sum is the result in operand number `index`.
+    pub fn increment(&self, index: usize) -> Option<(Reg, i32)> {
+        match self.operands[..] {
+            [Operand::Def(_), Operand::Use(from), Operand::Imm(step)] if self.is(Traits::ADD_IMMEDIATE) => Some((from, step)),
+            _ if self.form.field(Role::SteppedBase) == Some(index) => {
+                Some((self.operands[index].used()?, self.operands[self.form.field(Role::Offset)?].imm()?))
+            }
+            _ => None,
+        }
+    }
+
     /// Whether an access can have this offset at no more cost than it has now.
     pub fn takes_offset(&self, offset: i32) -> bool {
         self.form.field(Role::Offset).is_some_and(|index| self.form.fields[index].fits(offset))

@@ -1,0 +1,286 @@
+//! A loop's body, with every register traced to the instruction and iteration that made it.
+//!
+//! The body is first made regular, by copies that the allocator would otherwise add unseen: each
+//! parameter continues a value of its own, and nothing reads a value after it has been overwritten.
+
+use alloc::vec::Vec;
+
+use looplift_ir::graph::Cfg;
+use looplift_ir::{Block, HashMap};
+use looplift_mach::{Isa, Liveness, MFunction, MInst, Operand, Pressure, Reg, Role, Traits, pseudo};
+use smallvec::SmallVec;
+
+use super::Refusal;
+use super::kernel::Kernel;
+
+const MAX_INSTRUCTIONS: usize = 320;
+/// The longest chain of parameters that hand a value on without a copy.
+pub(super) const MAX_DISTANCE: usize = 4;
+
+/// A value, as it was `distance` iterations ago.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Source {
+    pub value: usize,
+    pub distance: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Read {
+    pub node: usize,
+    pub operand: usize,
+    pub distance: u32,
+    /// Whether the instruction overwrites the register.
+    pub is_tied: bool,
+}
+
+/// A register that the body defines.
+pub(super) struct Value {
+    pub reg: Reg,
+    pub node: usize,
+    pub operand: usize,
+    /// What the iterations before the first are taken to have made, the latest first.
+    pub initial: SmallVec<[Reg; 2]>,
+    pub reads: SmallVec<[Read; 4]>,
+    pub is_live_out: bool,
+}
+
+/// An access of a pointer that steps by a constant. It needs no particular iteration's pointer,
+/// since its offset can make up the difference.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Floating {
+    pub pointer: Source,
+    pub step: i32,
+    pub offset: i32,
+    /// The base as it was written.
+    pub base: Reg,
+}
+
+impl Floating {
+    /// The offset from the pointer that was made `later` iterations after the access's own.
+    pub(super) fn offset_from(&self, later: i32) -> i32 {
+        self.offset.wrapping_sub(self.step.wrapping_mul(later + self.pointer.distance as i32))
+    }
+}
+
+pub(super) struct Body {
+    pub header: Block,
+    pub preheader: Block,
+    /// The instructions, without the branch. The base of a floating access stands in for any version.
+    pub insts: Vec<MInst>,
+    pub floating: Vec<Option<Floating>>,
+    pub values: Vec<Value>,
+    /// Each parameter, with its first value and its next.
+    pub params: Vec<[Reg; 3]>,
+    /// The registers of the loop that are read after it.
+    pub live_out: Vec<Reg>,
+    /// The registers that stay live throughout.
+    pub invariants: Pressure,
+    /// Whether the counter is read, which pins each iteration to its pass through the kernel.
+    pub reads_counter: bool,
+    /// The number of iterations, if it is a constant.
+    pub known_trips: Option<u32>,
+    sources: HashMap<u32, Source>,
+}
+
+impl Body {
+    pub(super) fn new(func: &mut MFunction, header: Block, cfg: &Cfg, liveness: &Liveness, isa: &dyn Isa) -> Result<Body, Refusal> {
+        let data = &func.blocks[header];
+        let (branch, insts) = data.insts.split_last().ok_or(Refusal::Branches)?;
+        if insts.len() > MAX_INSTRUCTIONS {
+            return Err(Refusal::TooLarge);
+        }
+        let is_barrier = |inst: &MInst| inst.is(Traits::BARRIER | Traits::CALL) || inst.defs().any(|reg| !reg.is_virtual());
+        if insts.iter().any(is_barrier) {
+            return Err(Refusal::Barrier);
+        }
+        let entry = cfg.predecessors(header).iter().find(|from| from.block != header).ok_or(Refusal::Branches)?;
+        let firsts = &func.blocks[entry.block].edges[entry.edge as usize].args;
+        let mut params: Vec<_> = (0..firsts.len()).map(|at| [data.params[at], firsts[at], data.edges[0].args[at]]).collect();
+        let counter = params.extract_if(.., |[_, _, next]| branch.defs().any(|reg| reg.whole() == *next)).next();
+        let outlives = liveness.live_out(header).iter().chain(&data.edges[1].args);
+        let read_later: Vec<Reg> = outlives.map(|reg| reg.whole()).collect();
+        let is_read = |reg: Reg| {
+            let nexts = params.iter().map(|&[_, _, next]| next);
+            read_later.contains(&reg) || insts.iter().flat_map(MInst::uses).chain(nexts).any(|used| used.whole() == reg)
+        };
+        let reads_counter = counter.is_some_and(|[counter, _, next]| is_read(counter) || is_read(next));
+        let mut body = Body {
+            header,
+            preheader: entry.block,
+            insts: insts.to_vec(),
+            floating: Vec::new(),
+            values: Vec::new(),
+            live_out: Vec::new(),
+            invariants: Pressure::default(),
+            reads_counter: reads_counter || data.counted.is_some_and(|counted| counted.step != 1),
+            known_trips: data.counted.and_then(|counted| Some((counted.count.imm()? as u32).div_ceil(counted.step).max(1))),
+            params,
+            sources: HashMap::default(),
+        };
+        body.separate_params(func);
+        body.trace();
+        body.float_accesses();
+        body.copy_contested_ties(func);
+        body.insts.iter_mut().for_each(|inst| choose_real_move(inst, isa));
+        body.trace();
+        for reg in read_later {
+            match body.source(reg) {
+                Some(source) if !body.live_out.contains(&reg) => {
+                    body.values[source.value].is_live_out = true;
+                    body.live_out.push(reg);
+                }
+                _ => {}
+            }
+        }
+        for &reg in liveness.live_out(header).iter().chain(counter.as_ref().map(|[counter, ..]| counter)) {
+            body.invariants[reg.class] += i32::from(body.source(reg).is_none());
+        }
+        Ok(body)
+    }
+
+    /// Where a register comes from, unless that is outside the loop.
+    pub(super) fn source(&self, reg: Reg) -> Option<Source> {
+        self.sources.get(&reg.number).copied().filter(|_| reg.is_virtual())
+    }
+
+    /// Gives a copy to each parameter that does not continue a chain of its own back to an instruction.
+    fn separate_params(&mut self, func: &mut MFunction) {
+        let mut depths: HashMap<Reg, usize> = self.insts.iter().flat_map(MInst::defs).map(|reg| (reg.whole(), 0)).collect();
+        let mut open: Vec<usize> = (0..self.params.len()).collect();
+        while !open.is_empty() {
+            let continues = |&at: &usize| depths.get(&self.params[at][2]).is_some_and(|&depth| depth < MAX_DISTANCE);
+            let at = open.remove(open.iter().position(continues).unwrap_or(0));
+            let [param, _, next] = &mut self.params[at];
+            let depth = depths.remove(next).filter(|&depth| depth < MAX_DISTANCE).unwrap_or_else(|| {
+                *next = func.copy(param.class, *next);
+                0
+            });
+            depths.insert(*param, depth + 1);
+        }
+        self.insts.append(&mut func.emitted);
+    }
+
+    /// Finds the source of every register, and the reads of every value.
+    fn trace(&mut self) {
+        self.values.clear();
+        self.sources.clear();
+        for (node, inst) in self.insts.iter().enumerate() {
+            for (operand, reg) in inst.operands.iter().enumerate().filter_map(|(at, it)| Some((at, it.defined()?.whole()))) {
+                let (value, mut initial, mut name) = (self.values.len(), SmallVec::new(), reg);
+                self.sources.insert(reg.number, Source { value, distance: 0 });
+                while let Some(&[param, first, _]) = self.params.iter().find(|[_, _, next]| *next == name) {
+                    initial.push(first);
+                    self.sources.insert(param.number, Source { value, distance: initial.len() as u32 });
+                    name = param;
+                }
+                self.values.push(Value { reg, node, operand, initial, reads: SmallVec::new(), is_live_out: false });
+            }
+        }
+        for node in 0..self.insts.len() {
+            for operand in 0..self.insts[node].operands.len() {
+                self.note_read(node, operand);
+            }
+        }
+    }
+
+    fn note_read(&mut self, node: usize, operand: usize) {
+        let read = self.insts[node].operands[operand];
+        if let Some(Source { value, distance }) = read.used().and_then(|reg| self.source(reg)) {
+            self.values[value].reads.push(Read { node, operand, distance, is_tied: read.defined().is_some() });
+        }
+    }
+
+    /// The constant that a value grows by from one iteration to the next.
+    pub(super) fn step(&self, value: usize) -> Option<i32> {
+        let Value { node, operand, .. } = self.values[value];
+        let (from, step) = self.insts[node].increment(operand)?;
+        (from == from.whole() && self.source(from)? == Source { value, distance: 1 }).then_some(step)
+    }
+
+    fn float_accesses(&mut self) {
+        let float = |inst: &MInst| {
+            let base = inst.operands[inst.form.field(Role::Base)?].used().filter(|base| *base == base.whole())?;
+            let pointer = self.source(base)?;
+            let stand_in = self.values[pointer.value].initial.first().copied()?;
+            Some((Floating { pointer, step: self.step(pointer.value)?, offset: inst.offset_from(base)?, base }, stand_in))
+        };
+        let found: Vec<_> = self.insts.iter().map(float).collect();
+        for (inst, &(floating, stand_in)) in self.insts.iter_mut().zip(&found).filter_map(|(inst, it)| Some((inst, it.as_ref()?))) {
+            inst.rebase(stand_in, floating.offset);
+        }
+        self.floating = found.into_iter().map(|it| it.map(|(floating, _)| floating)).collect();
+        self.trace();
+    }
+
+    /// Makes ordinary accesses of those that `kernel` moves too far from their pointer, if there are any.
+    pub(super) fn tie_unreachable_offsets(&mut self, kernel: &Kernel) -> bool {
+        let mut changed = false;
+        for node in 0..self.insts.len() {
+            let Some(floating) = self.floating[node] else { continue };
+            // Near the ends of the loop, the access sees any pointer between its own and the kernel's.
+            let seen = kernel.iterations_ahead(self.values[floating.pointer.value].node, node);
+            let mut versions = seen.min(-1)..=seen.max(0);
+            let is_needed = |later: i32| kernel.stages > 1 && (later < 0) == (seen < 0) || later == seen;
+            if !versions.all(|later| !is_needed(later) || self.insts[node].takes_offset(floating.offset_from(later))) {
+                self.insts[node].rebase(floating.base, floating.offset);
+                self.floating[node] = None;
+                self.note_read(node, self.insts[node].form.field(Role::Base).unwrap_or(0));
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    /// Copies a tied input that is invariant, or that something reads later.
+    fn copy_contested_ties(&mut self, func: &mut MFunction) {
+        let mut floating = Vec::with_capacity(self.insts.len());
+        for (node, original) in self.insts.iter().enumerate() {
+            let mut inst = original.clone();
+            for (index, operand) in inst.operands.iter_mut().enumerate() {
+                let Operand::Modify { from, to } = operand else { continue };
+                let is_last = |Source { value, distance }| {
+                    let is_earlier = |read: &Read| (read.distance, read.node) <= (distance, node) && !read.is_tied;
+                    let reads = &self.values[value].reads;
+                    self.values[value].initial.len() as u32 <= distance
+                        && reads.iter().all(|read| (read.node, read.operand) == (node, index) || is_earlier(read))
+                };
+                if *from != from.whole() || !self.source(*from).is_some_and(is_last) {
+                    *from = func.copy(to.class, *from);
+                    floating.push(None);
+                }
+            }
+            func.push(inst);
+            floating.push(self.floating[node]);
+        }
+        // Copies have shifted the numbers of the values, but not their registers.
+        self.insts = func.emitted.drain(..).collect();
+        self.trace();
+        for floating in floating.iter_mut().flatten() {
+            floating.pointer = self.source(floating.base).unwrap_or(floating.pointer);
+        }
+        self.floating = floating;
+    }
+
+    /// How many copies of the kernel are worth trying.
+    pub(super) fn unroll_choices(&self, stage_limit: Option<u32>) -> &'static [u32] {
+        let has_fixed = self.insts.iter().flat_map(MInst::defs).any(|reg| reg.fixed().is_some());
+        match self.insts.len() {
+            _ if has_fixed || stage_limit == Some(1) => &[1],
+            0..=16 => &[1, 2, 4],
+            17..=64 => &[1, 2],
+            _ => &[1],
+        }
+    }
+}
+
+/// A copy takes a slot, so it is scheduled as the instruction that it will become.
+fn choose_real_move(inst: &mut MInst, isa: &dyn Isa) {
+    let [Some(to), Some(from)] = [0, 1].map(|index| inst.operands.get(index).and_then(Operand::reg)) else { return };
+    if *inst.form == pseudo::COPY {
+        let mut real = Vec::new();
+        isa.copy(Reg::physical(to.operand_class(), 0), Reg::physical(from.operand_class(), 4), &mut real);
+        if let [real] = &real[..] && real.is(Traits::MOVE) {
+            inst.form = real.form;
+        }
+    }
+}

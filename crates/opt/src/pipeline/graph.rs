@@ -1,0 +1,176 @@
+//! The dependences within and between iterations, and the lower bounds on the interval.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use looplift_mach::schedule::{Dependences, latency, may_conflict, needs};
+use looplift_mach::{Isa, Link, MemoryRef, Traits, UnitLoad};
+
+use super::MAX_STAGES;
+use super::body::{Body, Read};
+
+/// `to` issues at least `latency` cycles after `from` of `distance` iterations before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Edge {
+    pub from: usize,
+    pub to: usize,
+    pub distance: i32,
+    pub latency: i32,
+}
+
+impl Edge {
+    /// The least difference between the two times.
+    pub(super) fn delay(&self, interval: u32) -> i32 {
+        self.latency - self.distance * interval as i32
+    }
+}
+
+/// Values that share a register because each is tied to the one before.
+pub(super) struct Chain {
+    /// The value that starts it.
+    pub first: usize,
+    /// The reads of all its values, with their distances from the first.
+    pub reads: Vec<Read>,
+}
+
+pub(super) struct Graph {
+    /// In order of `from`. Those of distance 0 lead forward.
+    pub edges: Vec<Edge>,
+    /// Every chain that is not a cycle. A cycle keeps one register, however it is scheduled.
+    pub chains: Vec<Chain>,
+    /// Each write of implicit state with a read of it. The two must stay in one stage.
+    pub state_links: Vec<(usize, usize)>,
+    pub resource_bound: u32,
+    /// The units that set the resource bound.
+    pub busiest_units: u16,
+    pub recurrence_bound: u32,
+}
+
+impl Graph {
+    pub(super) fn new(body: &Body, memory: &[MemoryRef], isa: &dyn Isa) -> Graph {
+        let mut within = Dependences::default();
+        within.find(&body.insts, memory, isa);
+        let edges = within.list.iter().map(|it| Edge { from: it.from.into(), to: it.to.into(), distance: 0, latency: it.latency.into() });
+        let mut load = UnitLoad::default();
+        body.insts.iter().flat_map(|inst| needs(inst, isa)).for_each(|need| load.add(&[need], 1));
+        let mut graph = Graph {
+            edges: edges.collect(),
+            chains: chains(body),
+            state_links: Vec::new(),
+            resource_bound: load.cycles().max(1),
+            busiest_units: load.bottleneck().1,
+            recurrence_bound: 1,
+        };
+        graph.add_carried_registers(body, isa);
+        graph.add_carried_state(body);
+        graph.add_carried_memory(body, memory);
+        graph.edges.sort_unstable_by_key(|edge| (edge.from, edge.to, edge.distance, -edge.latency));
+        graph.edges.dedup_by_key(|edge| (edge.from, edge.to, edge.distance));
+
+        let (mut low, mut high) = (1, graph.edges.iter().map(|edge| edge.latency as u32).sum::<u32>().max(1));
+        // Most loops are bound by their resources, so the search starts there.
+        let mut guess = graph.resource_bound.min(high);
+        while low < high {
+            if earliest_times(&graph.edges, body.insts.len(), guess).is_some() { high = guess } else { low = guess + 1 }
+            guess = (low + high.min(4 * low)) / 2;
+        }
+        graph.recurrence_bound = low;
+        graph
+    }
+
+    fn add_carried_registers(&mut self, body: &Body, isa: &dyn Isa) {
+        for value in &body.values {
+            for read in value.reads.iter().filter(|read| read.distance > 0) {
+                let link = Link::Reg { def: value.operand, operand: read.operand };
+                let latency = latency(isa, &body.insts[value.node], &body.insts[read.node], link).max(1).into();
+                self.edges.push(Edge { from: value.node, to: read.node, distance: read.distance as i32, latency });
+            }
+            for tie in value.reads.iter().filter(|read| read.is_tied) {
+                for read in value.reads.iter().filter(|read| read.node != tie.node && (read.distance, read.node) < (tie.distance, tie.node)) {
+                    self.edges.push(Edge { from: read.node, to: tie.node, distance: (tie.distance - read.distance) as i32, latency: 0 });
+                }
+            }
+        }
+    }
+
+    fn add_carried_state(&mut self, body: &Body) {
+        let written = body.insts.iter().fold(0, |bits, inst| bits | inst.state_written());
+        for bit in (0..8).map(|bit| 1 << bit).filter(|bit| written & bit != 0) {
+            let first = body.insts.iter().position(|inst| inst.state_written() & bit != 0).unwrap_or(0);
+            let last = body.insts.iter().rposition(|inst| inst.state_written() & bit != 0).unwrap_or(0);
+            self.edges.push(Edge { from: last, to: first, distance: 1, latency: 1 });
+            let mut writer = first;
+            for (node, inst) in body.insts.iter().enumerate() {
+                if inst.state_read() & bit != 0 {
+                    self.state_links.push((writer, node));
+                    self.edges.extend((node > last).then_some(Edge { from: node, to: first, distance: 1, latency: 0 }));
+                }
+                if inst.state_written() & bit != 0 {
+                    writer = node;
+                }
+            }
+        }
+    }
+
+    fn add_carried_memory(&mut self, body: &Body, memory: &[MemoryRef]) {
+        let accesses: Vec<usize> = (0..body.insts.len()).filter(|&node| body.insts[node].is(Traits::LOAD | Traits::STORE)).collect();
+        for &from in &accesses {
+            for &to in accesses.iter().filter(|&&to| to != from) {
+                let (a, b) = (&body.insts[from], &body.insts[to]);
+                if let Some(distance) = (1..=MAX_STAGES).find(|&distance| may_conflict(a, b, memory, distance)) {
+                    self.edges.push(Edge { from, to, distance: distance as i32, latency: 1 });
+                }
+            }
+        }
+    }
+
+    /// The edges that keep every chain from outliving `copies` iterations, if that is possible at all.
+    pub(super) fn lifetime_edges(&self, body: &Body, copies: u32) -> Option<Vec<Edge>> {
+        let mut edges = Vec::new();
+        for chain in &self.chains {
+            let to = body.values[chain.first].node;
+            for read in chain.reads.iter().filter(|read| read.node != to) {
+                edges.push(Edge { from: read.node, to, distance: copies.checked_sub(read.distance)? as i32, latency: 0 });
+            }
+        }
+        Some(edges)
+    }
+}
+
+fn chains(body: &Body) -> Vec<Chain> {
+    let is_start = |&value: &usize| {
+        let value = &body.values[value];
+        body.insts[value.node].operands[value.operand].used().is_none_or(|from| body.source(from).is_none())
+    };
+    let follow = |first: usize| {
+        let (mut reads, mut link) = (Vec::new(), Some((first, 0)));
+        while let Some((value, passed)) = link {
+            let shifted = body.values[value].reads.iter().map(|read| Read { distance: read.distance + passed, ..*read });
+            reads.extend(shifted.clone());
+            link = shifted.into_iter().find(|read| read.is_tied).and_then(|tie| {
+                Some((body.source(body.insts[tie.node].operands[tie.operand].defined()?)?.value, tie.distance))
+            });
+        }
+        Chain { first, reads }
+    };
+    (0..body.values.len()).filter(is_start).map(follow).collect()
+}
+
+/// The earliest time of each node, from 0; `None` if some cycle is too long for the interval.
+pub(super) fn earliest_times(edges: &[Edge], nodes: usize, interval: u32) -> Option<Vec<i32>> {
+    let mut times = vec![0; nodes];
+    // Edges come mostly in forward order, so a round is needed only for each backward edge on a path.
+    let rounds = edges.iter().filter(|edge| edge.to <= edge.from).count().min(nodes).min(24) + 2;
+    for _ in 0..rounds {
+        let mut changed = false;
+        for edge in edges {
+            let time = times[edge.from] + edge.delay(interval);
+            changed |= time > times[edge.to];
+            times[edge.to] = times[edge.to].max(time);
+        }
+        if !changed {
+            return Some(times);
+        }
+    }
+    None
+}

@@ -1,0 +1,255 @@
+//! Finds a time for each instruction at a given interval.
+//!
+//! Instructions are taken in the order of swing modulo scheduling, so that each has placed
+//! neighbours on one side only and can sit close to them, which keeps values short-lived. One that
+//! finds no room displaces others, as in iterative modulo scheduling, until a budget runs out.
+
+use alloc::vec;
+use alloc::vec::Vec;
+use core::cmp::Reverse;
+
+use looplift_mach::schedule::{Reservations, needs};
+use looplift_mach::{Isa, MInst};
+use smallvec::SmallVec;
+
+use super::body::Body;
+use super::graph::{Edge, Graph, earliest_times};
+
+/// The placements that one attempt, and all attempts together, may make for each instruction.
+const PLACEMENTS_AN_ATTEMPT: usize = 8;
+const PLACEMENTS_IN_ALL: usize = 64;
+
+type EdgeLists = Vec<SmallVec<[Edge; 4]>>;
+
+pub(super) struct Search<'a> {
+    body: &'a Body,
+    graph: &'a Graph,
+    isa: &'a dyn Isa,
+    /// The longest path to each node within an iteration, and from it.
+    depth: Vec<i32>,
+    height: Vec<i32>,
+    order: Vec<usize>,
+    budget: usize,
+    interval: u32,
+    times: Vec<Option<i32>>,
+    units: Reservations,
+    /// The nodes that issue in each row of the table.
+    rows: Vec<SmallVec<[usize; 4]>>,
+}
+
+fn by_node(edges: &[Edge], nodes: usize, key: fn(&Edge) -> usize) -> EdgeLists {
+    let mut lists: EdgeLists = vec![SmallVec::new(); nodes];
+    edges.iter().filter(|edge| edge.from != edge.to).for_each(|edge| lists[key(edge)].push(*edge));
+    lists
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn new(body: &'a Body, graph: &'a Graph, isa: &'a dyn Isa) -> Search<'a> {
+        let nodes = body.insts.len();
+        let (mut depth, mut height) = (vec![0; nodes], vec![0; nodes]);
+        let within = || graph.edges.iter().filter(|edge| edge.distance == 0);
+        within().for_each(|edge| depth[edge.to] = depth[edge.to].max(depth[edge.from] + edge.latency));
+        within().rev().for_each(|edge| height[edge.from] = height[edge.from].max(height[edge.to] + edge.latency));
+        let (order, times, rows, units) = Default::default();
+        Search { body, graph, isa, depth, height, order, budget: PLACEMENTS_IN_ALL * (nodes + 4), interval: 1, times, units, rows }
+    }
+
+    pub(super) fn has_budget(&self) -> bool {
+        self.budget > 0
+    }
+
+    /// The cycles that an iteration takes if the body is only list scheduled.
+    pub(super) fn unpipelined_cycles(&mut self) -> u32 {
+        let nodes = self.body.insts.len();
+        let longest = |inst: &MInst| needs(inst, self.isa).map(|need| need.cycles).fold(inst.form.timing.latency, u8::max);
+        self.clear(self.body.insts.iter().map(|inst| u32::from(longest(inst)) + 1).sum::<u32>() + 1);
+        let incoming = by_node(&self.graph.edges, nodes, |edge| edge.to);
+        let mut order: Vec<usize> = (0..nodes).collect();
+        order.sort_by_key(|&node| Reverse(self.height[node]));
+        let mut times = vec![0; nodes];
+        for node in order {
+            let inputs = incoming[node].iter().filter(|edge| edge.distance == 0);
+            let earliest = inputs.map(|edge| times[edge.from] + edge.latency).max().unwrap_or(0);
+            times[node] = (earliest..earliest + self.interval as i32).find(|&time| self.try_place(node, time)).unwrap_or(earliest);
+        }
+        let carried = self.graph.edges.iter().filter(|edge| edge.distance > 0);
+        let waits = carried.map(|edge| (times[edge.from] + edge.latency - times[edge.to] + edge.distance - 1) / edge.distance);
+        let mut cycles = times.iter().map(|time| time + 1).chain(waits).max().unwrap_or(1) as u32;
+        // A unit that is still busy at the end delays the next iteration.
+        loop {
+            self.units.reset(cycles as usize);
+            if cycles >= self.interval || self.body.insts.iter().zip(&times).all(|(inst, &time)| self.units.reserve(time as usize, inst, self.isa)) {
+                return cycles;
+            }
+            cycles += 1;
+        }
+    }
+
+    /// Times under which no value outlives `copies` iterations, within `stage_limit` stages.
+    pub(super) fn schedule(&mut self, interval: u32, copies: u32, stage_limit: Option<u32>) -> Option<Vec<i32>> {
+        let nodes = self.body.insts.len();
+        let mut edges = self.graph.lifetime_edges(self.body, copies)?;
+        let lifetimes = [by_node(&edges, nodes, |edge| edge.to), by_node(&edges, nodes, |edge| edge.from)];
+        edges.extend(&self.graph.edges);
+        edges.sort_by_key(|edge| edge.from);
+        self.budget = self.budget.saturating_sub(nodes / 2);
+        let earliest = earliest_times(&edges, nodes, interval)?;
+        let end = stage_limit.map(|stages| (stages * interval) as i32);
+        if end.is_some_and(|end| (0..nodes).any(|node| earliest[node] + self.height[node] >= end)) {
+            return None;
+        }
+        let (incoming, outgoing) = (by_node(&self.graph.edges, nodes, |edge| edge.to), by_node(&self.graph.edges, nodes, |edge| edge.from));
+        if self.order.is_empty() {
+            self.order = self.swing_order(&incoming, &outgoing);
+        }
+        self.clear(interval);
+        let mut last_times = vec![None; nodes];
+        for turn in 0..self.budget.min(PLACEMENTS_AN_ATTEMPT * nodes + 16) {
+            let Some(node) = self.order.iter().copied().find(|&node| self.times[node].is_none()) else {
+                return self.times.iter().copied().collect();
+            };
+            self.budget -= 1;
+            let (before, after) = (incoming[node].iter().chain(&lifetimes[0][node]), outgoing[node].iter().chain(&lifetimes[1][node]));
+            let first = before.clone().filter_map(|edge| Some(self.times[edge.from]? + edge.delay(interval)));
+            let first = first.chain(end.map(|_| earliest[node])).max();
+            let last = after.clone().filter_map(|edge| Some(self.times[edge.to]? - edge.delay(interval)));
+            let last = last.chain(end.map(|end| end - 1 - self.height[node])).min();
+            let is_fed = incoming[node].iter().any(|edge| edge.distance == 0 && self.times[edge.from].is_some());
+            let feeds = outgoing[node].iter().any(|edge| edge.distance == 0 && self.times[edge.to].is_some());
+            let (start, direction) = match (first, last) {
+                (_, Some(last)) if feeds && !is_fed => (last, -1),
+                (Some(first), _) if is_fed => (first, 1),
+                _ => (earliest[node].min(last.unwrap_or(i32::MAX)).max(first.unwrap_or(i32::MIN)), if first.is_none() && last.is_some() { -1 } else { 1 }),
+            };
+            let is_allowed = |time: &i32| first.is_none_or(|first| first <= *time) && last.is_none_or(|last| *time <= last);
+            let mut window = (0..interval as i32).map(|step| start + direction * step).take_while(is_allowed);
+            let time = window.find(|&time| self.try_place(node, time)).or_else(|| {
+                // Coming back to the same time would only undo the last displacement.
+                let again = last_times[node].filter(|&time: &i32| (0..interval as i32).contains(&((time - start) * direction)));
+                let time = again.map_or(start, |time| time + direction);
+                let time = end.map_or(time, |end| time.clamp(earliest[node], end - 1 - self.height[node]));
+                self.displace_for(node, time, turn).then_some(time)
+            })?;
+            last_times[node] = Some(time);
+            for edge in before.chain(after) {
+                if let (Some(from), Some(to)) = (self.times[edge.from], self.times[edge.to]) && to < from + edge.delay(interval) {
+                    self.remove(if edge.from == node { edge.to } else { edge.from });
+                }
+            }
+        }
+        None
+    }
+
+    fn clear(&mut self, interval: u32) {
+        self.interval = interval;
+        self.units.reset(interval as usize);
+        self.rows.clear();
+        self.rows.resize(interval as usize, SmallVec::new());
+        self.times.clear();
+        self.times.resize(self.body.insts.len(), None);
+    }
+
+    fn row(&self, time: i32) -> usize {
+        time.rem_euclid(self.interval as i32) as usize
+    }
+
+    fn try_place(&mut self, node: usize, time: i32) -> bool {
+        let (row, inst) = (self.row(time), &self.body.insts[node]);
+        if !inst.is_pseudo() {
+            if !self.rows[row].is_empty() && !self.isa.machine().packets || !self.units.reserve(row, inst, self.isa) {
+                return false;
+            }
+            // Older iterations come first in a packet.
+            let key = |node: usize, time: Option<i32>| (Reverse(time), node);
+            let position = self.rows[row].partition_point(|&other| key(other, self.times[other]) < key(node, Some(time)));
+            self.rows[row].insert(position, node);
+            let packet: SmallVec<[&MInst; 6]> = self.rows[row].iter().map(|&node| &self.body.insts[node]).collect();
+            if packet.len() > 1 && !self.isa.can_bundle(&packet) {
+                self.rows[row].remove(position);
+                self.units.cancel(row, inst, self.isa);
+                return false;
+            }
+        }
+        self.times[node] = Some(time);
+        true
+    }
+
+    fn remove(&mut self, node: usize) {
+        if let Some(time) = self.times[node].take() {
+            let row = self.row(time);
+            self.rows[row].retain(|other| *other != node);
+            self.units.cancel(row, &self.body.insts[node], self.isa);
+        }
+    }
+
+    /// Places `node` at `time` by removing what is in its way. `turn` varies the choice.
+    fn displace_for(&mut self, node: usize, time: i32, turn: usize) -> bool {
+        let reach = self.body.insts.iter().flat_map(|inst| inst.form.timing.needs).map(|need| i32::from(need.cycles)).max().unwrap_or(1);
+        let mut rivals: SmallVec<[(usize, i32); 8]> = SmallVec::new();
+        for shift in (0..reach).flat_map(|shift| [shift, -shift]) {
+            for &other in &self.rows[self.row(time + shift)] {
+                if rivals.iter().all(|&(known, _)| known != other) {
+                    rivals.extend(self.times[other].map(|time| (other, time)));
+                }
+            }
+        }
+        let count = rivals.len().max(1);
+        rivals.rotate_left(turn % count);
+        rivals.iter().for_each(|&(other, _)| self.remove(other));
+        let is_placed = self.try_place(node, time);
+        rivals.into_iter().for_each(|(other, time)| _ = self.try_place(other, time));
+        is_placed
+    }
+
+    /// The nodes of the tightest recurrences, then sweeps up and down from what is already ordered.
+    fn swing_order(&self, incoming: &EdgeLists, outgoing: &EdgeLists) -> Vec<usize> {
+        let nodes = self.body.insts.len();
+        let tightness = self.tightness();
+        let bound = self.graph.resource_bound.max(self.graph.recurrence_bound) as i32;
+        let mut order: Vec<usize> = (0..nodes).filter(|&node| tightness[node] > 1 && 3 * tightness[node] > 2 * bound).collect();
+        order.sort_by_key(|&node| Reverse(tightness[node]));
+        let mut is_ordered = vec![false; nodes];
+        // Whether a node feeds an ordered one, and whether one feeds it.
+        let mut touches = vec![[false; 2]; nodes];
+        let mut goes_up = true;
+        for position in 0..nodes {
+            if position == order.len() {
+                let open = || (0..nodes).filter(|&node| !is_ordered[node]);
+                let next = |up: bool| {
+                    let urgency = |&node: &usize| if up { (self.depth[node], self.height[node]) } else { (self.height[node], self.depth[node]) };
+                    open().filter(|&node| touches[node][usize::from(!up)]).max_by_key(urgency).map(|node| (node, up))
+                };
+                let seed = || open().max_by_key(|&node| self.depth[node]).map(|node| (node, true));
+                let Some((node, up)) = next(goes_up).or_else(|| next(!goes_up)).or_else(seed) else { break };
+                order.push(node);
+                goes_up = up;
+            }
+            let node = order[position];
+            is_ordered[node] = true;
+            incoming[node].iter().filter(|edge| edge.distance == 0).for_each(|edge| touches[edge.from][0] = true);
+            outgoing[node].iter().filter(|edge| edge.distance == 0).for_each(|edge| touches[edge.to][1] = true);
+        }
+        order
+    }
+
+    /// For each node, the cycles an iteration of the longest simple recurrence through it.
+    fn tightness(&self) -> Vec<i32> {
+        const UNREACHED: i32 = i32::MIN / 2;
+        const MOST_RECURRENCES: usize = 48;
+        let nodes = self.body.insts.len();
+        let within = || self.graph.edges.iter().filter(|edge| edge.distance == 0);
+        let mut tightness = vec![0; nodes];
+        let (mut down, mut up) = (vec![0; nodes], vec![0; nodes]);
+        for back in self.graph.edges.iter().filter(|edge| edge.distance > 0 && edge.to < edge.from).take(MOST_RECURRENCES) {
+            down.fill(UNREACHED);
+            up.fill(UNREACHED);
+            (down[back.to], up[back.from]) = (0, 0);
+            within().for_each(|edge| down[edge.to] = down[edge.to].max(down[edge.from] + edge.latency));
+            within().rev().for_each(|edge| up[edge.from] = up[edge.from].max(up[edge.to] + edge.latency));
+            for node in back.to..=back.from {
+                tightness[node] = tightness[node].max((down[node] + up[node] + back.latency) / back.distance);
+            }
+        }
+        tightness
+    }
+}
