@@ -11,17 +11,18 @@ mod kernel;
 mod price;
 mod reductions;
 
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::fmt;
 
-use looplift_ir::types::I8;
-use looplift_ir::{Function, MemFlags, Opcode};
+use looplift_ir::types::{I8, I32};
+use looplift_ir::{AliasScope, Function, MemFlags, Opcode, OpcodeBuilder};
 use looplift_mach::Isa;
 
 use self::emit::{Emitter, State, access_cost};
 use self::graph::Graph;
 use self::kernel::Kernel;
-use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt};
+use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt, Values};
 
 /// Why a loop stays scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +105,7 @@ pub(crate) struct Plan {
     /// Whether some iterations run twice.
     pub(crate) repeats: bool,
     scheme: Scheme,
-    allowed: LockStep,
+    analysis: Rc<(Kernel, Graph)>,
 }
 
 impl fmt::Display for Plan {
@@ -142,7 +143,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
     let is_input = |&node: &nest::Node| !defined.contains(node) && nest.constant_of(node).is_none();
     let inputs: Vec<_> = used.iter().filter(is_input).collect();
     let sizes = price::sizes(nest, id);
-    let (mut best, mut refusal) = (None::<(f32, Plan)>, None);
+    let (mut best, mut refusal) = (None::<(f32, f32, Scheme)>, None);
     for scheme in schemes(nest, id, &kernel, isa) {
         let price = match scheme.step() <= allowed.max_iterations {
             true => trial(nest, id, (&kernel, &mut graph), scheme, &inputs, isa),
@@ -154,13 +155,14 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
                 let cycles = geometric_mean(short, long) * nest.expected_trip(id) as f32;
                 let score = cycles * (1.0 + INSTRUCTION_WEIGHT * price.instructions as f32);
                 if best.as_ref().is_none_or(|best| score < best.0) {
-                    best = Some((score, Plan { cycles, repeats: false, scheme, allowed }));
+                    best = Some((score, cycles, scheme));
                 }
             }
             Err(reason) => refusal = refusal.or(Some(reason)),
         }
     }
-    best.map(|best| best.1).ok_or(refusal.unwrap_or(Refusal::Width))
+    let (_, cycles, scheme) = best.ok_or(refusal.unwrap_or(Refusal::Width))?;
+    Ok(Plan { cycles, repeats: false, scheme, analysis: Rc::new((kernel, graph)) })
 }
 
 fn geometric_mean(x: f32, y: f32) -> f32 {
@@ -215,10 +217,23 @@ fn trial(
 
 /// Emits a loop as planned, and binds its results.
 pub(crate) fn emit(g: &mut Generator, id: LoopId, plan: &Plan) {
-    let nest = g.nest;
-    let emitted = Kernel::of(nest, id, plan.allowed).ok().and_then(|(kernel, mut graph)| {
-        Emitter::new(g, id, (&kernel, &mut graph), plan.scheme, &mut State::default()).emit()
+    let (nest, (mut kernel, mut graph)) = (g.nest, (*plan.analysis).clone());
+    for group in &mut kernel.groups {
+        let mut scopes = group.members.iter().map(|member| nest[member.access].flags.scope);
+        let first = scopes.next().unwrap_or_default();
+        group.flags.scope = if scopes.all(|scope| scope == first) { first } else { AliasScope::default() };
+    }
+    let (start, blocks) = (g.block, g.func.layout.len());
+    let insts = g.func.blocks[start].insts.len();
+    let results = g.scope(|g| Emitter::new(g, id, (&kernel, &mut graph), plan.scheme, &mut State::default()).emit());
+    // Folding can leave an operation in a form that its trial did not have, and that the target lacks.
+    let results = results.unwrap_or_else(|| {
+        g.func.layout.truncate(blocks);
+        g.func.blocks[start].insts.truncate(insts);
+        g.block = start;
+        let (first, count) = (g.iconst(I32, 0), g.poly(&nest[id].trip));
+        let inits: Values = nest[id].carried.iter().map(|carried| g.scalar(carried.init)).collect();
+        g.scalar_iterations(id, first, count, &inits)
     });
-    let results = emitted.expect("a scheme that passed its trial can be emitted");
     nest[id].carried.iter().zip(results).for_each(|(carried, value)| g.bind(carried.result, value));
 }

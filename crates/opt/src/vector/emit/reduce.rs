@@ -270,8 +270,10 @@ impl<'a> Emitter<'a, '_> {
             let side = usize::from(addend.operands.len() == 2 && self.graph[addend.operands[1]].is_uniform);
             let (masks, zero) = (self.masks(condition, bits, copy)?, self.g.constant(self.type_of(operands[0][0]), 0));
             for (part, mask) in masks.into_iter().enumerate() {
-                let neutral = if is_distance { operands[1 - side][part] } else { zero };
-                operands[side][part] = self.op(Vselect, &[mask, operands[side][part], neutral])?;
+                // A distance needs both its sides zero.
+                for side in if is_distance { 0..2 } else { side..side + 1 } {
+                    operands[side][part] = self.op(Vselect, &[mask, operands[side][part], zero])?;
+                }
             }
         }
         (0..operands[0].len()).try_fold(total, |total, part| {
