@@ -6,7 +6,7 @@ use looplift_opt::if_convert::{self, Goal};
 use looplift_opt::unroll::{self, Limits};
 use looplift_opt::{
     Context, bulk, carry, contract, counters, hoist, promote, reassociate, recursion, rotate, simplify, sink, strength,
-    thread,
+    thread, unswitch,
 };
 
 use crate::Error;
@@ -54,6 +54,8 @@ const BEFORE_NESTS: &[Pass] = &[
     pass("rotate", When::Loops, rotate::run),
     // What is hoisted no longer weighs on a side block.
     HOIST,
+    // A branch that leaves the loop altogether is better than a select.
+    pass("unswitch", When::Loops, unswitch::run),
     pass("if-convert", When::Always, |func, cx| {
         let flattens = cfg!(feature = "loops") && cx.options.level == O2;
         if_convert::run(func, cx, if flattens { Goal::FlatLoops } else { Goal::Speed })

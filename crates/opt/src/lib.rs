@@ -27,6 +27,7 @@ pub mod sink;
 pub mod strength;
 pub mod thread;
 pub mod unroll;
+pub mod unswitch;
 
 #[cfg(feature = "loops")]
 pub mod nest;
