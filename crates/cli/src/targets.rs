@@ -10,7 +10,7 @@ A triple that ends in eabihf passes floats in the FPU, and one that ends in eabi
 
 Features, for --features:
   Hexagon  +hvx turns on HVX, with 128-byte vectors
-  Arm      -mve, -mve.fp, -fp64 and -fpregs suit a part built without that option";
+  Arm      -mve, -mve.fp, -fp, -fp64, -dsp, -hwdiv and -lob suit a part built without that option";
 
 pub fn list() -> Result<()> {
     let mut out = io::stdout().lock();

@@ -40,7 +40,7 @@ const CPUS: &[(&str, &[&str])] = &[
     ("thumbv7m-none-eabi", &["cortex-m3"]),
     ("thumbv7em-none-eabihf", &["cortex-m4", "cortex-m7"]),
     ("thumbv8m.main-none-eabihf", &["cortex-m33", "cortex-m55", "cortex-m85"]),
-    (ARM_LINUX, &["cortex-a5", "cortex-a7", "cortex-a8", "cortex-a9", "cortex-a15", "cortex-a17"]),
+    (ARM_LINUX, &["cortex-a5", "cortex-a7", "cortex-a8", "cortex-a9", "cortex-a12", "cortex-a15", "cortex-a17"]),
     (HEXAGON, &["hexagonv66", "hexagonv67", "hexagonv68", "hexagonv69", "hexagonv71", "hexagonv73"]),
     (HEXAGON, &["hexagonv75", "hexagonv79", "hexagonv81"]),
 ];
@@ -146,7 +146,7 @@ impl Target {
     /// What a processor must have to run code for this target.
     pub fn capabilities(&self) -> Capabilities {
         use Capabilities as Has;
-        let (cpu, machine) = (self.cpu(), self.isa().machine());
+        let cpu = self.cpu();
         if self.architecture() == Architecture::Hexagon {
             return if self.vector_bytes() == 128 { Has::HEXAGON | Has::HVX } else { Has::HEXAGON };
         }
@@ -157,7 +157,7 @@ impl Target {
             (Has::HARD_FLOAT_ABI, self.is_hard_float()),
             (if cpu.is_microcontroller() { Has::ARMV7_M } else { Has::ARMV7_A }, true),
             (Has::ARMV8_M, cpu.triple.starts_with("thumbv8")),
-            (Has::ARMV8_1_M, machine.hardware_loop_levels > 0),
+            (Has::ARMV8_1_M, matches!(cpu.name, "cortex-m55" | "cortex-m85")),
             (Has::DSP, !cpu.triple.starts_with("thumbv7m") && !self.features().contains("-dsp")),
             (Has::DIVIDE, does(Opcode::Udiv, I32)),
             (Has::FP32, does(Opcode::Fadd, F32)),
