@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use looplift::{Error, Executor, Jit, Settings, Target};
@@ -96,6 +96,8 @@ pub struct Qemu {
     board: Board,
     firmware: Vec<u8>,
     child: Child,
+    /// Ends QEMU if this process dies first, which a guest in an endless loop would not notice.
+    watchdog: Option<Child>,
     socket: UnixStream,
     timeout: Duration,
     /// Its working directory, which also catches any core file.
@@ -134,7 +136,10 @@ impl Qemu {
         let (socket, theirs) = UnixStream::pair()?;
         command.arg(path).current_dir(&folder).stderr(File::create(folder.path().join(LOG))?);
         let child = command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).spawn()?;
-        let mut qemu = Qemu { board, firmware, child, socket, timeout, folder };
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", &format!("read never; kill -KILL {}", child.id())]);
+        let mut qemu = Qemu { board, firmware, child, watchdog: None, socket, timeout, folder };
+        qemu.watchdog = Some(watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
         qemu.set_timeout(timeout)?;
         Ok(qemu)
     }
@@ -148,8 +153,11 @@ impl Qemu {
     /// Ends the process, and gives the signal that had already ended it, if any.
     fn stop(&mut self) -> Option<i32> {
         const SIGKILL: i32 = 9;
-        // This fails only if it has already ended.
+        // These fail only for a process that has already ended.
         self.child.kill().ok();
+        if let Some(mut watchdog) = self.watchdog.take() {
+            watchdog.kill().and_then(|()| watchdog.wait()).ok();
+        }
         self.child.wait().ok()?.signal().filter(|&signal| signal != SIGKILL)
     }
 

@@ -43,6 +43,20 @@ fn run_gives_results_and_traps_everywhere() {
 }
 
 #[test]
+fn a_hung_guest_ends_with_the_command() {
+    let shell = Shell::with(&[("spin.clif", "function %spin() {\nblock0:\njump block1\nblock1:\njump block1\n}")]);
+    let run = "TMPDIR=. looplift run spin.clif --cpu hexagonv66 --call 'spin()'";
+    shell.fail(&format!("{run} --timeout 1"), 1, &["hung"]);
+    shell.succeed(&format!(
+        "{run} & children=/proc/$!/task/$!/children
+        until [ $(wc -w < $children) = 2 ]; do sleep 0.1; done
+        sleep 0.5; read qemu watchdog < $children; kill -KILL $!
+        for try in $(seq 100); do grep -qs 'State:.[RS]' /proc/$qemu/status || exit 0; sleep 0.1; done
+        kill -KILL $qemu; exit 1"
+    ));
+}
+
+#[test]
 fn a_missing_emulator_is_an_error() {
     let command = "PATH=${PATH%%:*} looplift test gcd.clif --cpu cortex-m4";
     Shell::with(&[("gcd.clif", GCD)]).fail(command, 1, &["`qemu-system-arm` is not installed", "0 passed, 1 failed"]);

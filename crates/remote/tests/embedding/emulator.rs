@@ -74,7 +74,7 @@ fn traps_overflows_and_hangs_are_errors() {
 fn no_process_is_left_behind() {
     let children = || std::fs::read_to_string("/proc/thread-self/children").unwrap().split_whitespace().count();
     let jit = start(&"cortex-m4".parse().unwrap(), Settings::default(), MISBEHAVING);
-    assert_eq!(children(), 1);
+    assert_ne!(children(), 0);
     drop(jit);
     assert_eq!(children(), 0);
 }
