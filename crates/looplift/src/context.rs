@@ -5,7 +5,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use looplift_mach::{self as mach, Generator, Remarks};
+use looplift_mach::{self as mach, Generator, MFunction, Remarks};
 
 use crate::driver::Driver;
 use crate::ir::{self, Function, Linkage, Signature};
@@ -156,12 +156,8 @@ impl Context {
         legalize(target, &mut func, driver)?;
         runtime::make_traps_explicit(&mut func, driver)?;
 
-        let name = core::mem::take(&mut func.name);
-        let lowered = mach::lower(&func, isa, options).map_err(|error| Error::from_back_end(&name, "lower", error))?;
-        drop(func);
-        driver.finished_machine("lower", &lowered);
-        let lowered = pipeline(lowered, &mut looplift_opt::Context { isa, options, remarks }, driver);
-
+        let name = func.name.clone();
+        let lowered = lower(func, &mut looplift_opt::Context { isa, options, remarks }, driver)?;
         let code =
             self.generator.generate_observed(lowered, isa, &mut |stage, func| driver.finished_machine(stage, func));
         let code = code.map_err(|error| Error::from_back_end(&name, "generate", error))?;
@@ -185,19 +181,19 @@ fn legalize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result
     driver.finished("legalize", func)
 }
 
-#[cfg(feature = "loops")]
-fn pipeline(mut func: mach::MFunction, cx: &mut looplift_opt::Context, driver: &mut Driver) -> mach::MFunction {
-    use crate::settings::PIPELINE;
-    if cx.options.level == OptLevel::O2 && driver.is_enabled(PIPELINE) {
-        func.options = cx.options;
-        driver.finished_machine(PIPELINE, &func);
+fn lower(func: Function, cx: &mut looplift_opt::Context, driver: &mut Driver) -> Result<MFunction, Error> {
+    let name = &func.name;
+    let failed = |stage| move |error| Error::from_back_end(name, stage, error);
+    let lowered = mach::lower(&func, cx.isa, cx.options).map_err(failed("lower"))?;
+    driver.finished_machine("lower", &lowered);
+    #[cfg(feature = "loops")]
+    if cx.options.level == OptLevel::O2 && driver.is_enabled(crate::settings::PIPELINE) {
+        let mut lowered = lowered;
+        looplift_opt::pipeline::run(&mut lowered, cx).map_err(failed(crate::settings::PIPELINE))?;
+        driver.finished_machine(crate::settings::PIPELINE, &lowered);
+        return Ok(lowered);
     }
-    func
-}
-
-#[cfg(not(feature = "loops"))]
-fn pipeline(func: mach::MFunction, _: &mut looplift_opt::Context, _: &mut Driver) -> mach::MFunction {
-    func
+    Ok(lowered)
 }
 
 pub(crate) fn verify_input(func: &Function) -> Result<(), Error> {
