@@ -78,7 +78,8 @@ impl Source {
         match self.format {
             Format::Clif => ir::text::parse(&self.text)
                 .map_err(|error| self.point_at(error.line, Some(error.column), &error.message)),
-            Format::Ll => bail!("there is no reader of LLVM IR yet ({target:?})"),
+            Format::Ll => looplift_llvm::read(&self.text, target.map(Target::triple))
+                .map_err(|error| self.point_at(error.line as usize, Some(error.column as usize), &error.message)),
         }
     }
 
