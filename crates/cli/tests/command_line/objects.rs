@@ -75,7 +75,7 @@ fn helpers_are_imported_unless_they_are_bundled() {
 fn arm_objects_describe_themselves() {
     let shell = Shell::with(&[("gcd.clif", GCD)]);
     let described = shell.succeed("looplift compile gcd.clif --cpu cortex-m55 && llvm-readelf-22 -A -s -u gcd.o");
-    assert_has(&described, &["cortex-m55", "AAPCS VFP", "MVE", "$t", "FunctionName: gcd"]);
+    assert_has(&described, &["cortex-m55", "AAPCS VFP", "MVE", "$t", "Model: Compact"]);
 }
 
 #[test]
