@@ -87,15 +87,25 @@ impl Nest {
             (Iadd | Isub | Bor | Bxor | Ishl | Ushr | Sshr, Some(0)) | (Imul, Some(1)) | (Band, Some(-1)) => {
                 Some(first)
             }
+            (Band, Some(1)) if self.is_boolean(first) => Some(first),
+            (Bor, Some(1)) if self.is_boolean(first) => Some(op.args[1]),
             (Imul | Band, Some(0)) => Some(op.args[1]),
             (Select, _) if op.args[1] == op.args[2] => Some(op.args[1]),
             (Select, _) => self.constant_of(first).map(|condition| op.args[if condition != 0 { 1 } else { 2 }]),
             (Ireduce, _) => {
                 let [narrow] = self.operands_of(first, Sextend).or(self.operands_of(first, Uextend))?;
-                (self[narrow].ty == ty).then_some(narrow)
+                Some(self.resize(ty, narrow, self.op(first)?.opcode == Sextend))
             }
             _ => None,
         }
+    }
+
+    /// Whether a node is plainly 0 or 1.
+    fn is_boolean(&self, mut node: Node) -> bool {
+        while let Some([_, last]) = self.operands_of(node, Opcode::Band) {
+            node = last;
+        }
+        self.as_comparison(node).is_some()
     }
 
     /// An operation whose result has the type of its main operand.

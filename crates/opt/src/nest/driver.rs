@@ -29,12 +29,17 @@ const OVERHEAD: f32 = 0.15;
 
 /// Optimizes the loop nests of a function.
 pub fn run(func: &mut Function, cx: &mut Context, enabled: Enabled) {
+    run_eagerly(func, cx, enabled, 0);
+}
+
+/// As [`run`], but each phase of the search whose bit is set in `eager` takes every legal edit.
+pub(super) fn run_eagerly(func: &mut Function, cx: &mut Context, enabled: Enabled, eager: u16) {
     if enabled.vectorize && !cx.isa.machine().vector_bytes.is_empty() {
         isolate_bulk_operations(func);
     }
     let original_blocks = func.blocks.len();
     let (settled, wide_regions) = (EntitySet::new(), MAX_WIDE_REGIONS);
-    let mut driver = Driver { cx, enabled, settled, wide_regions, domain: None, has_changed: false };
+    let mut driver = Driver { cx, enabled, eager, settled, wide_regions, domain: None, has_changed: false };
     while driver.sweep(func, original_blocks) {}
     if driver.has_changed {
         let cfg = graph::Cfg::new(func);
@@ -68,6 +73,7 @@ enum Verdict {
 struct Driver<'a, 'c> {
     cx: &'a mut Context<'c>,
     enabled: Enabled,
+    eager: u16,
     /// The blocks that have been dealt with.
     settled: EntitySet<Block>,
     wide_regions: u32,
@@ -147,7 +153,7 @@ impl Driver<'_, '_> {
             Plan { nest: before.clone(), arrays: &region.arrays, checks: region.checks.clone(), steps: Vec::new() };
         let burdens = u8::from(region.folds_traps) * 2 + u8::from(region.checks.len() > 0);
         let original = price::original(&plan, &before.top.body, isa) * (1.0 + OVERHEAD * f32::from(burdens));
-        let mut search = Search::run(plan, isa, self.enabled);
+        let mut search = Search::run(plan, isa, self.enabled, self.eager);
         let is_uncheckable = search.price.obstacles.iter().any(|obstacle| obstacle.1 == Obstacle::Nest(UNCHECKABLE));
         let is_fused = search.plan.steps.iter().any(|step| step.1 == Step::Fused);
         if is_wide && !is_fused || loops.len() > 1 && is_uncheckable {

@@ -53,4 +53,6 @@ pub(crate) struct LockStep {
     /// Whether iterations may run twice, as when a last strip overlaps the one before. This
     /// speaks of memory alone. A plan that relies on it says so, since the checks become stricter.
     pub(crate) repeatable: bool,
+    /// Whether, under those stricter checks, no store overlaps an access to another [`Access::array`].
+    pub(crate) separable: bool,
 }

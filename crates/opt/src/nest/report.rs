@@ -22,6 +22,7 @@ impl fmt::Display for Step {
         match self {
             Step::Distributed(loops) => write!(f, "distributed into {loops} loops"),
             Step::Separated(loops) => write!(f, "distributed into {loops} nests"),
+            Step::Split => write!(f, "split from its borders, where its conditions differ"),
             Step::Fused => write!(f, "fused with the loop before it"),
             Step::Interchanged => write!(f, "interchanged with the loops inside it"),
             Step::Collapsed => write!(f, "collapsed with its inner loop"),

@@ -13,6 +13,8 @@ use super::model::*;
 #[derive(Clone, Default)]
 pub(super) struct Rewriter {
     replacements: SecondaryMap<Node, Option<Node>>,
+    /// Nodes that are rewritten as other nodes are.
+    aliases: Vec<(Node, Node)>,
 }
 
 impl Rewriter {
@@ -26,6 +28,11 @@ impl Rewriter {
         self.replacements[old] = Some(new);
     }
 
+    /// Makes `old` become whatever `equal` does.
+    pub(super) fn alias(&mut self, old: Node, equal: Node) {
+        self.aliases.push((old, equal));
+    }
+
     pub(super) fn node(&mut self, nest: &mut Nest, root: Node) -> Node {
         let mut pending: SmallVec<[Node; 16]> = SmallVec::new();
         let mut node = root;
@@ -33,6 +40,11 @@ impl Rewriter {
             if let Some(new) = self.replacements[node] {
                 let Some(user) = pending.pop() else { return new };
                 node = user;
+            } else if let Some(&(_, equal)) = self.aliases.iter().find(|alias| alias.0 == node) {
+                match self.replacements[equal] {
+                    Some(new) => self.set(node, new),
+                    None => pending.push(core::mem::replace(&mut node, equal)),
+                }
             } else if let Some(&arg) = nest.args(node).iter().find(|&&arg| self.replacements[arg].is_none()) {
                 pending.push(core::mem::replace(&mut node, arg));
             } else {
@@ -67,6 +79,7 @@ impl Rewriter {
         let mut access = nest[id].clone();
         access.address = self.poly(nest, &access.address);
         access.guard = access.guard.map(|guard| self.node(nest, guard));
+        access.guard.take_if(|guard| nest.constant_of(*guard).is_some_and(|bits| bits != 0));
         if access.is_store {
             access.value = self.node(nest, access.value);
         }

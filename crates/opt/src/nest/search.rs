@@ -14,10 +14,11 @@ use super::extract::Refusal;
 use super::model::*;
 use super::price::{Price, price};
 use super::transform::jam::{Leftover, jam};
-use super::transform::{Plan, distribute, fuse, interchange, replace, reuse, unroll};
+use super::transform::{Plan, distribute, fuse, interchange, replace, reuse, split, unroll};
 
 /// The sum of the sizes, in nodes, of the plans that one search may price.
 const BUDGET: usize = 6000;
+const SPLIT_PHASE: usize = 2;
 const MAX_UNROLLED_TRIP: u32 = 16;
 /// The most accesses that unrolling or jamming may leave in a loop.
 const MAX_COPIED_ACCESSES: usize = 64;
@@ -29,6 +30,7 @@ mod margin {
     pub const LOCALITY: f32 = 1.1;
     pub const SAME_SIZE: f32 = 0.97;
     pub const MORE_CODE: f32 = 0.88;
+    pub const MUCH_MORE_CODE: f32 = 0.75;
 }
 
 pub(super) const NO_GAIN: Refusal = "it would be no faster";
@@ -45,12 +47,14 @@ pub(super) struct Search<'a> {
     pub is_forced: bool,
     pub is_out_of_budget: bool,
     budget: usize,
+    /// Whether this phase disregards costs.
+    is_eager: bool,
     isa: &'a dyn Isa,
     enabled: Enabled,
 }
 
 impl<'a> Search<'a> {
-    pub fn run(mut plan: Plan<'a>, isa: &'a dyn Isa, enabled: Enabled) -> Search<'a> {
+    pub fn run(mut plan: Plan<'a>, isa: &'a dyn Isa, enabled: Enabled, eager: u16) -> Search<'a> {
         if enabled.polyhedral {
             replace::run(&mut plan);
         }
@@ -62,12 +66,14 @@ impl<'a> Search<'a> {
             is_forced: false,
             is_out_of_budget: false,
             budget: BUDGET,
+            is_eager: false,
             isa,
             enabled,
         };
-        let phases: [(bool, fn(&mut Self, LoopId)); 8] = [
+        let phases: [(bool, fn(&mut Self, LoopId)); 9] = [
             (enabled.polyhedral, Self::fuse),
             (enabled.polyhedral, Self::unroll),
+            (enabled.polyhedral, Self::split),
             (enabled.distribute, Self::distribute),
             (enabled.polyhedral, Self::interchange),
             (enabled.polyhedral, Self::reuse),
@@ -75,8 +81,14 @@ impl<'a> Search<'a> {
             (enabled.polyhedral, Self::tile),
             (enabled.polyhedral, Self::jam),
         ];
-        for (_, phase) in phases.into_iter().filter(|phase| phase.0) {
-            for id in search.loops().into_iter().rev() {
+        for (bit, (_, phase)) in phases.into_iter().enumerate().filter(|(_, phase)| phase.0) {
+            search.is_eager = eager >> bit & 1 != 0;
+            let mut loops = search.loops();
+            // Splitting an outer loop settles the conditions of the loops inside it too.
+            if bit != SPLIT_PHASE {
+                loops.reverse();
+            }
+            for id in loops {
                 if search.loops().contains(&id) {
                     phase(&mut search, id);
                 }
@@ -112,6 +124,7 @@ impl<'a> Search<'a> {
         self.budget = left;
         edit(&mut plan)?;
         let price = price(&plan, self.isa, self.enabled);
+        let margin = if self.is_eager { margin::FORCED } else { margin };
         if price.cycles >= margin * self.price.cycles {
             return Err(NO_GAIN);
         }
@@ -155,6 +168,17 @@ impl<'a> Search<'a> {
                 replace::run(plan);
                 plan.nest.find_reductions();
                 Ok(())
+            });
+        }
+    }
+
+    fn split(&mut self, id: LoopId) {
+        let decisions = split::decisions(&self.plan.nest, id);
+        if !decisions.is_empty() && self.plan.nest[id].hints.vectorize != LoopHint::Forbid {
+            _ = self.attempt(margin::MUCH_MORE_CODE, &mut |plan| {
+                let middle = split::split(plan, id, &decisions)?;
+                replace::run(plan);
+                if plan.nest.has_constant_strides(middle) { Ok(()) } else { Err(NO_GAIN) }
             });
         }
     }

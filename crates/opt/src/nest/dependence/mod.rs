@@ -167,7 +167,7 @@ pub(super) fn freedom(nest: &Nest, arrays: &Arrays, id: LoopId, in_place: bool) 
     if let Some(settled) = &nest[id].settled {
         return Ok(Freedom::clone(settled));
     }
-    let lock_step = LockStep { max_iterations: u32::MAX, repeatable: true };
+    let lock_step = LockStep { max_iterations: u32::MAX, repeatable: true, separable: !nest[id].is_bulk };
     let mut found =
         Freedom { lock_step, is_parallel: true, checks: Checks::default(), strict_checks: Checks::default() };
     let mut dependences = Dependences::new(nest, arrays, &[Stmt::Loop(id)]);
@@ -192,7 +192,7 @@ pub(super) fn freedom(nest: &Nest, arrays: &Arrays, id: LoopId, in_place: bool) 
             if let Some(checks) = dependences.trailing(a, b, id).filter(|_| may_trail) {
                 found.checks.extend(&checks);
                 if !arrays.keep_apart(nest[a].array, nest[b].array, &mut found.strict_checks) {
-                    (found.is_parallel, found.lock_step.repeatable) = (false, false);
+                    [found.is_parallel, found.lock_step.repeatable, found.lock_step.separable] = [false; 3];
                 }
                 continue;
             }

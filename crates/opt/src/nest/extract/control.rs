@@ -97,14 +97,16 @@ impl Extractor<'_> {
             }
             return Ok(arrival);
         }
+        let leaves = |id| targets.iter().any(|&target| !self.source.flow.loops.contains(id, target));
+        if self.open.last().is_some_and(|open| leaves(open.0)) {
+            return Err(EARLY_EXIT);
+        }
         let mut arms = [Arm::default(), Arm::default()];
         self.branches += 1;
         let ends = [self.read_arm(block, 0, &mut arms[0].body)?, self.read_arm(block, 1, &mut arms[1].body)?];
         self.branches -= 1;
         if ends[0].block != ends[1].block {
-            let leaves =
-                |&(id, _): &(graph::Loop, _)| ends.iter().any(|end| !self.source.flow.loops.contains(id, end.block));
-            return Err(if self.open.last().is_some_and(leaves) { EARLY_EXIT } else { TANGLED });
+            return Err(TANGLED);
         }
         let pairs = || ends[0].args.iter().copied().zip(ends[1].args.iter().copied());
         (arms[0].results, arms[1].results) = pairs().filter(|(x, y)| x != y).unzip();

@@ -80,6 +80,7 @@ pub fn sink(plan: &mut Plan, outer: LoopId) -> Result<LoopId, Refusal> {
         rewriter.set(counter, nest[id].counter);
         let place = &mut nest[id];
         (place.trip, place.expected, place.hints, place.header) = (trip, expected, hints, header);
+        place.settled = None;
     }
     rewriter.in_place(nest, &[Stmt::Loop(outer)]);
     Ok(chain[chain.len() - 1])
@@ -102,10 +103,13 @@ pub fn collapse(plan: &mut Plan, outer: LoopId) -> Result<(), Refusal> {
         None => nest.uses(stmt, &mut |node| _ = operands.insert(node)),
     });
     let operands = nest.with_operands(operands);
+    if counters.iter().any(|&counter| operands.contains(counter)) {
+        return Err("it computes with its counters");
+    }
     for access in nest.accesses_in(&nest[inner].body).into_iter().map(|id| &nest[id]) {
         let ((row, _), (step, _)) =
             access.address.split(counters[0]).zip(access.address.split(counters[1])).ok_or(GAPS)?;
-        if row != step.times(trip) || counters.iter().any(|&counter| operands.contains(counter)) {
+        if row != step.times(trip) {
             return Err(GAPS);
         }
         let is_direct =
@@ -121,6 +125,7 @@ pub fn collapse(plan: &mut Plan, outer: LoopId) -> Result<(), Refusal> {
     plan.record(outer, Step::Collapsed);
     let nest = &mut plan.nest;
     (nest[inner].trip, nest[inner].expected) = (total, nest[inner].expected.saturating_mul(nest[outer].expected));
+    nest[inner].settled = None;
     unroll::inline_iterations(nest, outer, 1);
     Ok(())
 }

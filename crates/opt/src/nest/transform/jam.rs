@@ -3,10 +3,9 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::types::I32;
-use looplift_ir::{IntCC, LoopHint, Opcode};
+use looplift_ir::{LoopHint, Opcode};
 
-use super::{Plan, Step};
+use super::{Plan, Step, guarded};
 use crate::nest::NodeSet;
 use crate::nest::dependence;
 use crate::nest::extract::Refusal;
@@ -71,7 +70,7 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftover: Leftover) -> Resu
     let mut replacement = alloc::vec![Stmt::Loop(main)];
     if !is_exact && !repeats {
         let inits: Vec<Node> = carried.iter().map(|carried| carried.init).collect();
-        let (guarded, after_groups) = unless_zero(nest, groups, main, inits);
+        let (guarded_main, after_groups) = guarded(nest, groups, main, inits);
         let (rest, done) = (
             nest.binary_imm(Opcode::Band, count, (factor - 1).into()),
             nest.binary_imm(Opcode::Imul, groups, factor.into()),
@@ -81,8 +80,8 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftover: Leftover) -> Resu
         let position = nest.binary(Opcode::Iadd, nest[remainder].counter, done);
         Rewriter::of([(counter, position)]).copy_contents(nest, id, remainder);
         nest[remainder].carried.iter_mut().zip(&after_groups).for_each(|(carried, &init)| carried.init = init);
-        let (guarded_remainder, after_all) = unless_zero(nest, rest, remainder, after_groups);
-        (replacement, results) = ([guarded, guarded_remainder].into(), after_all);
+        let (guarded_remainder, after_all) = guarded(nest, rest, remainder, after_groups);
+        (replacement, results) = ([guarded_main, guarded_remainder].into(), after_all);
     }
     nest.replace_loop(id, replacement);
     nest.substitute(carried.iter().map(|carried| carried.result).zip(results));
@@ -102,15 +101,6 @@ fn combine(nest: &mut Nest, main: LoopId, carried: &Carried, copies: &mut [Rewri
         _ => copies[copies.len() - 1].node(nest, carried.next),
     };
     (nest[main].carried[index].next, nest[main].carried[index].evolution) = (next, carried.evolution);
-}
-
-/// A branch that runs a loop unless `count` is zero, and the loop's results or else `skipped`.
-fn unless_zero(nest: &mut Nest, count: Node, id: LoopId, skipped: Vec<Node>) -> (Stmt, Vec<Node>) {
-    let zero = nest.constant(I32, 0);
-    let runs = nest.compare(IntCC::NotEqual, count, zero);
-    let taken = Arm { body: [Stmt::Loop(id)].into(), results: nest[id].carried.iter().map(|it| it.result).collect() };
-    let branch = nest.add_branch(runs, [taken, Arm { body: Vec::new(), results: skipped }]);
-    (Stmt::Branch(branch), nest[branch].merged.clone())
 }
 
 /// Copies each statement for all of `copies` in turn. What is not `varying` is copied once.

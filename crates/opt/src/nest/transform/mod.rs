@@ -7,12 +7,14 @@ pub(super) mod interchange;
 pub(super) mod jam;
 pub(super) mod replace;
 pub(super) mod reuse;
+pub(super) mod split;
 pub(super) mod unroll;
 
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 
-use looplift_ir::Block;
+use looplift_ir::types::I32;
+use looplift_ir::{Block, IntCC};
 
 use super::arrays::Arrays;
 use super::checks::Checks;
@@ -24,6 +26,7 @@ use super::model::*;
 pub(super) enum Step {
     Distributed(usize),
     Separated(usize),
+    Split,
     Fused,
     Interchanged,
     Collapsed,
@@ -72,4 +75,13 @@ impl Plan<'_> {
             self.nest[id].settled = freedom.filter(|freedom| is_straight || freedom.is_parallel).map(Rc::new);
         }
     }
+}
+
+/// A branch that runs a loop unless `count` is zero, and the loop's results or else `skipped`.
+fn guarded(nest: &mut Nest, count: Node, id: LoopId, skipped: Vec<Node>) -> (Stmt, Vec<Node>) {
+    let zero = nest.constant(I32, 0);
+    let runs = nest.compare(IntCC::NotEqual, count, zero);
+    let taken = Arm { body: [Stmt::Loop(id)].into(), results: nest[id].carried.iter().map(|it| it.result).collect() };
+    let branch = nest.add_branch(runs, [taken, Arm { body: Vec::new(), results: skipped }]);
+    (Stmt::Branch(branch), nest[branch].merged.clone())
 }

@@ -89,19 +89,20 @@ pub fn carry_over(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
         ages[node] = match links.iter().find(|link| nest[link.load].value == node) {
             Some(link) if nest[link.newest].is_store => Age::Stored,
             Some(link) => Age::Of(link.age),
-            None => nest.args(node).iter().map(|&arg| ages[arg]).reduce(Age::join).unwrap_or(Age::Of(0)),
+            None if nest.op(node).is_none() => Age::Of(0),
+            None => nest.args(node).iter().map(|&arg| ages[arg]).fold(Age::Timeless, Age::join),
         };
     }
     let young = Rewriter::of(links.iter().map(|link| (nest[link.load].value, nest[link.newest].value)));
     let mut roots = Vec::new();
     nest.walk(&[Stmt::Loop(id)], &mut |stmt| nest.uses(stmt, &mut |node| roots.push(node)));
-    let old_carried = nest[id].carried.len();
     let (done, delays, before, prologue) = Default::default();
     let mut reuser = Reuser { nest, id, links, ages, young, done, delays, before, prologue };
     reuser.forward_stores();
+    let to_renew = reuser.nest[id].carried.len();
     let mut rewriter = Rewriter::of(roots.into_iter().map(|root| (root, reuser.renewed(root))).collect::<Vec<_>>());
-    let Reuser { nest, links, prologue, delays, .. } = reuser;
-    let added = nest[id].carried.split_off(old_carried);
+    let Reuser { nest, links, prologue, .. } = reuser;
+    let added = nest[id].carried.split_off(to_renew);
     nest[id].body.retain(|stmt| links.iter().all(|link| *stmt != Stmt::Access(link.load)));
     rewriter.in_place(nest, &[Stmt::Loop(id)]);
     nest[id]
@@ -109,13 +110,7 @@ pub fn carry_over(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
         .iter_mut()
         .filter(|it| it.evolution != Evolution::Last)
         .for_each(|it| it.evolution = Evolution::Recurrence);
-    for mut carried in added {
-        // The first delay of a stored value could not name it until it had been renewed.
-        if !delays.contains_key(&carried.next) || delays[&carried.next] != carried.current {
-            carried.next = rewriter.node(nest, carried.next);
-        }
-        nest[id].carried.push(carried);
-    }
+    nest[id].carried.extend(added);
     nest.replace_loop(id, prologue.into_iter().chain([Stmt::Loop(id)]));
     nest.prune();
     nest.find_reductions();
