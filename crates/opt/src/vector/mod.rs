@@ -11,12 +11,11 @@ mod kernel;
 mod price;
 mod reductions;
 
-use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::fmt;
 
 use looplift_ir::types::{I8, I32};
-use looplift_ir::{AliasScope, Function, MemFlags, Opcode, OpcodeBuilder};
+use looplift_ir::{Function, MemFlags, Opcode, OpcodeBuilder};
 use looplift_mach::Isa;
 
 use self::emit::{Emitter, State, access_cost};
@@ -105,7 +104,7 @@ pub(crate) struct Plan {
     /// Whether some iterations run twice.
     pub(crate) repeats: bool,
     scheme: Scheme,
-    analysis: Rc<(Kernel, Graph)>,
+    allowed: LockStep,
 }
 
 impl fmt::Display for Plan {
@@ -162,7 +161,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
         }
     }
     let (_, cycles, scheme) = best.ok_or(refusal.unwrap_or(Refusal::Width))?;
-    Ok(Plan { cycles, repeats: false, scheme, analysis: Rc::new((kernel, graph)) })
+    Ok(Plan { cycles, repeats: false, scheme, allowed })
 }
 
 fn geometric_mean(x: f32, y: f32) -> f32 {
@@ -216,24 +215,28 @@ fn trial(
 }
 
 /// Emits a loop as planned, and binds its results.
-pub(crate) fn emit(g: &mut Generator, id: LoopId, plan: &Plan) {
-    let (nest, (mut kernel, mut graph)) = (g.nest, (*plan.analysis).clone());
-    for group in &mut kernel.groups {
-        let mut scopes = group.members.iter().map(|member| nest[member.access].flags.scope);
-        let first = scopes.next().unwrap_or_default();
-        group.flags.scope = if scopes.all(|scope| scope == first) { first } else { AliasScope::default() };
-    }
-    let (start, blocks) = (g.block, g.func.layout.len());
-    let insts = g.func.blocks[start].insts.len();
+pub(crate) fn emit(g: &mut Generator, id: LoopId, planned: &Plan) {
+    let nest = g.nest;
+    // Since the plan was made, alias scopes have been set and operands may have folded, so it can fail.
+    let results = attempt(g, id, planned)
+        .or_else(|| attempt(g, id, &plan(nest, id, planned.allowed, g.isa).ok()?))
+        .unwrap_or_else(|| {
+            let (first, count) = (g.iconst(I32, 0), g.poly(&nest[id].trip));
+            let inits: Values = nest[id].carried.iter().map(|carried| g.scalar(carried.init)).collect();
+            g.scalar_iterations(id, first, count, &inits)
+        });
+    nest[id].carried.iter().zip(results).for_each(|(carried, value)| g.bind(carried.result, value));
+}
+
+/// Emits a loop by a plan, or leaves the function as it was.
+fn attempt(g: &mut Generator, id: LoopId, plan: &Plan) -> Option<Values> {
+    let (kernel, mut graph) = Kernel::of(g.nest, id, plan.allowed).ok()?;
+    let (start, blocks, insts) = (g.block, g.func.layout.len(), g.func.blocks[g.block].insts.len());
     let results = g.scope(|g| Emitter::new(g, id, (&kernel, &mut graph), plan.scheme, &mut State::default()).emit());
-    // Folding can leave an operation in a form that its trial did not have, and that the target lacks.
-    let results = results.unwrap_or_else(|| {
+    if results.is_none() {
         g.func.layout.truncate(blocks);
         g.func.blocks[start].insts.truncate(insts);
         g.block = start;
-        let (first, count) = (g.iconst(I32, 0), g.poly(&nest[id].trip));
-        let inits: Values = nest[id].carried.iter().map(|carried| g.scalar(carried.init)).collect();
-        g.scalar_iterations(id, first, count, &inits)
-    });
-    nest[id].carried.iter().zip(results).for_each(|(carried, value)| g.bind(carried.result, value));
+    }
+    results
 }
