@@ -73,14 +73,19 @@ impl Observer for Recorder<'_> {
     }
 }
 
+fn analyse(func: &Function) -> (Cfg, Loops) {
+    let cfg = Cfg::new(func);
+    let forest = Loops::new(&cfg, &Dominators::new(&cfg));
+    (cfg, forest)
+}
+
 fn lines(func: &Function, block: Block) -> impl Iterator<Item = u32> {
     func.blocks[block].insts.iter().map(|&inst| func.source(inst).0).filter(|&line| line != 0)
 }
 
 impl Record {
     fn new(func: &Function) -> Record {
-        let cfg = Cfg::new(func);
-        let forest = Loops::new(&cfg, &Dominators::new(&cfg));
+        let (cfg, forest) = analyse(func);
         let mut ids: Vec<_> = forest.inner_first().collect();
         ids.sort_by_key(|&id| cfg.position(forest[id].header));
         let mut record = Record::default();
@@ -100,9 +105,14 @@ impl Record {
     }
 
     fn place_new_blocks(&mut self, func: &Function) {
+        let (_, forest) = analyse(func);
         for &block in &func.layout {
+            // A header alone may hold more of another loop's test than of its own body.
+            let headed = forest.innermost(block).filter(|&id| forest[id].header == block);
+            let members = headed.map_or(std::slice::from_ref(&block), |id| forest.blocks(id));
+            let own = members.iter().filter(|&&member| headed.is_none() || forest.innermost(member) == headed);
             let mut votes = BTreeMap::<_, u32>::new();
-            for &index in lines(func, block).filter_map(|line| self.loop_of_line.get(&line)) {
+            for &index in own.flat_map(|&member| lines(func, member)).filter_map(|line| self.loop_of_line.get(&line)) {
                 *votes.entry(index).or_default() += 1;
             }
             if let Some((index, _)) = votes.into_iter().max_by_key(|&(_, count)| count) {
