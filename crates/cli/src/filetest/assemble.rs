@@ -25,10 +25,10 @@ pub fn compare(object: &ObjectModule) -> Result<()> {
 
     let target = object.target();
     let options = match (target.architecture(), target.vector_bytes()) {
-        (Architecture::Hexagon, 128) => "-triple=hexagon -mhvx -mno-pairing -mno-compound -mno-fixup".into(),
-        (Architecture::Hexagon, _) => "-triple=hexagon -mno-pairing -mno-compound -mno-fixup".into(),
-        (Architecture::Thumb2, _) if target.cpu().is_microcontroller() => "-triple=thumbv7m-none-eabi".into(),
-        (Architecture::Thumb2, _) => String::from("-triple=thumbv7a-none-eabi"),
+        (Architecture::Hexagon, 128) => "-triple=hexagon -mhvx",
+        (Architecture::Hexagon, _) => "-triple=hexagon",
+        (Architecture::Thumb2, _) if target.cpu().is_microcontroller() => "-triple=thumbv7m-none-eabi",
+        (Architecture::Thumb2, _) => "-triple=thumbv7a-none-eabi",
     };
     run("llvm-mc", &format!("{options} -mcpu={} -filetype=obj ours.s -o theirs.o", target.cpu().name), path)?;
     let link = |name: &str| {
