@@ -8,7 +8,8 @@ bitflags::bitflags! {
     /// An arithmetic instruction that breaks one yields a poisoned value, and it is an error to
     /// branch on, store, pass or return such a value. So a pass may use a fact to reason about the
     /// instruction's result, but learns nothing about the operands unless that result is observed.
-    /// Poison does not pass an arm that is not selected, nor a bit that `band` or `bor` decides without it.
+    /// Poison does not pass an arm that is not selected, a product with zero, or a bit that `band`
+    /// or `bor` decides without it.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Facts: u32 {
         /// The result does not wrap as a signed number.

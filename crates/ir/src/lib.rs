@@ -22,6 +22,7 @@ pub mod interpreter;
 pub mod limits;
 mod module;
 mod opcode;
+pub mod reduce;
 mod signature;
 mod ssa;
 #[cfg(feature = "text")]

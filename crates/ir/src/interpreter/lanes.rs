@@ -50,6 +50,11 @@ impl Lane {
         Lane { poison: lane.poison & Lane::truth(ty, true).bits, ..lane }
     }
 
+    /// The factors of a product that can poison it: none if one is a sound zero.
+    fn factors(lanes: &[Lane]) -> &[Lane] {
+        if lanes.iter().any(|lane| lane.bits == 0 && lane.poison == 0) { &[] } else { lanes }
+    }
+
     fn byte(self, index: u32) -> Lane {
         Lane { bits: self.bits >> (8 * index) & 0xff, poison: self.poison >> (8 * index) & 0xff, ..self }
     }
@@ -135,6 +140,7 @@ fn lanewise(inst: Inst, data: &InstData, input: Type, args: &[&[Lane]], out: &mu
                 Some(holds) if matches!(data.opcode, Icmp | Fcmp | MaskIcmp | MaskFcmp) => {
                     Lane::test(data.ty, holds != 0, lanes)
                 }
+                Some(result) if data.opcode == Imul => Lane::new(result).tainted(Lane::factors(lanes)),
                 Some(result) => Lane::new(result).tainted(lanes),
                 None => return Err(eval::trap(data, input, bits).expect("only a trap leaves a valid lane undefined")),
             },
@@ -195,7 +201,7 @@ fn permute(data: &InstData, input: Type, args: &[&[Lane]], index: u32) -> Option
         }
         SmulEven | SmulOdd | UmulEven | UmulOdd => {
             let y = args[1][position as usize];
-            Lane::of(ty, number(x) * number(y)).tainted(&[y])
+            return Some(Lane::of(ty, number(x) * number(y)).tainted(Lane::factors(&[x, y])));
         }
         _ if ty == input => return Some(x),
         _ => Lane::of(ty, opcode.saturates_to_signed().map_or(number(x), |to| eval::saturate(ty, to, number(x)))),
@@ -217,6 +223,10 @@ fn accumulate(data: &InstData, input: Type, args: &[&[Lane]]) -> impl Iterator<I
                 _ => y.wrapping_mul(z),
             } as u64)
         });
-        Lane::of(data.ty, total.into()).tainted(&[start]).tainted(ys).tainted(zs)
+        let multiplies = matches!(opcode, Sdot | Udot | Usdot);
+        ys.iter().zip(zs).fold(Lane::of(data.ty, total.into()).tainted(&[start]), |sum, (&y, &z)| {
+            let pair = [y, z];
+            sum.tainted(if multiplies { Lane::factors(&pair) } else { &pair })
+        })
     })
 }

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::types::I32;
 use looplift_ir::{
-    AbiParam, Cursor, Function, Inst, MemFlags, Opcode, OpcodeBuilder, Signature, StackSlotData, Type, Value,
+    AbiParam, Cursor, Function, Inst, MemFlags, Opcode, OpcodeBuilder, Payload, Signature, StackSlotData, Type, Value,
 };
 
 use crate::Isa;
@@ -52,7 +52,9 @@ pub(super) fn fit_convention(func: &mut Function, isa: &dyn Isa) {
                     let insts = &mut b.func.blocks[block].insts;
                     pending.extend(insts.drain(insts.len() - 2..).rev());
                 }
-                (Some(signature), _) if is_indirect(&signature) => call_through_memory(&mut b, inst, own_results),
+                (Some(signature), _) if is_indirect(&signature) => {
+                    call_through_memory(&mut b, inst, &signature, own_results);
+                }
                 (None, Some(address)) if opcode == Opcode::Return => {
                     let values = b.func[inst].args.clone();
                     for (&value, (_, offset)) in values.iter().zip(fields(b.func, &values).0) {
@@ -63,9 +65,6 @@ pub(super) fn fit_convention(func: &mut Function, isa: &dyn Isa) {
                 _ => b.place(inst),
             }
         }
-    }
-    for signature in func.signatures.values_mut().filter(|signature| is_indirect(signature)) {
-        *signature = through_memory(signature);
     }
 }
 
@@ -90,16 +89,22 @@ fn fields(func: &Function, values: &[Value]) -> (Vec<(Type, i32)>, u32) {
     (values.iter().map(place).collect(), size)
 }
 
-fn call_through_memory(b: &mut Cursor, inst: Inst, own_results: Option<Value>) {
+fn call_through_memory(b: &mut Cursor, inst: Inst, signature: &Signature, own_results: Option<Value>) {
     let results = b.func.results(inst).to_vec();
     let (fields, size) = fields(b.func, &results);
     let address = own_results.filter(|_| b.func[inst].opcode.is_terminator()).unwrap_or_else(|| {
         let slot = b.func.stack_slots.push(StackSlotData { size, log2_align: RESULT_ALIGN.ilog2() as u8 });
         b.stack_addr(I32, slot, 0)
     });
-    let first_argument = usize::from(matches!(b.func[inst].opcode, Opcode::CallIndirect | Opcode::ReturnCallIndirect));
-    b.func[inst].args.insert(first_argument, address);
-    b.place(inst);
+    let mut call = b.func[inst].clone();
+    call.args.insert(usize::from(matches!(call.payload, Payload::Sig(_))), address);
+    call.payload = match call.payload {
+        Payload::Func(callee) => {
+            Payload::Func(b.func.import_function(b.func.callees[callee].name.clone(), through_memory(signature)))
+        }
+        _ => Payload::Sig(b.func.signatures.push(through_memory(signature))),
+    };
+    super::emit(b, call);
     for (result, (ty, offset)) in results.into_iter().zip(fields) {
         let loaded = b.load(ty, flags(ty), address, offset);
         b.func.replace_value(result, loaded);

@@ -1,0 +1,112 @@
+//! Checks a range of numbered cases, and writes each kind of failure as a reduced filetest.
+
+#![forbid(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use looplift::OptLevel;
+use looplift_fuzz::{Checker, Dice, Generator, Oracle, TARGETS};
+
+/// Compares looplift with its interpreter on generated functions.
+#[derive(Parser)]
+struct Arguments {
+    /// What runs the compiled case
+    oracle: Oracle,
+    /// The kind of case
+    generator: Generator,
+    /// A target such as `cortex-m55` or 'hexagonv66 +hvx'; without any, all of them in turn
+    #[arg(long)]
+    target: Vec<String>,
+    /// The number of the first case
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+    /// How many cases to run; for `table`, all of its rows by default
+    #[arg(long)]
+    count: Option<u64>,
+    /// The distance between the numbers of successive cases
+    #[arg(long, default_value_t = 1)]
+    step: u64,
+    /// Stop after this long
+    #[arg(long)]
+    seconds: Option<u64>,
+    /// 0, 1, 2 or s; without it, each case has its own
+    #[arg(short = 'O', value_parser = parse_level)]
+    level: Option<OptLevel>,
+    /// How many failures of each kind to reduce
+    #[arg(long, default_value_t = 2)]
+    reduce: u64,
+    /// Where reduced cases go
+    #[arg(long, default_value = "fuzz/artifacts")]
+    output: PathBuf,
+    /// Print how often each opcode, pass and remark occurred
+    #[arg(long)]
+    counts: bool,
+    /// Print each case before it runs
+    #[arg(long)]
+    print: bool,
+}
+
+fn parse_level(text: &str) -> Result<OptLevel, &'static str> {
+    let levels = [("0", OptLevel::O0), ("1", OptLevel::O1), ("2", OptLevel::O2), ("s", OptLevel::Os)];
+    levels.into_iter().find(|(name, _)| *name == text).map(|(_, level)| level).ok_or("the levels are 0, 1, 2 and s")
+}
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let arguments = Arguments::parse();
+    let Arguments { oracle, generator, .. } = arguments;
+    let names = if arguments.target.is_empty() { TARGETS.map(String::from).into() } else { arguments.target.clone() };
+    let mut checkers = names.iter().map(|name| name.parse().map(Checker::new)).collect::<Result<Vec<_>, _>>()?;
+    let count = arguments.count.unwrap_or(if generator == Generator::Table { Generator::table_rows() } else { 1000 });
+    let deadline = arguments.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
+    let numbers = (0..count).map(|index| arguments.first + index * arguments.step);
+    let (mut failures, mut counts) = (BTreeMap::<String, u64>::new(), BTreeMap::<String, u64>::new());
+    let (mut cases, mut functions, mut undefined) = (0, 0, 0);
+
+    for number in numbers.take_while(|_| deadline.is_none_or(|deadline| Instant::now() < deadline)) {
+        let which = fastrand::Rng::with_seed(!number).usize(..checkers.len());
+        let checker = &mut checkers[which];
+        let case = generator.numbered(number, &checker.target);
+        if arguments.print {
+            println!("{}", case.filetest(&format!(";; case {number} for {}", names[which])));
+        }
+        let expected = match case.expected() {
+            Ok(expected) => expected,
+            Err(error) => {
+                println!("case {number} is left out: {error}");
+                undefined += 1;
+                continue;
+            }
+        };
+        checker.choose_settings(generator, &mut Dice::from_seed(number.rotate_left(32)));
+        checker.settings.level = arguments.level.unwrap_or(checker.settings.level);
+        (cases, functions) = (cases + 1, functions + case.module.functions.len());
+        for func in case.module.functions.iter().filter(|_| arguments.counts) {
+            func.all_insts()
+                .for_each(|it| *counts.entry(format!("opcode {}", func[it].opcode.name())).or_default() += 1);
+        }
+        let Err(failure) = checker.check(oracle, &case, &expected) else { continue };
+        let (level, summary) = (checker.settings.level, failure.details.lines().next().unwrap_or_default());
+        println!("case {number} on {} at {level:?}: {}: {summary}", names[which], failure.kind);
+        let seen = failures.entry(format!("{:?}: {}", checker.target.architecture(), failure.kind)).or_default();
+        *seen += 1;
+        if *seen <= arguments.reduce {
+            let path = arguments.output.join(format!("{generator:?}-{number}.clif").to_lowercase());
+            std::fs::create_dir_all(&arguments.output)?;
+            std::fs::write(&path, checker.report(oracle, &case, failure))?;
+            println!("    reduced to {}", path.display());
+        }
+    }
+
+    for (name, count) in checkers.into_iter().flat_map(|checker| checker.counts).filter(|_| arguments.counts) {
+        *counts.entry(name).or_default() += count;
+    }
+    counts.iter().chain(&failures).for_each(|(name, count)| println!("{count:9} {name}"));
+    let failed: u64 = failures.values().sum();
+    println!("{cases} cases of {functions} functions, {failed} failed, {undefined} left out");
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,240 @@
+//! Differential checks of a case against the interpreter, and the reduction of one that fails.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+use std::time::Duration;
+
+use looplift::ir::{self, Function};
+use looplift::{Context, Error, Executor, Jit, Module, Observer, RemarkKind, Settings, Stage, Target};
+use looplift_remote::{Emulator, Guarded};
+
+use crate::case::{Case, Outcome, STEPS};
+
+/// What a case is compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Oracle {
+    /// The interpreter's run of the optimized and legalized IR.
+    Passes,
+    /// QEMU's run of the machine code.
+    Qemu,
+}
+
+/// How a check failed.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// What stays the same while the case is reduced.
+    pub kind: String,
+    /// The rest of what is known.
+    pub details: String,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        let kind = match &error {
+            Error::Internal { stage, .. } => format!("internal error at {stage}"),
+            Error::Unsupported { message, .. } => message.clone(),
+            Error::Fault { .. } | Error::Execution(_) => WRONG.into(),
+            _ => "error".into(),
+        };
+        Failure { kind, details: error.to_string() }
+    }
+}
+
+const WRONG: &str = "wrong code";
+
+/// Checks cases for one target, with one compiler context and one emulator for them all.
+pub struct Checker {
+    /// What the cases are compiled for.
+    pub target: Target,
+    /// How they are compiled.
+    pub settings: Settings,
+    /// For each pass that changed a function, remark and mnemonic: how often it occurred.
+    pub counts: BTreeMap<String, u64>,
+    context: Context,
+    jit: Option<Jit<Emulator>>,
+}
+
+thread_local! {
+    /// While a check runs, where its panic is noted.
+    static PANIC: RefCell<Option<Failure>> = const { RefCell::new(None) };
+}
+
+impl Checker {
+    /// A checker with the default settings, and the compiler's own checks on.
+    pub fn new(target: Target) -> Checker {
+        let settings = Settings { check: true, explicit_traps: true, remarks: true, ..Settings::default() };
+        Checker { target, settings, counts: BTreeMap::new(), context: Context::default(), jit: None }
+    }
+
+    /// Compiles and runs a case. A panic of the compiler is a failure too.
+    pub fn check(&mut self, oracle: Oracle, case: &Case, expected: &Outcome) -> Result<(), Failure> {
+        note_panics();
+        PANIC.set(Some(Failure { kind: String::new(), details: String::new() }));
+        let run = AssertUnwindSafe(|| match oracle {
+            Oracle::Passes => self.check_passes(case, expected),
+            Oracle::Qemu => compare(case, expected, &self.emulate(case)?),
+        });
+        let (outcome, noted) = (panic::catch_unwind(run), PANIC.take());
+        outcome.unwrap_or_else(|_| {
+            (self.context, self.jit) = (Context::default(), None);
+            noted.map_or(Ok(()), Err)
+        })
+    }
+
+    /// Gives a small case that fails in the same way, as a filetest that starts with the failure.
+    pub fn report(&mut self, oracle: Oracle, case: &Case, mut failure: Failure) -> String {
+        let counts = self.counts.clone();
+        let mut still_fails = |case: &Case| {
+            let outcome = case.expected().map(|expected| self.check(oracle, case, &expected));
+            let same = outcome.ok().and_then(Result::err).filter(|other| other.kind == failure.kind);
+            same.map(|other| failure = other).is_some()
+        };
+        let mut case = case.clone();
+        let mut run = case.calls.len();
+        while run > 0 {
+            for start in (0..case.calls.len()).step_by(run).rev() {
+                let mut fewer = case.clone();
+                fewer.calls.drain(start..(start + run).min(case.calls.len()));
+                if !fewer.calls.is_empty() && still_fails(&fewer) {
+                    case = fewer;
+                }
+            }
+            run /= 2;
+        }
+        let roots: Vec<&str> = case.calls.iter().map(|(name, _)| name.as_str()).collect();
+        let with = |module: &ir::Module| Case { module: module.clone(), calls: case.calls.clone() };
+        let module = ir::reduce::reduce(case.module.clone(), &roots, &mut |module| still_fails(&with(module)));
+        self.counts = counts;
+        with(&module).filetest(&self.header(&failure))
+    }
+
+    fn header(&self, failure: &Failure) -> String {
+        let (target, level) = (&self.target, self.settings.level);
+        let details = failure.details.lines().take(12).collect::<Vec<_>>().join("\n;; ");
+        let name = [target.triple(), target.cpu().name, target.features()].join(" ");
+        let pic = if self.settings.pic { " pic" } else { "" };
+        format!(";; {}: {details}\ntest run {level:?}\ntarget {name}\nset explicit_traps{pic}", failure.kind)
+    }
+
+    fn check_passes(&mut self, case: &Case, expected: &Outcome) -> Result<(), Failure> {
+        // Traps stay as they are, since the interpreter has no state to return through.
+        let settings = Settings { explicit_traps: false, ..self.settings.clone() };
+        let mut module = case.module.clone();
+        looplift::inline(&mut module, &settings)?;
+        let mut history = History { stages: Vec::new(), index: 0 };
+        let mut staged = module.clone();
+        for (index, func) in module.functions.iter_mut().enumerate() {
+            history.index = index;
+            let remarks = self.context.optimize(&self.target, &settings, func, Some(&mut history))?;
+            self.count_remarks(&remarks);
+        }
+        history.stages.iter().for_each(|(name, ..)| *self.counts.entry(format!("pass {name}")).or_default() += 1);
+        for func in &mut module.functions {
+            self.context.run_pass(&self.target, &settings, func, "legalize")?;
+        }
+        looplift::add_helpers(&mut module, &self.target);
+        let check = |module: &ir::Module| match case.interpret(module, 400 * STEPS) {
+            Ok(actual) => compare(case, expected, &actual).map_err(|failure| failure.details),
+            Err(error) => Err(error.to_string()),
+        };
+        let blame = |pass: &str, details| Failure { kind: format!("{WRONG} from {pass}"), details };
+        let Err(details) = check(&module) else { return Ok(()) };
+        check(&staged).map_err(|details| blame("inline", details))?;
+        for (pass, index, func) in history.stages {
+            staged.functions[index] = func;
+            check(&staged).map_err(|details| blame(pass, details))?;
+        }
+        Err(blame("legalize", details))
+    }
+
+    fn count_remarks(&mut self, remarks: &[looplift::Remark]) {
+        for remark in remarks.iter().filter(|remark| remark.kind == RemarkKind::Applied) {
+            *self.counts.entry(format!("remark {}", remark.pass)).or_default() += 1;
+        }
+    }
+
+    fn emulate(&mut self, case: &Case) -> Result<Outcome, Error> {
+        let mut jit = match self.jit.take() {
+            Some(jit) => jit,
+            None => looplift_remote::emulate(&self.target, self.settings.clone())?,
+        };
+        let outcome = self.emulate_in(&mut jit, case);
+        self.jit = Some(jit);
+        outcome
+    }
+
+    fn emulate_in(&mut self, jit: &mut Jit<Emulator>, case: &Case) -> Result<Outcome, Error> {
+        looplift_remote::reuse(jit, self.settings.clone())?;
+        jit.executor().set_timeout(Duration::from_secs(10))?;
+        let mut module = case.module.clone();
+        // Data lies against a guard page: after it, or before it if its name says so.
+        for (slot, data) in (0..).zip(std::mem::take(&mut module.data)) {
+            let mut bytes = data.contents;
+            bytes.resize(data.size as usize, 0);
+            let end = if data.name.ends_with("_low") { Guarded::Before } else { Guarded::After };
+            let address = jit.executor().write_guarded(slot, end, &bytes)?;
+            jit.import(&data.name, address)?;
+        }
+        looplift::inline(&mut module, &self.settings)?;
+        for func in module.functions {
+            let compiled = jit.define_function(&mut self.context, func)?;
+            self.count_remarks(&compiled.remarks);
+        }
+        jit.finalize()?;
+        let mut outcome = Outcome::default();
+        for (name, args) in &case.calls {
+            outcome.results.push(match jit.call(name, args) {
+                Err(Error::Trap(trap)) => Err(trap.code),
+                returned => Ok(returned?),
+            });
+        }
+        for data in &case.module.data {
+            let address = jit.address(&data.name).ok_or_else(|| Error::Undefined(data.name.clone()))?;
+            jit.executor().read(address, outcome.data.push_mut(vec![0; data.size as usize]))?;
+        }
+        Ok(outcome)
+    }
+}
+
+fn compare(case: &Case, expected: &Outcome, actual: &Outcome) -> Result<(), Failure> {
+    case.difference(expected, actual).map_or(Ok(()), |details| Err(Failure { kind: WRONG.into(), details }))
+}
+
+/// Keeps each function as it was after each pass that changed it.
+struct History {
+    stages: Vec<(&'static str, usize, Function)>,
+    index: usize,
+}
+
+impl Observer for History {
+    fn finished(&mut self, name: &'static str, result: Stage) {
+        let Stage::Ir(func) = result else { return };
+        let is_same = |(_, index, old): &(_, usize, Function)| {
+            let same_blocks = old.layout == func.layout && old.all_insts().eq(func.all_insts());
+            let same_edges = || func.layout.iter().all(|&block| old.blocks[block].edges == func.blocks[block].edges);
+            *index == self.index && same_blocks && same_edges() && func.all_insts().all(|inst| old[inst] == func[inst])
+        };
+        if !self.stages.last().is_some_and(is_same) {
+            self.stages.push((name, self.index, func.clone()));
+        }
+    }
+}
+
+/// Makes a panic during a check a [`Failure`], in place of a message.
+fn note_panics() {
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            PANIC.with_borrow_mut(|noted| match noted {
+                Some(failure) => {
+                    failure.kind = format!("panic at {}", info.location().map(ToString::to_string).unwrap_or_default());
+                    failure.details = info.payload_as_str().unwrap_or_default().into();
+                }
+                None => previous(info),
+            });
+        }));
+    });
+}

@@ -1,0 +1,376 @@
+//! Ordinary functions: branches, switches, loops, irreducible flow and calls. All of them end.
+
+use looplift::ir::types::{F32, F64, I8, I16, I32, I64};
+use looplift::ir::{
+    AbiParam, Block, Edge, Function, InstBuilder, IntCC, Linkage, MemFlags, Module, Opcode, OpcodeBuilder, Payload,
+    Signature, TrapCode, Type, Value,
+};
+
+use super::memory::{ALIGN, ATOMIC_KINDS, ATOMIC_TYPES, Area, MEMORY, OUTPUT};
+use super::shapes::{SCALARS, VECTOR_BYTES, vectors_of};
+use super::values::Body;
+use super::{OUTPUT_BYTES, data, random_calls};
+use crate::{Case, Dice};
+
+const MEMORY_BYTES: u32 = 2048;
+
+pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
+    let palette = palette(dice, vector_bytes);
+    let mut module = Module::default();
+    let lane = dice.pick(&palette).lane_type();
+    module.data =
+        vec![data(MEMORY, dice.lanes(lane, MEMORY_BYTES), ALIGN), data(OUTPUT, vec![0; OUTPUT_BYTES as usize], ALIGN)];
+    let mut callees = Vec::<(String, Signature)>::new();
+    for index in 0..dice.pick(&[0, 0, 1, 1, 2, 3]) {
+        let mut signature = signature(dice, &palette);
+        if let Some((_, last)) = callees.last().filter(|_| dice.chance(40)) {
+            signature.returns = last.returns.clone();
+        }
+        let mut func = Function::new(format!("f{index}"), signature);
+        (func.linkage, func.no_inline) = (dice.pick(&[Linkage::Local, Linkage::Export]), dice.chance(60));
+        let budget = dice.between(1, 25);
+        fill(&mut func, dice, &palette, &callees, budget);
+        callees.push((func.name.clone(), func.signature.clone()));
+        module.functions.push(func);
+    }
+    // Legalization leaves this signature as it is.
+    let params: Vec<Type> = (0..dice.between(1, 6)).map(|_| dice.pick(&palette).lane_type()).collect();
+    let mut main = Function::new("main", Signature::new(&params, &[I32]));
+    let budget = dice.pick(&[4, 10, 25, 50, 120]) >> u32::from(palette.iter().any(|ty| ty.bytes() > 32));
+    fill(&mut main, dice, &palette, &callees, budget);
+    let calls = random_calls(dice, &main, 4);
+    module.functions.push(main);
+    Case { module, calls }
+}
+
+fn palette(dice: &mut Dice, vector_bytes: &[u32]) -> Vec<Type> {
+    let mut palette = vec![I32];
+    match dice.below(10) {
+        0 | 1 => {}
+        2..=4 => palette.extend([I32, I8, I16, I64]),
+        5 => palette.extend([F32, F32, F64]),
+        6 => palette.extend(SCALARS),
+        _ => {
+            let sizes = if vector_bytes.is_empty() || dice.chance(20) { &VECTOR_BYTES[..4] } else { vector_bytes };
+            let vectors: Vec<Type> = vectors_of(dice.pick(sizes)).collect();
+            palette.extend((0..3).map(|_| dice.pick(&vectors)));
+        }
+    }
+    palette
+}
+
+fn signature(dice: &mut Dice, palette: &[Type]) -> Signature {
+    let list = |dice: &mut Dice, counts: &[u32]| {
+        let count = dice.pick(counts);
+        let mut param = || match AbiParam::new(dice.pick(palette)) {
+            param if [I8, I16].contains(&param.value_type) => dice.pick(&[param, param.uext(), param.sext()]),
+            param => param,
+        };
+        (0..count).map(|_| param()).collect()
+    };
+    Signature {
+        params: list(dice, &[0, 1, 2, 3, 5, 9, 20]),
+        returns: list(dice, &[0, 1, 1, 1, 2, 5]),
+        variadic_after: None,
+    }
+}
+
+fn fill(func: &mut Function, dice: &mut Dice, palette: &[Type], callees: &[(String, Signature)], budget: i32) {
+    let (mut body, params) = Body::start(func, dice);
+    (body.palette, body.callees, body.budget, body.pool) = (palette.into(), callees.into(), budget, params);
+    let base = body.symbol_address(MEMORY);
+    body.areas.push(Area { base, size: MEMORY_BYTES, align: ALIGN });
+    (0..body.dice.pick(&[0, 0, 1, 2])).for_each(|_| body.add_slot());
+    // Many variables live from start to end, which makes for register pressure.
+    for _ in 0..body.dice.pick(&[1, 2, 3, 4, 8, 16, 36]).min(budget) {
+        let ty = body.any_type();
+        let ty = if body.dice.chance(15) { ty.as_mask() } else { ty };
+        let (variable, first) = (body.b.declare_var(ty), body.exact_value(ty));
+        body.b.def_var(variable, first);
+        body.variables.push((variable, ty));
+    }
+    while body.budget > 0 {
+        body.statement(0);
+    }
+    body.output_variables(usize::MAX);
+    body.leave();
+    body.b.finalize();
+}
+
+impl Body<'_> {
+    fn statement(&mut self, depth: u32) {
+        self.budget -= 1;
+        let ty = self.any_type();
+        match self.dice.below(if depth < 3 { 100 } else { 80 }) {
+            0..=39 => {
+                (0..self.dice.between(1, 4)).for_each(|_| self.compute());
+                self.keep_last();
+            }
+            40..=54 => self.assign(),
+            55..=69 => {
+                let plain = self.dice.pick(&[Opcode::Load, Opcode::Store]);
+                let opcode = if self.dice.chance(40) { plain } else { self.dice.pick(&Body::accesses_of(ty)) };
+                let is_guarded = self.dice.chance(if ty.is_vector() { 40 } else { 10 });
+                let loaded = self.access(opcode, ty, is_guarded);
+                self.pool.extend(loaded);
+            }
+            70..=74 => self.call(),
+            75 => self.copy_or_fill(),
+            76 => {
+                let (ty, kind) = (self.dice.pick(&ATOMIC_TYPES), self.dice.below(ATOMIC_KINDS as u32));
+                let old = self.atomic(ty, kind as usize);
+                self.pool.extend(old);
+            }
+            77 => self.rare_trap(),
+            78 | 79 if ty.is_float() => {
+                let integers = [(); 3].map(|()| self.value(ty.as_int()));
+                let result = self.fast_arithmetic(ty, integers);
+                self.output(result);
+            }
+            78..=88 => self.branch(depth),
+            89 | 90 => self.switch(depth),
+            91 | 92 => self.tangle(depth),
+            _ => self.counted_loop(depth),
+        }
+    }
+
+    /// Makes the latest value matter, most of the time.
+    fn keep_last(&mut self) {
+        let Some(&last) = self.pool.last() else { return };
+        let ty = self.type_of(last);
+        let variables: Vec<_> = self.variables.iter().filter(|it| it.1 == ty).map(|it| it.0).collect();
+        match self.dice.below(4) {
+            0 => {}
+            1 | 2 if !variables.is_empty() => {
+                let exact = self.exact(last);
+                self.b.def_var(self.dice.pick(&variables), exact);
+            }
+            _ => self.output(last),
+        }
+    }
+
+    fn assign(&mut self) {
+        let (variable, ty) = self.dice.pick(&self.variables);
+        let mut value = self.exact_value(ty);
+        if ty.is_int() && self.dice.chance(60) {
+            let old = self.b.use_var(variable);
+            value = self
+                .b
+                .ins()
+                .op(self.dice.pick(&[Opcode::Iadd, Opcode::Iadd, Opcode::Bxor, Opcode::Isub]), &[old, value]);
+        }
+        self.b.def_var(variable, value);
+    }
+
+    /// A few statements, whose values do not outlive them.
+    fn scope(&mut self, depth: u32) {
+        let outer = self.pool.len();
+        for _ in 0..self.dice.pick(&[0, 1, 1, 2, 3, 6]).min(self.budget.max(1)) {
+            self.statement(depth + 1);
+        }
+        self.pool.truncate(outer);
+    }
+
+    fn blocks<const N: usize>(&mut self) -> [Block; N] {
+        [(); N].map(|()| self.b.create_block())
+    }
+
+    fn arm(&mut self, block: Block, next: Block, depth: u32) {
+        self.b.switch_to_block(block);
+        self.b.func.blocks[block].cold = self.dice.chance(5);
+        self.scope(depth);
+        if self.dice.chance(4) {
+            self.output_variables(2);
+            self.leave();
+        } else {
+            self.b.ins().jump(next, &[]);
+        }
+    }
+
+    fn branch(&mut self, depth: u32) {
+        let [then, otherwise, join] = self.blocks();
+        let has_else = self.dice.chance(50);
+        let otherwise = if has_else { otherwise } else { join };
+        while self.dice.chance(20) {
+            let ([next], condition) = (self.blocks(), self.condition());
+            self.b.ins().brif(condition, next, &[], self.dice.pick(&[then, otherwise]), &[]);
+            self.b.switch_to_block(next);
+        }
+        let condition = self.condition();
+        let branch = self.b.ins().brif(condition, then, &[], otherwise, &[]);
+        if self.dice.chance(10) {
+            self.b.func[branch].payload = Payload::Percent(self.dice.below(101) as u8);
+        }
+        self.arm(then, join, depth);
+        if has_else {
+            self.arm(otherwise, join, depth);
+        }
+        self.b.switch_to_block(join);
+    }
+
+    fn jump_table(&mut self, targets: &[Block]) {
+        let (any, cases) = (self.value(I32), self.dice.pick(&[0, 1, 3, 4, 8, 17]));
+        let index = self.b.ins().op_imm(Opcode::Band, any, self.dice.pick(&[3, 7, 15, -1]));
+        let mut edges = (0..=cases).map(|_| Edge::new(self.dice.pick(targets), &[])).collect::<Vec<_>>();
+        self.b.ins().br_table(index, edges.remove(0), edges);
+    }
+
+    fn switch(&mut self, depth: u32) {
+        let targets: [Block; 4] = self.blocks();
+        self.jump_table(&targets);
+        for index in 0..3 {
+            let next = targets[if self.dice.chance(25) { index + 1 } else { 3 }];
+            self.arm(targets[index], next, depth);
+        }
+        self.b.switch_to_block(targets[3]);
+    }
+
+    /// Blocks that branch to each other at random, until their fuel runs out.
+    fn tangle(&mut self, depth: u32) {
+        let (targets, [exit]) = (self.blocks::<3>(), self.blocks());
+        let (fuel, full) = (self.b.declare_var(I32), self.b.ins().iconst(I32, self.dice.between(1, 7).into()));
+        self.b.def_var(fuel, full);
+        self.branch_among(&targets);
+        for block in targets {
+            self.b.switch_to_block(block);
+            self.scope(depth + 1);
+            let ([next], left) = (self.blocks(), self.b.use_var(fuel));
+            let left = self.b.ins().iadd_imm(left, -1);
+            self.b.def_var(fuel, left);
+            self.b.ins().brif(left, next, &[], exit, &[]);
+            self.b.switch_to_block(next);
+            self.branch_among(&targets);
+        }
+        self.b.switch_to_block(exit);
+    }
+
+    fn branch_among(&mut self, targets: &[Block]) {
+        if self.dice.chance(20) {
+            return self.jump_table(targets);
+        }
+        let condition = self.condition();
+        self.b.ins().brif(condition, self.dice.pick(targets), &[], self.dice.pick(targets), &[]);
+    }
+
+    /// A loop of a few iterations, anywhere in the range of its counter, which may wrap on the way.
+    fn counted_loop(&mut self, depth: u32) {
+        use IntCC::*;
+        let ty = self.int_type();
+        let step = self.dice.pick(&[1, 1, 1, 1, -1, -1, 2, 3, -3, 4]);
+        let first = if self.dice.chance(50) { self.b.ins().iconst(ty, 0) } else { self.value(ty) };
+        let trips = if self.dice.chance(30) {
+            self.b.ins().iconst(ty, self.dice.between(1, 9).into())
+        } else {
+            let any = self.value(ty);
+            self.b.ins().op_imm(Opcode::Band, any, if depth == 0 { 15 } else { 3 })
+        };
+        let (tests_first, [header, body, latch, exit]) = (self.dice.chance(50), self.blocks());
+        let ordered = self.dice.pick(&[SignedLessThan, UnsignedLessThan]);
+        let ordered = if step < 0 { ordered.swap_args() } else { ordered };
+        let cc = if self.dice.chance(35) { NotEqual } else { ordered };
+        let mut at = self.b.ins();
+        let trips = if tests_first { trips } else { at.op_imm(Opcode::Umax, trips, (cc == NotEqual).into()) };
+        let distance = at.imul_imm(trips, step);
+        let (end, counter) = (at.iadd(first, distance), self.b.declare_var(ty));
+        self.b.def_var(counter, first);
+        let test = |body: &mut Self, then| {
+            let index = body.b.use_var(counter);
+            let goes_on = body.b.ins().icmp(cc, index, end);
+            body.b.ins().brif(goes_on, then, &[], exit, &[]);
+        };
+        self.b.ins().jump(header, &[]);
+        self.b.switch_to_block(header);
+        if tests_first {
+            test(self, body);
+            self.b.switch_to_block(body);
+        }
+        let (outer, index) = (self.pool.len(), self.b.use_var(counter));
+        self.pool.push(index);
+        self.scope(depth);
+        if self.dice.chance(20) {
+            let ([rest], condition) = (self.blocks(), self.condition());
+            self.b.ins().brif(condition, self.dice.pick(&[latch, exit]), &[], rest, &[]);
+            self.b.switch_to_block(rest);
+        }
+        self.assign();
+        self.pool.truncate(outer);
+        self.b.ins().jump(latch, &[]);
+        self.b.switch_to_block(latch);
+        let next = self.b.ins().iadd_imm(index, step);
+        self.b.def_var(counter, next);
+        if tests_first {
+            _ = self.b.ins().jump(header, &[])
+        } else {
+            test(self, header)
+        }
+        self.b.switch_to_block(exit);
+        self.pool.push(self.b.use_var(counter));
+    }
+
+    fn rare_trap(&mut self) {
+        let (ty, code) = (self.int_type(), TrapCode(self.dice.between(1, 5) as u8));
+        let any = self.value(ty);
+        let mut at = self.b.ins();
+        let mixed = at.op_imm(Opcode::Bxor, any, 5);
+        if self.dice.chance(50) {
+            let few = at.op_imm(Opcode::Band, mixed, 15);
+            at.trapz(few, code);
+        } else {
+            let is_rare = at.icmp_imm(IntCC::UnsignedLessThan, mixed, 3);
+            at.trapnz(is_rare, code);
+        }
+    }
+
+    fn call(&mut self) {
+        if !self.callees.is_empty() {
+            let callee = self.dice.pick(&self.callees);
+            let results = self.call_to(callee, false);
+            self.pool.extend(results);
+            self.keep_last();
+        }
+    }
+
+    fn call_to(&mut self, (name, signature): (String, Signature), is_tail: bool) -> Vec<Value> {
+        let args: Vec<Value> = signature.params.iter().map(|param| self.exact_value(param.value_type)).collect();
+        let callee = self.b.func.import_function(name, signature);
+        let signature = self.b.func.callees[callee].signature;
+        let address = self.dice.chance(25).then(|| self.opaque_address(callee));
+        let mut at = self.b.ins();
+        let call = match (address, is_tail) {
+            (None, false) => at.call(callee, &args),
+            (None, true) => at.return_call(callee, &args),
+            (Some(address), false) => at.call_indirect(signature, address, &args),
+            (Some(address), true) => at.return_call_indirect(signature, address, &args),
+        };
+        self.b.inst_results(call).to_vec()
+    }
+
+    /// The address of a function, by a way that the optimizer cannot see through.
+    fn opaque_address(&mut self, callee: looplift::ir::FuncRef) -> Value {
+        let slot = self.b.create_sized_stack_slot(looplift::ir::StackSlotData { size: 4, log2_align: 2 });
+        let (flags, mut at) = (MemFlags::trusted(4).with(looplift::ir::Facts::VOLATILE), self.b.ins());
+        let (place, address) = (at.stack_addr(I32, slot, 0), at.func_addr(I32, callee));
+        at.store(flags, address, place, 0);
+        at.load(I32, flags, place, 0)
+    }
+
+    fn output_variables(&mut self, most: usize) {
+        for (variable, _) in self.variables.clone().into_iter().take(most) {
+            let value = self.b.use_var(variable);
+            self.output(value);
+        }
+    }
+
+    fn leave(&mut self) {
+        let returns = self.b.func.signature.returns.clone();
+        let alike = self.callees.iter().find(|(_, signature)| signature.returns == returns).cloned();
+        match alike {
+            Some(callee) if self.dice.chance(50) => _ = self.call_to(callee, true),
+            _ if self.dice.chance(2) => _ = self.b.ins().trap(TrapCode(9)),
+            _ => {
+                let values: Vec<Value> = returns.iter().map(|result| self.exact_value(result.value_type)).collect();
+                self.b.ins().return_(&values);
+            }
+        }
+    }
+}

@@ -1,0 +1,477 @@
+//! Loop nests over arrays, as a C compiler would give them: what the loop passes act on.
+//!
+//! The kernel takes four pointers and two sizes. Its caller puts each array against the end or the
+//! start of its data, so that a stray access meets a guard page, or lets two arrays overlap.
+
+use looplift::ir::types::{F32, I8, I16, I32, I64};
+use looplift::ir::{
+    DataValue, Facts, Function, InstBuilder, InstData, IntCC, LoopHint, LoopHints, MemFlags, Module, Opcode,
+    OpcodeBuilder, Signature, Type, Value, Variable,
+};
+
+use super::data;
+use super::shapes::shapes_of;
+use super::values::Body;
+use crate::{Case, Dice};
+
+const ARRAYS: usize = 4;
+
+/// A loop's trip count, or the length of a row.
+#[derive(Clone, Copy, PartialEq)]
+enum Size {
+    Param(usize),
+    Fixed(i64),
+}
+
+impl Size {
+    fn given(self, sizes: [i64; 2]) -> i64 {
+        match self {
+            Size::Param(index) => sizes[index],
+            Size::Fixed(size) => size,
+        }
+    }
+}
+
+/// A counter that stays below `bound`, times `factor`, in a subscript.
+#[derive(Clone, Copy)]
+struct Term {
+    counter: Value,
+    bound: Size,
+    factor: Size,
+}
+
+#[derive(Clone)]
+struct Subscript {
+    terms: Vec<Term>,
+    constant: i64,
+}
+
+struct Array {
+    base: Value,
+    element: Type,
+    flags: MemFlags,
+    /// Every subscript that is used.
+    subscripts: Vec<Subscript>,
+}
+
+struct Nest<'a> {
+    body: Body<'a>,
+    arrays: Vec<Array>,
+    sizes: [Value; 2],
+    invariant: Value,
+    /// The bounds of the loops from the outermost in, and the counters of those that are open.
+    bounds: Vec<Size>,
+    counters: Vec<Value>,
+    /// The type that arithmetic is done in.
+    wide: Type,
+    /// Whether loops and addresses state what C promises.
+    has_facts: bool,
+    /// How often, in percent, a choice is one that stops some loop pass.
+    oddity: u32,
+}
+
+pub fn case(dice: &mut Dice) -> Case {
+    let overlaps = dice.chance(30);
+    let homes: [usize; ARRAYS] = std::array::from_fn(|index| if overlaps { dice.below(2) as usize } else { index });
+    let mut kernel = Function::new("kernel", Signature::new(&[I32; ARRAYS + 3], &[I32]));
+    kernel.no_inline = true;
+    let (arrays, depth) = fill_kernel(&mut kernel, dice, overlaps);
+
+    let longest = [0, 300, 140, 20][depth];
+    let mut size =
+        |most: i32| i64::from(dice.pick(&[most, most, most / 2, 17, 4]).min(most)) - i64::from(dice.below(5));
+    let sizes: Vec<[i64; 2]> = (0..4).map(|_| [size(longest), size(if depth == 1 { 9 } else { 7 })]).collect();
+    let needed = sizes.iter().flat_map(|&sizes| arrays.iter().map(move |array| array.extent(sizes)));
+    let bytes = (needed.map(|(low, high)| high - low).max().unwrap_or(0) as u32 + 160).next_multiple_of(8);
+    let names: Vec<_> = (0..ARRAYS).map(|index| format!("array{index}{}", dice.pick(&["", "", "_low"]))).collect();
+
+    let mut calls = Vec::new();
+    for sizes in sizes {
+        let offsets = arrays.iter().zip(homes).map(|(array, home)| {
+            let ((low, high), step) = (array.extent(sizes), i64::from(array.element.bytes()));
+            let slack = if overlaps || dice.chance(30) { i64::from(dice.below(17)) * step } else { 0 };
+            if names[home].ends_with("_low") { slack - low } else { i64::from(bytes) - slack - high }
+        });
+        let mut args: Vec<i64> = offsets.chain(sizes).collect();
+        args.push(dice.lane(I32));
+        calls.push(("main".into(), args.into_iter().map(|arg| DataValue::int(I32, arg)).collect()));
+    }
+    let data = names.iter().zip(&arrays).map(|(name, array)| data(name, dice.lanes(array.element, bytes), 8)).collect();
+    let main = caller(dice, &kernel.signature, homes.map(|home| names[home].as_str()));
+    Case { module: Module { functions: vec![kernel, main], data }, calls }
+}
+
+/// Turns offsets into pointers, and calls the kernel.
+fn caller(dice: &mut Dice, signature: &Signature, homes: [&str; ARRAYS]) -> Function {
+    let mut main = Function::new("main", signature.clone());
+    let (mut body, mut args) = Body::start(&mut main, dice);
+    for (arg, home) in args.iter_mut().zip(homes) {
+        let start = body.symbol_address(home);
+        *arg = body.b.ins().iadd(start, *arg);
+    }
+    let kernel = body.b.func.import_function("kernel", signature.clone());
+    let call = body.b.ins().call(kernel, &args);
+    let result = body.b.func.result(call);
+    body.b.ins().return_(&[result]);
+    body.b.finalize();
+    main
+}
+
+impl Array {
+    /// The offsets of the first byte that may be touched, and of the one after the last.
+    fn extent(&self, sizes: [i64; 2]) -> (i64, i64) {
+        let ends = self.subscripts.iter().map(|subscript| {
+            let spans =
+                subscript.terms.iter().map(|term| (term.bound.given(sizes) - 1).max(0) * term.factor.given(sizes));
+            spans.fold((subscript.constant, subscript.constant + 1), |(low, high), span| {
+                (low + span.min(0), high + span.max(0))
+            })
+        });
+        let (low, high) = ends.fold((0, 0), |(low, high), (from, to)| (low.min(from), high.max(to)));
+        (low * i64::from(self.element.bytes()), high * i64::from(self.element.bytes()))
+    }
+}
+
+fn fill_kernel(func: &mut Function, dice: &mut Dice, overlaps: bool) -> (Vec<Array>, usize) {
+    let (body, params) = Body::start(func, dice);
+    let dice = &mut *body.dice;
+    let (usual, is_restrict) = (dice.pick(&[I8, I8, I16, I16, I32, I32, I32]), !overlaps && dice.chance(60));
+    let oddity = dice.pick(&[0, 0, 4, 15]);
+    let array = |(id, &base): (u16, &Value)| {
+        let element = if dice.chance(30) { dice.pick(&[I8, I16, I32]) } else { usual };
+        let element = if dice.chance(oddity / 2) { I64 } else { element };
+        let flags = MemFlags::trusted(element.bytes()).in_scope(if is_restrict { id } else { 0 });
+        Array { base, element, flags, subscripts: Vec::new() }
+    };
+    let arrays = (1..).zip(&params[..ARRAYS]).map(array).collect();
+    let (long, short, tiny) = (Size::Param(0), Size::Param(1), Size::Fixed(dice.pick(&[2, 3, 4, 8, 16])));
+    let bounds = match dice.below(12) {
+        0..=4 => vec![long],
+        5 => vec![Size::Fixed(dice.pick(&[7, 16, 33, 64, 128, 200]))],
+        6..=8 => dice.pick(&[vec![short, long], vec![long, short]]),
+        9 => dice.pick(&[vec![tiny, long], vec![long, tiny]]),
+        _ => dice.pick(&[vec![short, long, short], vec![short, short, long], vec![long, short, tiny]]),
+    };
+    let (wide, has_facts) = (if dice.chance(70) { I32 } else { usual }, dice.chance(80));
+    let (sizes, invariant) = ([params[ARRAYS], params[ARRAYS + 1]], params[ARRAYS + 2]);
+    let mut nest = Nest { body, arrays, sizes, invariant, bounds, counters: Vec::new(), wide, has_facts, oddity };
+    let mut result = nest.level();
+    if nest.body.dice.chance(20) {
+        let second = nest.level();
+        result = nest.body.b.ins().bxor(result, second);
+    }
+    nest.body.b.ins().return_(&[result]);
+    nest.body.b.finalize();
+    (nest.arrays, nest.bounds.len())
+}
+
+impl Nest<'_> {
+    fn is_odd(&mut self) -> bool {
+        self.body.dice.chance(self.oddity)
+    }
+
+    fn op(&mut self, opcode: Opcode, facts: Facts, args: &[Value]) -> Value {
+        let mut at = self.body.b.ins();
+        let data = at.infer(opcode, args);
+        at.value(if self.has_facts { data.stating(facts) } else { data })
+    }
+
+    fn size(&mut self, size: Size) -> Value {
+        match size {
+            Size::Param(index) => self.sizes[index],
+            Size::Fixed(size) => self.body.b.ins().iconst(I32, size),
+        }
+    }
+
+    /// Generates the next loop, and gives a word that depends on all that it carried.
+    fn level(&mut self) -> Value {
+        let is_innermost = self.counters.len() + 1 == self.bounds.len();
+        let carried: Vec<_> = (0..self.body.dice.pick(&[0, 0, 1, 1, 2])).map(|_| self.carried_variable()).collect();
+        let bound = self.bounds[self.counters.len()];
+        let triangular = self.counters.last().copied().filter(|_| self.is_odd());
+        let mut end = self.size(bound);
+        if let Some(outer) = triangular {
+            end = self.op(Opcode::Smin, Facts::empty(), &[outer, end]);
+        }
+        let step = if self.is_odd() { self.body.dice.pick(&[-1, -1, 2, 3]) } else { 1 };
+        let start = self.body.b.ins().iconst(I32, self.body.dice.chance(15).into());
+        let [header, exit] = [(); 2].map(|()| self.body.b.create_block());
+        let counter = self.body.b.append_block_param(header, I32);
+        let mut at = self.body.b.ins();
+        let (runs, first) =
+            (at.icmp(IntCC::SignedLessThan, start, end), if step < 0 { at.iadd_imm(end, -1) } else { start });
+        at.brif(runs, header, &[first], exit, &[]);
+        self.body.b.switch_to_block(header);
+        self.body.b.func.blocks[header].hints = self.hints();
+        self.counters.push(counter);
+        let outer_values = self.body.pool.len();
+        if is_innermost {
+            (0..self.body.dice.pick(&[usize::from(carried.is_empty()), 1, 1, 2, 3])).for_each(|_| self.store());
+            carried.iter().for_each(|&(variable, _)| self.update(variable, None));
+            self.maybe_leave(exit);
+        } else {
+            self.inner_levels(&carried);
+        }
+        self.body.pool.truncate(outer_values);
+        self.counters.pop();
+        let stride = self.size(Size::Fixed(step));
+        let next = self.op(Opcode::Iadd, Facts::NSW, &[counter, stride]);
+        let (cc, limit) = match step {
+            -1 => (IntCC::SignedGreaterThanOrEqual, start),
+            1 => (self.body.dice.pick(&[IntCC::NotEqual, IntCC::SignedLessThan, IntCC::UnsignedLessThan]), end),
+            _ => (IntCC::SignedLessThan, end),
+        };
+        let goes_on = self.body.b.ins().icmp(cc, next, limit);
+        self.body.b.ins().brif(goes_on, header, &[next], exit, &[]);
+        self.body.b.switch_to_block(exit);
+        let finals: Vec<Value> = carried.into_iter().map(|(variable, _)| self.final_word(variable)).collect();
+        finals.into_iter().reduce(|x, y| self.body.b.ins().isub(x, y)).unwrap_or(self.invariant)
+    }
+
+    fn inner_levels(&mut self, carried: &[(Variable, Type)]) {
+        if self.body.dice.chance(20) {
+            self.store();
+        }
+        for _ in 0..1 + u32::from(self.body.dice.chance(15)) {
+            let inner = self.level();
+            if inner != self.invariant {
+                let result = self.body.b.ins().resize(self.wide, inner, true);
+                self.store_value(result);
+                carried.iter().for_each(|&(variable, _)| self.update(variable, Some(result)));
+            }
+        }
+    }
+
+    fn hints(&mut self) -> Option<Box<LoopHints>> {
+        let dice = &mut *self.body.dice;
+        let mut hint = |percent| if dice.chance(percent) { LoopHint::Force } else { LoopHint::Auto };
+        let hints = LoopHints { vectorize: hint(60), distribute: hint(40), pipeline: hint(50), ..LoopHints::default() };
+        let (stages, cache_bytes) = (dice.pick(&[0, 0, 2, 3, 5]), dice.pick(&[0, 0, 0, 256]));
+        dice.chance(40).then(|| Box::new(LoopHints { stages, cache_bytes, ..hints }))
+    }
+
+    fn maybe_leave(&mut self, exit: looplift::ir::Block) {
+        if self.is_odd() {
+            let (rest, element) = (self.body.b.create_block(), self.load());
+            let found = self.body.b.ins().icmp_imm(IntCC::Equal, element, self.body.dice.between(-2, 40).into());
+            self.body.b.ins().brif(found, exit, &[], rest, &[]);
+            self.body.b.switch_to_block(rest);
+        }
+    }
+
+    fn carried_variable(&mut self) -> (Variable, Type) {
+        let ty = self.body.dice.pick(&[self.wide, self.wide, self.wide, I32, I32, I32, I64, F32]);
+        let (variable, bits) = (self.body.b.declare_var(ty), if ty.is_float() { 0 } else { self.body.dice.lane(ty) });
+        let first = self.body.b.ins().constant(ty, if self.body.dice.chance(50) { 0 } else { bits });
+        self.body.b.def_var(variable, first);
+        (variable, ty)
+    }
+
+    fn final_word(&mut self, variable: Variable) -> Value {
+        let value = self.body.b.use_var(variable);
+        let (ty, mut at) = (self.body.type_of(value), self.body.b.ins());
+        match ty {
+            F32 => at.fcvt_to_sint_sat(I32, value),
+            I64 => {
+                let (low, high) = at.isplit(value);
+                at.bxor(low, high)
+            }
+            _ => at.resize(I32, value, true),
+        }
+    }
+
+    /// Gives a carried variable its next value: a reduction, a recurrence, or a delayed element.
+    fn update(&mut self, variable: Variable, operand: Option<Value>) {
+        use Opcode::*;
+        let old = self.body.b.use_var(variable);
+        let ty = self.body.type_of(old);
+        let x = operand.unwrap_or_else(|| self.summand(if ty.is_int() { ty } else { self.wide }));
+        let new = if ty.is_float() {
+            // Sums of small whole numbers are exact in any order.
+            let mut at = self.body.b.ins();
+            let (word, opcode) = (at.resize(I32, x, true), self.body.dice.pick(&[Fadd, Fadd, Fmax, Fmin]));
+            let small = at.op_imm(Band, word, 63);
+            let number = at.fcvt_from_sint(F32, small);
+            at.value(InstData::new(opcode, F32, &[old, number]).stating(Facts::FAST))
+        } else {
+            let x = self.body.b.ins().resize(ty, x, self.body.dice.chance(50));
+            let opcode =
+                self.body.dice.pick(&[Iadd, Iadd, Iadd, Iadd, Iadd, Isub, Smin, Smax, Umin, Umax, Bxor, Bor, Band]);
+            match self.body.dice.below(12) {
+                0 => {
+                    let (condition, reduced) = (self.condition(), self.body.b.ins().op(opcode, &[old, x]));
+                    self.body.b.ins().select(condition, self.body.dice.pick(&[reduced, reduced, x]), old)
+                }
+                1 | 2 => {
+                    let earlier = self.body.b.ins().resize(self.wide, old, true);
+                    self.body.pool.push(earlier);
+                    let combined = self.expression(1);
+                    self.store_value(combined);
+                    let scaled = self.body.b.ins().imul_imm(old, self.body.dice.pick(&[0, 0, 1, 3]));
+                    self.body.b.ins().iadd(scaled, x)
+                }
+                _ => self.body.b.ins().op(opcode, &[old, x]),
+            }
+        };
+        self.body.b.def_var(variable, new);
+    }
+
+    /// What a reduction adds up: often a product or distance of elements, widened to `ty`.
+    fn summand(&mut self, ty: Type) -> Value {
+        if self.body.dice.chance(40) {
+            return self.expression(2);
+        }
+        let outer = std::mem::replace(&mut self.wide, ty);
+        let (x, y) = (self.load(), self.load());
+        self.wide = outer;
+        let mut at = self.body.b.ins();
+        match self.body.dice.below(4) {
+            0 => x,
+            1 => {
+                let difference = at.isub(x, y);
+                at.iabs(difference)
+            }
+            _ => at.imul(x, y),
+        }
+    }
+
+    fn subscript(&mut self, array: usize) -> Subscript {
+        let earlier = self.arrays[array].subscripts.last().cloned();
+        let in_scope = earlier.filter(|earlier| earlier.terms.iter().all(|term| self.counters.contains(&term.counter)));
+        let constant = if self.body.dice.chance(30) { self.body.dice.between(-4, 4).into() } else { 0 };
+        if let Some(earlier) = in_scope.filter(|it| !it.terms.is_empty() && self.body.dice.chance(65)) {
+            return Subscript { constant, ..earlier };
+        }
+        let mut levels: Vec<usize> = (0..self.counters.len()).collect();
+        if levels.len() > 2 || levels.len() > 1 && self.body.dice.chance(35) {
+            levels.remove(self.body.dice.below(levels.len() as u32) as usize);
+        }
+        if self.body.dice.chance(30) {
+            levels.reverse();
+        }
+        let is_strided = self.body.dice.chance(6 + self.oddity);
+        let mut factor = Size::Fixed(if is_strided { self.body.dice.pick(&[2, 2, 3, 4, -1, 0]) } else { 1 });
+        let mut terms = Vec::new();
+        for level in levels.into_iter().rev() {
+            terms.push(Term { counter: self.counters[level], bound: self.bounds[level], factor });
+            factor = self.body.dice.pick(&[self.bounds[level], self.bounds[level], self.bounds[level], Size::Fixed(1)]);
+        }
+        Subscript { terms, constant }
+    }
+
+    fn address(&mut self, array: usize) -> Value {
+        let subscript = self.subscript(array);
+        let mut index = self.size(Size::Fixed(subscript.constant));
+        for term in &subscript.terms {
+            let factor = self.size(term.factor);
+            let scaled = self.op(Opcode::Imul, Facts::NSW, &[term.counter, factor]);
+            index = self.op(Opcode::Iadd, Facts::NSW, &[scaled, index]);
+        }
+        self.arrays[array].subscripts.push(subscript);
+        self.element_address(array, index)
+    }
+
+    fn element_address(&mut self, array: usize, index: Value) -> Value {
+        let shift = self.size(Size::Fixed(self.arrays[array].element.bytes().ilog2().into()));
+        let distance = self.op(Opcode::Ishl, Facts::NSW, &[index, shift]);
+        self.op(Opcode::Iadd, Facts::INBOUNDS, &[self.arrays[array].base, distance])
+    }
+
+    fn load(&mut self) -> Value {
+        let array = self.body.dice.pick(&[0, 1, 2, 2, 2, 3, 3, 3]);
+        let address = if self.body.dice.chance(2 + self.oddity / 3) {
+            let key = self.load();
+            let (key, mask) = (self.body.b.ins().resize(I32, key, false), self.size(Size::Fixed(15)));
+            let index = self.op(Opcode::Band, Facts::empty(), &[key, mask]);
+            self.arrays[array].subscripts.insert(0, Subscript { terms: Vec::new(), constant: 15 });
+            self.element_address(array, index)
+        } else {
+            self.address(array)
+        };
+        let (Array { element, flags, .. }, mut at) = (&self.arrays[array], self.body.b.ins());
+        let loaded = at.load(*element, *flags, address, 0);
+        at.resize(self.wide, loaded, (array % 2 == 0) != self.body.dice.chance(15))
+    }
+
+    fn store(&mut self) {
+        let depth = self.body.dice.pick(&[0, 1, 1, 2, 2, 3]);
+        if self.body.dice.chance(15) {
+            let ([then, join], condition) = ([(); 2].map(|()| self.body.b.create_block()), self.condition());
+            self.body.b.ins().brif(condition, then, &[], join, &[]);
+            self.body.b.switch_to_block(then);
+            let (outer, value) = (self.body.pool.len(), self.expression(depth));
+            self.store_value(value);
+            self.body.pool.truncate(outer);
+            self.body.b.ins().jump(join, &[]);
+            return self.body.b.switch_to_block(join);
+        }
+        let value = self.expression(depth);
+        self.store_value(value);
+    }
+
+    fn store_value(&mut self, mut value: Value) {
+        let array = self.body.dice.pick(&[0, 0, 0, 1, 1, 2]);
+        let address = self.address(array);
+        let (Array { element, flags, .. }, mut at) = (&self.arrays[array], self.body.b.ins());
+        if element.bits() < self.wide.bits() && self.body.dice.chance(40) {
+            let span = 1 << element.bits();
+            let least = self.body.dice.pick(&[0, -span / 2]);
+            let shifted = at.op_imm(Opcode::Sshr, value, self.body.dice.pick(&[0, 0, 1, 7, 8, 15]));
+            let raised = at.op_imm(Opcode::Smax, shifted, least);
+            value = at.op_imm(Opcode::Smin, raised, least + span - 1);
+        }
+        let narrow = at.resize(*element, value, true);
+        at.store(*flags, narrow, address, 0);
+    }
+
+    fn condition(&mut self) -> Value {
+        let (x, y) = (self.load(), self.expression(0));
+        self.body.b.ins().icmp(self.body.dice.pick(IntCC::ALL), x, y)
+    }
+
+    fn expression(&mut self, depth: u32) -> Value {
+        use Opcode::*;
+        let ty = self.wide;
+        if depth == 0 {
+            let known: Vec<Value> = self.body.pool.iter().copied().filter(|&x| self.body.type_of(x) == ty).collect();
+            let word = match self.body.dice.below(20) {
+                0..=2 => return self.body.b.ins().iconst(ty, self.body.dice.lane(I8)),
+                3..=5 if !known.is_empty() => return known[known.len() - 1],
+                6 => return self.body.constant(ty),
+                7 | 8 => self.invariant,
+                9 => self.body.dice.pick(&self.counters),
+                _ => return self.load(),
+            };
+            return self.body.b.ins().resize(ty, word, true);
+        }
+        let (x, y) = (self.expression(depth - 1), self.expression(depth - 1));
+        let amount = self.body.dice.below(ty.bits().min(17)).into();
+        let result = match self.body.dice.below(20) {
+            0..=10 => {
+                let opcode = self.body.dice.pick(&[Iadd, Iadd, Iadd, Isub, Imul, Imul, Band, Bor, Bxor, Smin, Umax]);
+                self.body.b.ins().op(opcode, &[x, y])
+            }
+            11 | 12 => self.body.b.ins().op_imm(self.body.dice.pick(&[Ishl, Ushr, Sshr]), x, amount),
+            13 | 14 => {
+                let mut at = self.body.b.ins();
+                let (combined, shift) =
+                    (at.op(self.body.dice.pick(&[Iadd, Imul]), &[x, y]), self.body.dice.pick(&[1, 7, 15, amount]));
+                let rounded = at.iadd_imm(combined, 1 << shift >> 1);
+                at.op_imm(self.body.dice.pick(&[Ushr, Sshr]), rounded, shift)
+            }
+            15 | 16 => {
+                let condition = self.condition();
+                self.body.b.ins().select(condition, x, y)
+            }
+            17 if ty == I32 => self.body.fast_arithmetic(F32, [x, y, self.invariant]),
+            _ => {
+                let shapes =
+                    shapes_of(ty).iter().filter(|it| it.ty == ty && it.operands.iter().all(|&other| other == ty));
+                let shape = self.body.dice.pick(&shapes.collect::<Vec<_>>());
+                self.body.apply(shape, [x, y, x][..shape.operands.len()].into(), false)[0]
+            }
+        };
+        self.body.pool.push(result);
+        result
+    }
+}
