@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::Refusal;
 use super::graph::{Expr, Node, Terms};
-use super::kernel::{Reader, Step};
+use super::kernel::{Kernel, Reader, Step};
 use crate::nest::{AccessId, Evolution, Nest, Poly, Stmt};
 
 /// The furthest apart that a group's records start. No vector is smaller.
@@ -93,22 +93,33 @@ impl Group {
     }
 }
 
-/// Whether two accesses of a loop, one of them a store, may touch one byte in any iterations.
-pub fn may_collide(nest: &Nest, a: AccessId, b: AccessId, record_bytes: u32) -> bool {
-    let (x, y) = (&nest[a], &nest[b]);
-    let is_other_field = |distance: i32| {
-        let distance = distance.rem_euclid(record_bytes as i32) as u32;
-        distance >= nest.bytes(b) && distance + nest.bytes(a) <= record_bytes
-    };
-    (x.is_store || y.is_store)
-        && !x.flags.scope.is_disjoint(y.flags.scope)
-        && !(x.flags.facts | y.flags.facts).contains(Facts::READONLY)
-        && !x.address.offset_from(&y.address).is_some_and(is_other_field)
+impl Kernel {
+    /// Whether two accesses of the loop, one of them a store, may touch one byte in any iterations.
+    pub fn may_collide(&self, nest: &Nest, [a, b]: [AccessId; 2], record_bytes: u32) -> bool {
+        let (x, y) = (&nest[a], &nest[b]);
+        let is_other_field = |distance: i32| {
+            let distance = distance.rem_euclid(record_bytes as i32) as u32;
+            distance >= nest.bytes(b) && distance + nest.bytes(a) <= record_bytes
+        };
+        let is_apart = x.flags.scope.is_disjoint(y.flags.scope)
+            || self.separates_arrays && x.array != y.array
+            || (x.flags.facts | y.flags.facts).contains(Facts::READONLY)
+            || x.address.offset_from(&y.address).is_some_and(is_other_field);
+        (x.is_store || y.is_store) && !is_apart
+    }
 }
 
 impl Reader<'_> {
     fn stride(&self, access: AccessId) -> Option<i32> {
         self.nest.stride(access, self.id, &self.varying)?.as_constant()
+    }
+
+    /// Whether the loop has accesses that are worth reordering: it walks down, or stores fields.
+    pub(super) fn wants_reordering(&self) -> bool {
+        self.nest.accesses_in(&self.nest[self.id].body).into_iter().any(|access| {
+            let stride = self.stride(access).unwrap_or(0);
+            stride < 0 || self.nest[access].is_store && stride > self.nest.bytes(access) as i32
+        })
     }
 
     /// Whether the loop walks down through memory, and nothing depends on its direction.
@@ -121,7 +132,7 @@ impl Reader<'_> {
         let is_private = |a: AccessId, b: AccessId| {
             let stride = self.stride(a).map_or(0, i32::unsigned_abs);
             let is_same = nest[a].address == nest[b].address && nest.bytes(a).max(nest.bytes(b)) <= stride;
-            is_same && nest.is_straight(self.id) || !may_collide(nest, a, b, stride.max(1))
+            is_same && nest.is_straight(self.id) || !self.kernel.may_collide(nest, [a, b], stride.max(1))
         };
         accesses.iter().map(weight).sum::<i32>() < 0
             && nest[self.id].carried.iter().all(|carried| matches!(carried.evolution, Evolution::Reduction(_)))
@@ -145,7 +156,8 @@ impl Reader<'_> {
         }
         // Lock step leaves a store and a later load of one iteration in order, but running ahead does not.
         let earlier = self.kernel.groups.iter().flat_map(|group| &group.members);
-        group.may_run_ahead &= !earlier.into_iter().any(|other| may_collide(self.nest, id, other.access, 1));
+        group.may_run_ahead &=
+            !earlier.into_iter().any(|other| self.kernel.may_collide(self.nest, [id, other.access], 1));
         steps.push(Step::Memory(self.kernel.groups.len()));
         self.kernel.groups.push(group);
         Ok(())
@@ -207,7 +219,10 @@ impl Reader<'_> {
     fn may_join(&self, old: &Group, new: &Group, between: &[Step]) -> bool {
         let moved = if new.is_store { old } else { new };
         let collides = |other: AccessId| {
-            moved.members.iter().any(|member| may_collide(self.nest, member.access, other, moved.record_bytes()))
+            moved
+                .members
+                .iter()
+                .any(|member| self.kernel.may_collide(self.nest, [member.access, other], moved.record_bytes()))
         };
         let blocks = |step: &Step| match *step {
             Step::Memory(index) => self.kernel.groups[index].members.iter().any(|member| collides(member.access)),
@@ -229,7 +244,11 @@ impl Reader<'_> {
         if let (0, [Member { value: Some(earlier), .. }], Some(later)) = (distance, &mut *group.members, member.value) {
             // Two stores to one place become one.
             let [first, second] = [group.guard, new.guard].map(|guard| guard.unwrap_or(self.graph.always(true)));
-            *earlier = self.graph.select(second, later, *earlier, group.element.bits());
+            let bits = group.element.bits();
+            *earlier = match self.graph.unless(second, first) {
+                Some(_) => self.graph.select(first, *earlier, later, bits),
+                None => self.graph.select(second, later, *earlier, bits),
+            };
             let either = self.graph.logic(looplift_ir::Opcode::Bor, first, second);
             group.guard = (self.graph[either].expr != Expr::Always(true)).then_some(either);
             return Some(group);

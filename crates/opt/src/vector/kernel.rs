@@ -48,6 +48,8 @@ pub struct Kernel {
     pub delays: Vec<Delay>,
     /// Whether lane order is the reverse of the loop's, so that a loop which counts down walks up through memory.
     pub is_flipped: bool,
+    /// Whether it relies on [`LockStep::separable`].
+    pub separates_arrays: bool,
     /// Whether the last iteration must run as scalar code, for a value that leaves the loop.
     pub needs_scalar_end: bool,
 }
@@ -64,6 +66,7 @@ impl Kernel {
             uses: use_counts(nest, id),
             kernel: Kernel::default(),
         };
+        reader.kernel.separates_arrays = allowed.separable && reader.wants_reordering();
         reader.kernel.is_flipped = reader.should_flip();
         reader.read_delays()?;
         reader.kernel.steps = reader.steps(&nest[id].body)?;

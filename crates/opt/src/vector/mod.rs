@@ -161,7 +161,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
         }
     }
     let (_, cycles, scheme) = best.ok_or(refusal.unwrap_or(Refusal::Width))?;
-    Ok(Plan { cycles, repeats: false, scheme, allowed })
+    Ok(Plan { cycles, repeats: kernel.separates_arrays, scheme, allowed })
 }
 
 fn geometric_mean(x: f32, y: f32) -> f32 {

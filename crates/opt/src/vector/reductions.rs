@@ -6,7 +6,7 @@ use looplift_ir::{Facts, FloatCC, Opcode, Type};
 
 use super::Refusal;
 use super::graph::{Expr, Node, Source};
-use super::groups::may_collide;
+
 use super::kernel::Reader;
 use crate::nest::{self, AccessId, Carried, Evolution};
 
@@ -87,7 +87,7 @@ impl Reader<'_> {
         let may_move = |load: AccessId| {
             self.varying.contains(nest[load].value)
                 && nest[load].guard.is_none()
-                && !accesses.iter().any(|&other| may_collide(nest, load, other, 1))
+                && !accesses.iter().any(|&other| self.kernel.may_collide(nest, [load, other], 1))
         };
         let is_late = |&load: &AccessId| !nest[load].is_store && needed.contains(nest[load].value) && !may_move(load);
         nest.is_straight(self.id) && !accesses[first_store..].iter().any(is_late)

@@ -6,19 +6,19 @@ use smallvec::SmallVec;
 use super::Emitter;
 use crate::nest::Values;
 use crate::vector::Refusal;
-use crate::vector::groups::{Group, may_collide};
+use crate::vector::groups::Group;
 
 /// The most elements of a vector that are worth storing one by one.
 const MAX_SCALAR_STORES: u32 = 8;
 
 impl Emitter<'_, '_> {
     pub(super) fn store(&mut self, group: &Group) -> Option<()> {
-        let nest = self.g.nest;
+        let (nest, kernel) = (self.g.nest, self.kernel);
         self.flush_loads(&|loads| {
             loads
                 .members
                 .iter()
-                .any(|load| group.members.iter().any(|store| may_collide(nest, load.access, store.access, 1)))
+                .any(|load| group.members.iter().any(|store| kernel.may_collide(nest, [load.access, store.access], 1)))
         });
         if self.scheme.has_masked_loads || !group.is_dense() {
             return (0..self.state.strip.copies).try_for_each(|copy| {

@@ -1,5 +1,6 @@
 //! Computes the nodes of the graph in lanes of a given width.
 
+use looplift_ir::types::I32;
 use looplift_ir::{Facts, InstBuilder, InstData, Opcode, OpcodeBuilder, Type, Typing, Value};
 use smallvec::SmallVec;
 
@@ -21,6 +22,7 @@ impl Emitter<'_, '_> {
         // A widening product costs no more than the widening alone.
         let is_direct = match data.expr {
             Expr::Const(_) | Expr::Leaf(Source::Uniform(_), ..) => true,
+            Expr::Sum(..) | Expr::Clamp(..) => data.is_uniform,
             Expr::Mul(..) => bits == 2 * home,
             _ => false,
         };
@@ -99,7 +101,7 @@ impl Emitter<'_, '_> {
                 let scalar = self.scalar(node, bits)?;
                 self.splat(scalar, bits)
             }
-            Expr::Clamp(..) if let Some(scalar) = self.scalar(node, bits) => self.splat(scalar, bits),
+            Expr::Clamp(..) | Expr::Sum(..) if let Some(scalar) = self.scalar(node, bits) => self.splat(scalar, bits),
             Expr::Leaf(Source::Counter, ..) if bits <= 32 => self.counters(bits, copy),
             Expr::Leaf(source, ty, signed) if bits == ty.bits().max(self.scheme.base) => {
                 if let Source::Load(access) = source {
@@ -145,6 +147,15 @@ impl Emitter<'_, '_> {
                 }
                 let low = self.g.resize(Type::int(ty.bits().min(bits)), value, false);
                 Some(self.g.resize(wanted, low, signed))
+            }
+            Expr::Sum(ref terms, constant) if self.graph[node].is_uniform && bits <= 32 => {
+                let (terms, constant) = (terms.clone(), self.g.constant(I32, constant));
+                let total = terms.iter().try_fold(constant, |total, &(term, factor)| {
+                    let term = self.scalar(term, 32)?;
+                    let term = self.g.imul_imm(term, factor);
+                    Some(self.g.iadd(term, total))
+                })?;
+                Some(self.g.resize(wanted, total, false))
             }
             Expr::Clamp(x, bounds) if self.graph[x].is_uniform => {
                 let signed = self.graph[x].range.signed_in(32)?;

@@ -84,17 +84,18 @@ impl Graph {
                 (Opcode::Band | Opcode::Bor, _) if x == y => return x,
                 (_, &Expr::Not(inner)) if inner == x => return self.always(opcode != Opcode::Band),
                 // The arms of `if (x) .. else if (z) ..` together run when `x | z`.
-                (Opcode::Bor, &Expr::Logic(Opcode::Band, first, second)) => {
-                    for (negated, rest) in [(first, second), (second, first)] {
-                        if self[negated].expr == Expr::Not(x) || self[x].expr == Expr::Not(negated) {
-                            return self.logic(opcode, x, rest);
-                        }
-                    }
-                }
+                (Opcode::Bor, _) if let Some(rest) = self.unless(y, x) => return self.logic(opcode, x, rest),
                 _ => {}
             }
         }
         self.node(Expr::Logic(opcode, x.min(y), x.max(y)))
+    }
+
+    /// If `x` is `z` and not `y`, gives `z`.
+    pub fn unless(&self, x: Node, y: Node) -> Option<Node> {
+        let Expr::Logic(Opcode::Band, first, second) = self[x].expr else { return None };
+        let is_opposite = |node: Node| self[node].expr == Expr::Not(y) || self[y].expr == Expr::Not(node);
+        [(first, second), (second, first)].into_iter().find(|pair| is_opposite(pair.0)).map(|pair| pair.1)
     }
 
     /// Whether a node is 0 or 1 because of conditions alone.
