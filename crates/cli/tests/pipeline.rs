@@ -58,7 +58,9 @@ fn random_loop(random: &mut Rng, ty: Type, stages: u8, known_count: Option<i64>)
             _ => pool.push(b.op([Opcode::Iadd, Opcode::Isub, Opcode::Bxor, Opcode::Smax][random.usize(..4)], &[x, y])),
         }
     }
-    let mut nexts = vec![b.iadd_imm(params[0], -1)];
+    let minus_one = b.iconst(I32, -1);
+ let decrement = b.infer(Opcode::Iadd, &[params[0], minus_one]).stating(ir::Facts::NSW);
+ let mut nexts = vec![b.value(decrement)];
     nexts.extend(pointers.iter().map(|&pointer| b.iadd_imm(pointer, [1, 1, -1, 2][random.usize(..4)] * i64::from(size))));
     nexts.extend(carried.iter().map(|_| pool[random.usize(..pool.len())]));
     let goes_on = b.icmp_imm(IntCC::SignedGreaterThan, nexts[0], 0);
@@ -90,6 +92,7 @@ fn check_random_loops(target: &str, types: &[Type]) {
 
         looplift_remote::reuse(&mut jit, settings.clone()).unwrap();
         let compiled = jit.define_function(&mut context, func).unwrap_or_else(|error| panic!("{error}\n{case}"));
+        if std::env::var_os("DBG").is_some() { eprintln!("{seed} {stages} {:?}", compiled.remarks.iter().map(|r| &r.text).collect::<Vec<_>>()); }
         let has_stages = |remark: &looplift::Remark| remark.text.contains(&format!("), {stages} stage"));
         pipelined[usize::from(stages) - 1] += usize::from(compiled.remarks.iter().any(has_stages));
         jit.finalize().unwrap();

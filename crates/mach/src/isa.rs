@@ -102,6 +102,16 @@ pub trait Isa: Send + Sync {
         producer.form.timing.latency
     }
 
+    /// Where the [`latency`](Self::latency) is 0, the cycles needed if the two do not share a packet.
+    fn latency_apart(&self, _producer: &MInst, _consumer: &MInst, _link: Link) -> u8 {
+        1
+    }
+
+    /// Whether two accesses that may overlap still act in program order when they share a packet.
+    fn orders_within_packet(&self, _first: &MInst, _second: &MInst) -> bool {
+        false
+    }
+
     /// The units that an instruction takes beyond its form's, as for a constant extender.
     fn extra_needs(&self, _inst: &MInst) -> &'static [Need] {
         &[]

@@ -105,6 +105,8 @@ fn apply(func: &mut MFunction, isa: &dyn Isa, side: Side, problem: &Problem, out
             number = number.next();
         }
         if !inserted.is_empty() {
+            // Its packets no longer hold, so the list scheduler has to find new ones.
+            data.pipelined &= !isa.machine().packets;
             let mut new = inserted.drain(..).zip(func.emitted.drain(..)).peekable();
             let capacity = data.insts.len() + new.len();
             for (index, inst) in

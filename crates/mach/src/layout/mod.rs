@@ -21,6 +21,9 @@ pub(crate) fn run(func: &mut MFunction, isa: &dyn Isa) {
         point_loops_at_their_heads(func);
         order::choose(func);
     }
+    if matches!(func.options.level, OptLevel::O1 | OptLevel::O2) {
+        copy_short_tails(func, isa);
+    }
     place_branches(func, isa);
 }
 
@@ -85,8 +88,40 @@ fn skip_empty_blocks(func: &mut MFunction) {
             edge.block = target[edge.block].unwrap_or(edge.block);
         }
     }
+    drop_unreachable(func);
+}
+
+fn drop_unreachable(func: &mut MFunction) {
     let cfg = Cfg::new(func);
     func.layout.retain(|&block| cfg.is_reachable(block));
+}
+
+/// Replaces a jump to a short block that ends in a branch or a return by a copy of that block.
+fn copy_short_tails(func: &mut MFunction, isa: &dyn Isa) {
+    let most = 4 + usize::from(isa.machine().issue_width);
+    let mut changed = false;
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        let data = &func.blocks[block];
+        let ([edge], Some(last)) = (&data.edges[..], data.insts.last()) else { continue };
+        let (target, tail) = (edge.block, &func.blocks[edge.block]);
+        let would_jump = *last.form == pseudo::CONTINUE && func.layout.get(position + 1) != Some(&target);
+        let is_bound = |inst: &MInst| {
+            let has_label = inst.operands.iter().any(|operand| matches!(operand, Operand::Label(_)));
+            has_label || inst.is(Traits::LOOP_START | Traits::LOOP_END | Traits::CALL | Traits::BARRIER)
+        };
+        let ends_well = tail.table.is_empty() && tail.edges.len() != 1 && tail.counted.is_none();
+        if would_jump && !data.cold && ends_well && tail.insts.len() <= most && !tail.insts.iter().any(is_bound) {
+            let MBlock { insts, edges, taken_percent, .. } = tail.clone();
+            let data = &mut func.blocks[block];
+            data.insts.pop();
+            data.insts.extend(insts);
+            (data.edges, data.taken_percent, changed) = (edges, taken_percent, true);
+        }
+    }
+    if changed {
+        drop_unreachable(func);
+    }
 }
 
 /// A hardware loop goes back to the label that its set-up names. If moves are left on the back

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use smallvec::SmallVec;
 
-use crate::{Area, Isa, Link, MInst, MemoryRef, Operand, RegSet, Traits, pseudo};
+use crate::{Area, Isa, Link, MInst, MemoryRef, Operand, RegSet, RegisterFile, Role, Traits, pseudo};
 
 /// `to` issues at least `latency` cycles after `from`; with 0, later in the same cycle will do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,14 @@ pub struct Dependence {
     pub to: u16,
     /// The least distance in cycles.
     pub latency: u8,
+    /// The least distance, if the two do not share a cycle.
+    pub apart: u8,
+}
+
+impl Dependence {
+    pub(crate) fn new(from: u16, to: u16, latency: u8) -> Dependence {
+        Dependence { from, to, latency, apart: latency }
+    }
 }
 
 /// The last write of a register or unit, and the reads since.
@@ -78,6 +86,17 @@ pub fn may_conflict(a: &MInst, b: &MInst, memory: &[MemoryRef], distance: u32) -
     let Some(moved) = moved.filter(|_| x.root == y.root) else { return true };
     let gap = (i64::from(y.offset) + moved - i64::from(x.offset)) as u32;
     gap < x.bytes || gap.wrapping_neg() < y.bytes
+}
+
+/// Whether two accesses that nothing describes, such as saves of registers, lie apart from one base.
+/// If the base changes between them, that orders them anyway.
+fn are_side_by_side(a: &MInst, b: &MInst, file: &RegisterFile) -> bool {
+    let place = |inst: &MInst| {
+        let base = inst.operands[inst.form.field(Role::Base)?].used().filter(|_| inst.memory.is_none())?;
+        let (start, regs) = (inst.offset_from(base)?, inst.uses().chain(inst.defs()).filter(|&reg| reg != base));
+        Some((base, start, start.checked_add_unsigned(regs.map(|reg| file.spill_bytes(reg.class)).sum())?))
+    };
+    place(a).zip(place(b)).is_some_and(|(a, b)| a.0 == b.0 && (a.2 <= b.1 || b.2 <= a.1))
 }
 
 impl MemoryRef {
@@ -148,8 +167,8 @@ impl Dependences {
             if inst.is(Traits::LOAD | Traits::STORE) {
                 for &from in &self.accesses {
                     let earlier = &insts[usize::from(from)];
-                    if may_conflict(earlier, inst, memory, 0) {
-                        self.list.push(Dependence { from, to, latency: 1 });
+                    if may_conflict(earlier, inst, memory, 0) && !are_side_by_side(earlier, inst, file) {
+                        self.list.push(Dependence::new(from, to, u8::from(!isa.orders_within_packet(earlier, inst))));
                     }
                 }
                 self.accesses.push(to);
@@ -184,15 +203,18 @@ impl Dependences {
         history.readers.push(to);
         if let Some((from, def)) = history.writer {
             let link = def.zip(operand).map_or(Link::State, |(def, operand)| Link::Reg { def: def.into(), operand });
-            let latency = latency(isa, &insts[usize::from(from)], &insts[usize::from(to)], link);
-            self.list.push(Dependence { from, to, latency });
+            let (producer, consumer) = (&insts[usize::from(from)], &insts[usize::from(to)]);
+            let latency = latency(isa, producer, consumer, link);
+            let is_forwarded = latency == 0 && !producer.is_pseudo() && !consumer.is_pseudo() && !consumer.is(Traits::CALL | Traits::EXIT);
+            let apart = if is_forwarded { isa.latency_apart(producer, consumer, link) } else { latency };
+            self.list.push(Dependence { from, to, latency, apart });
         }
     }
 
     fn follow_readers(&mut self, key: usize, to: u16) {
         self.history(key);
         let earlier = self.histories[key].readers.iter().filter(|&&from| from < to);
-        self.list.extend(earlier.map(|&from| Dependence { from, to, latency: 0 }));
+        self.list.extend(earlier.map(|&from| Dependence::new(from, to, 0)));
     }
 
     fn write(&mut self, key: usize, to: u16, operand: Option<u8>, gap: u8) {
@@ -200,7 +222,7 @@ impl Dependences {
         let history = &mut self.histories[key];
         history.readers.clear();
         if let Some((from, _)) = history.writer.replace((to, operand)).filter(|&(from, _)| from != to) {
-            self.list.push(Dependence { from, to, latency: gap });
+            self.list.push(Dependence::new(from, to, gap));
         }
     }
 }

@@ -26,6 +26,8 @@ struct Node {
     successors: Range<u32>,
     waiting_for: u32,
     earliest: u32,
+    /// A cycle after `earliest` in which it would stall, having missed its producer's packet.
+    stalls_in: Option<u32>,
     height: u32,
 }
 
@@ -130,7 +132,9 @@ impl Scheduler {
                     .for_each(|reg| reads_left[reg.index()] += 1);
                 let mut as_written = Peak::default();
                 region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut live, &mut as_written));
-                if region.len() < 3 {
+                // With one instruction a cycle, a spill costs more than the stall that reordering saves.
+                let spills = as_written.anywhere.room(crate::Class::Int, isa.registers()) < 0;
+                if region.len() < 3 || spills && !isa.machine().packets && region.iter().all(|inst| inst.defs().all(|reg| reg.class == crate::Class::Int)) {
                     continue;
                 }
                 self.dependences.find(region, &func.memory, isa);
@@ -183,12 +187,12 @@ impl Scheduler {
         let list = &mut self.dependences.list;
         let body = region.iter().take_while(|inst| !inst.is(CONTROL)).count() as u16;
         for to in body..region.len() as u16 {
-            list.extend((if to == body { 0 } else { to - 1 }..to).map(|from| Dependence { from, to, latency: 0 }));
+            list.extend((if to == body { 0 } else { to - 1 }..to).map(|from| Dependence::new(from, to, 0)));
         }
         list.sort_unstable_by_key(|dependence| dependence.from);
         self.nodes.clear();
         self.nodes.resize(region.len(), Node::default());
-        for (index, &Dependence { from, to, latency }) in list.iter().enumerate().rev() {
+        for (index, &Dependence { from, to, latency, .. }) in list.iter().enumerate().rev() {
             self.nodes[usize::from(to)].waiting_for += 1;
             let height = self.nodes[usize::from(to)].height + u32::from(latency);
             let node = &mut self.nodes[usize::from(from)];
@@ -221,7 +225,8 @@ impl Scheduler {
             let oldest = self.ready.iter().copied().min().unwrap_or(0);
             let mut can_issue = |&index: &u16| {
                 let inst = &region[usize::from(index)];
-                if self.nodes[usize::from(index)].earliest > cycle {
+                let node = &self.nodes[usize::from(index)];
+ if node.earliest > cycle || node.stalls_in == Some(cycle) {
                     return false;
                 }
                 if policy == Policy::InOrder
@@ -254,10 +259,13 @@ impl Scheduler {
             gauge.iter_mut().for_each(|gauge| gauge.issue(inst));
             self.order.push((index, packet.len() > 1));
             for edge in self.nodes[usize::from(index)].successors.clone() {
-                let Dependence { to, latency, .. } = self.dependences.list[edge as usize];
+                let Dependence { to, latency, apart, .. } = self.dependences.list[edge as usize];
                 let node = &mut self.nodes[usize::from(to)];
                 node.earliest = node.earliest.max(cycle + u32::from(latency));
-                node.waiting_for -= 1;
+                if latency == 0 && apart > 1 {
+ node.stalls_in = Some(cycle + 1);
+ }
+ node.waiting_for -= 1;
                 if node.waiting_for == 0 {
                     self.make_ready(to, region);
                 }

@@ -73,17 +73,23 @@ pub(super) struct Body {
     pub params: Vec<[Reg; 3]>,
     /// The registers of the loop that are read after it.
     pub live_out: Vec<Reg>,
-    /// The registers that stay live throughout.
+    /// The registers from outside that every iteration reads.
     pub invariants: Pressure,
     /// Whether the counter is read, which pins each iteration to its pass through the kernel.
     pub reads_counter: bool,
     /// The number of iterations, if it is a constant.
     pub known_trips: Option<u32>,
+    /// Whether copies were added that unrolling could do without.
+    pub has_overlaps: bool,
+    /// The registers that are live throughout but not read, and so can be spilled around the loop.
+    pub bystanders: Pressure,
     sources: HashMap<u32, Source>,
 }
 
 impl Body {
-    pub(super) fn new(func: &mut MFunction, header: Block, cfg: &Cfg, liveness: &Liveness, isa: &dyn Isa) -> Result<Body, Refusal> {
+    /// Without `may_overlap`, a parameter that is still read when its next value is made gets a
+    /// copy; with it, only unrolling keeps the two apart.
+    pub(super) fn new(func: &mut MFunction, header: Block, cfg: &Cfg, liveness: &Liveness, may_overlap: bool, isa: &dyn Isa) -> Result<Body, Refusal> {
         let data = &func.blocks[header];
         let (branch, insts) = data.insts.split_last().ok_or(Refusal::Branches)?;
         if insts.len() > MAX_INSTRUCTIONS {
@@ -104,6 +110,7 @@ impl Body {
             read_later.contains(&reg) || insts.iter().flat_map(MInst::uses).chain(nexts).any(|used| used.whole() == reg)
         };
         let reads_counter = counter.is_some_and(|[counter, _, next]| is_read(counter) || is_read(next));
+        let read_inside: Vec<Reg> = insts.iter().flat_map(MInst::uses).map(Reg::whole).collect();
         let mut body = Body {
             header,
             preheader: entry.block,
@@ -115,9 +122,9 @@ impl Body {
             reads_counter: reads_counter || data.counted.is_some_and(|counted| counted.step != 1),
             known_trips: data.counted.and_then(|counted| Some((counted.count.imm()? as u32).div_ceil(counted.step).max(1))),
             params,
-            sources: HashMap::default(),
+has_overlaps: false, bystanders: Pressure::default(), sources: HashMap::default(),
         };
-        body.separate_params(func);
+        body.separate_params(func, may_overlap);
         body.trace();
         body.float_accesses();
         body.copy_contested_ties(func);
@@ -133,7 +140,9 @@ impl Body {
             }
         }
         for &reg in liveness.live_out(header).iter().chain(counter.as_ref().map(|[counter, ..]| counter)) {
-            body.invariants[reg.class] += i32::from(body.source(reg).is_none());
+            let is_read = counter.is_some_and(|[counter, ..]| counter == reg) || read_inside.contains(&reg);
+let share = if is_read { &mut body.invariants } else { &mut body.bystanders };
+share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
         }
         Ok(body)
     }
@@ -144,14 +153,29 @@ impl Body {
     }
 
     /// Gives a copy to each parameter that does not continue a chain of its own back to an instruction.
-    fn separate_params(&mut self, func: &mut MFunction) {
+    fn separate_params(&mut self, func: &mut MFunction, may_overlap: bool) {
+        let overlaps = |&[param, _, next]: &[Reg; 3]| {
+            let definer = self.insts.iter().position(|inst| inst.defs().any(|reg| reg.whole() == next));
+            definer.is_none_or(|definer| {
+                // What depends on the next value cannot be scheduled before it.
+                let mut tainted: SmallVec<[Reg; 16]> = SmallVec::from_slice(&[next]);
+                self.insts[definer + 1..].iter().any(|inst| {
+                    let depends = inst.uses().any(|reg| tainted.contains(&reg.whole()));
+                    tainted.extend(inst.defs().map(Reg::whole).filter(|_| depends));
+                    let can_float = self.insts[definer].operands.iter().enumerate().any(|(at, _)| self.insts[definer].increment(at).is_some());
+                    depends && inst.uses().any(|reg| reg.whole() == param) && !(can_float && inst.offset_from(param).is_some())
+                })
+            })
+        };
+        let needs_copy: Vec<bool> = self.params.iter().map(|param| !may_overlap && overlaps(param)).collect();
+        self.has_overlaps = needs_copy.contains(&true);
         let mut depths: HashMap<Reg, usize> = self.insts.iter().flat_map(MInst::defs).map(|reg| (reg.whole(), 0)).collect();
         let mut open: Vec<usize> = (0..self.params.len()).collect();
         while !open.is_empty() {
             let continues = |&at: &usize| depths.get(&self.params[at][2]).is_some_and(|&depth| depth < MAX_DISTANCE);
             let at = open.remove(open.iter().position(continues).unwrap_or(0));
             let [param, _, next] = &mut self.params[at];
-            let depth = depths.remove(next).filter(|&depth| depth < MAX_DISTANCE).unwrap_or_else(|| {
+            let depth = depths.remove(next).filter(|&depth| depth < MAX_DISTANCE && !needs_copy[at]).unwrap_or_else(|| {
                 *next = func.copy(param.class, *next);
                 0
             });
@@ -266,8 +290,8 @@ impl Body {
         let has_fixed = self.insts.iter().flat_map(MInst::defs).any(|reg| reg.fixed().is_some());
         match self.insts.len() {
             _ if has_fixed || stage_limit == Some(1) => &[1],
-            0..=16 => &[1, 2, 4],
-            17..=64 => &[1, 2],
+            0..=24 => &[1, 2, 4],
+            25..=64 => &[1, 2],
             _ => &[1],
         }
     }

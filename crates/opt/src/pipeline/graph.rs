@@ -16,9 +16,15 @@ pub(super) struct Edge {
     pub to: usize,
     pub distance: i32,
     pub latency: i32,
+    /// Whether the two may share a cycle, but `to` stalls in the one right after.
+    pub skips_a_cycle: bool,
 }
 
 impl Edge {
+    fn new(from: usize, to: usize, distance: u32, latency: u8) -> Edge {
+        Edge { from, to, distance: distance as i32, latency: latency.into(), skips_a_cycle: false }
+    }
+
     /// The least difference between the two times.
     pub(super) fn delay(&self, interval: u32) -> i32 {
         self.latency - self.distance * interval as i32
@@ -50,7 +56,7 @@ impl Graph {
     pub(super) fn new(body: &Body, memory: &[MemoryRef], isa: &dyn Isa) -> Graph {
         let mut within = Dependences::default();
         within.find(&body.insts, memory, isa);
-        let edges = within.list.iter().map(|it| Edge { from: it.from.into(), to: it.to.into(), distance: 0, latency: it.latency.into() });
+        let edges = within.list.iter().map(|it| Edge { skips_a_cycle: it.latency == 0 && it.apart > 1, ..Edge::new(it.from.into(), it.to.into(), 0, it.latency) });
         let mut load = UnitLoad::default();
         body.insts.iter().flat_map(|inst| needs(inst, isa)).for_each(|need| load.add(&[need], 1));
         let mut graph = Graph {
@@ -64,7 +70,7 @@ impl Graph {
         graph.add_carried_registers(body, isa);
         graph.add_carried_state(body);
         graph.add_carried_memory(body, memory);
-        graph.edges.sort_unstable_by_key(|edge| (edge.from, edge.to, edge.distance, -edge.latency));
+        graph.edges.sort_unstable_by_key(|edge| (edge.from, edge.to, edge.distance, -edge.latency, !edge.skips_a_cycle));
         graph.edges.dedup_by_key(|edge| (edge.from, edge.to, edge.distance));
 
         let (mut low, mut high) = (1, graph.edges.iter().map(|edge| edge.latency as u32).sum::<u32>().max(1));
@@ -82,12 +88,16 @@ impl Graph {
         for value in &body.values {
             for read in value.reads.iter().filter(|read| read.distance > 0) {
                 let link = Link::Reg { def: value.operand, operand: read.operand };
-                let latency = latency(isa, &body.insts[value.node], &body.insts[read.node], link).max(1).into();
-                self.edges.push(Edge { from: value.node, to: read.node, distance: read.distance as i32, latency });
+                let (producer, consumer) = (&body.insts[value.node], &body.insts[read.node]);
+let latency = match latency(isa, producer, consumer, link) {
+    0 if !producer.is_pseudo() && !consumer.is_pseudo() => isa.latency_apart(producer, consumer, link),
+    latency => latency,
+};
+self.edges.push(Edge::new(value.node, read.node, read.distance, latency.max(1)));
             }
             for tie in value.reads.iter().filter(|read| read.is_tied) {
                 for read in value.reads.iter().filter(|read| read.node != tie.node && (read.distance, read.node) < (tie.distance, tie.node)) {
-                    self.edges.push(Edge { from: read.node, to: tie.node, distance: (tie.distance - read.distance) as i32, latency: 0 });
+                    self.edges.push(Edge::new(read.node, tie.node, tie.distance - read.distance, 0));
                 }
             }
         }
@@ -98,12 +108,12 @@ impl Graph {
         for bit in (0..8).map(|bit| 1 << bit).filter(|bit| written & bit != 0) {
             let first = body.insts.iter().position(|inst| inst.state_written() & bit != 0).unwrap_or(0);
             let last = body.insts.iter().rposition(|inst| inst.state_written() & bit != 0).unwrap_or(0);
-            self.edges.push(Edge { from: last, to: first, distance: 1, latency: 1 });
+            self.edges.push(Edge::new(last, first, 1, 1));
             let mut writer = first;
             for (node, inst) in body.insts.iter().enumerate() {
                 if inst.state_read() & bit != 0 {
                     self.state_links.push((writer, node));
-                    self.edges.extend((node > last).then_some(Edge { from: node, to: first, distance: 1, latency: 0 }));
+                    self.edges.extend((node > last).then_some(Edge::new(node, first, 1, 0)));
                 }
                 if inst.state_written() & bit != 0 {
                     writer = node;
@@ -118,7 +128,7 @@ impl Graph {
             for &to in accesses.iter().filter(|&&to| to != from) {
                 let (a, b) = (&body.insts[from], &body.insts[to]);
                 if let Some(distance) = (1..=MAX_STAGES).find(|&distance| may_conflict(a, b, memory, distance)) {
-                    self.edges.push(Edge { from, to, distance: distance as i32, latency: 1 });
+                    self.edges.push(Edge::new(from, to, distance, 1));
                 }
             }
         }
@@ -130,7 +140,7 @@ impl Graph {
         for chain in &self.chains {
             let to = body.values[chain.first].node;
             for read in chain.reads.iter().filter(|read| read.node != to) {
-                edges.push(Edge { from: read.node, to, distance: copies.checked_sub(read.distance)? as i32, latency: 0 });
+                edges.push(Edge::new(read.node, to, copies.checked_sub(read.distance)?, 0));
             }
         }
         Some(edges)

@@ -19,6 +19,7 @@ pub(super) struct Kernel {
     pub order: Vec<usize>,
     /// How many times the kernel is repeated in the loop, so that no value needs a move.
     pub copies: u32,
+    /// What the loop itself needs.
     pub pressure: Pressure,
     /// Where each node stands in `order`.
     position: Vec<u32>,

@@ -87,49 +87,78 @@ fn plan(func: &mut MFunction, header: Block, cfg: &Cfg, liveness: &mut Liveness,
         _ => {}
     }
     let as_written = liveness.pressure(func, header);
-    let mut body = Body::new(func, header, cfg, liveness, cx.isa)?;
-    loop {
-        let graph = Graph::new(&body, &func.memory, cx.isa);
-        let kernel = choose(&body, &graph, counted, as_written, cx.isa)?;
-        // An access whose offset cannot follow its pointer must depend on it after all.
-        if !body.tie_unreachable_offsets(&kernel) {
-            return Ok((body, graph, kernel));
+    let mut attempt = |may_overlap: bool, to_beat: Option<u32>| {
+        let mut body = Body::new(func, header, cfg, liveness, may_overlap, cx.isa)?;
+        loop {
+            let graph = Graph::new(&body, &func.memory, cx.isa);
+            let chosen = choose(&body, &graph, counted, as_written, to_beat, cx.isa);
+            // An access whose offset cannot follow its pointer must depend on it after all.
+            if !chosen.0.as_ref().is_ok_and(|kernel| body.tie_unreachable_offsets(kernel)) {
+                return Ok((body, graph, chosen));
+            }
         }
+    };
+    let (body, graph, (kernel, total)) = attempt(false, None)?;
+    if body.has_overlaps
+        && body.unroll_choices(None).len() > 1
+        && !body.reads_counter
+        && let Ok((body, graph, (Ok(kernel), _))) = attempt(true, Some(total))
+    {
+        return Ok((body, graph, kernel));
     }
+    Ok((body, graph, kernel?))
 }
 
-/// Tries intervals from the lower bound up, and for each the least unrolling first.
-fn choose(body: &Body, graph: &Graph, counted: CountedLoop, as_written: Pressure, isa: &dyn Isa) -> Result<Kernel, Refusal> {
+/// Tries intervals from the lower bound up, and for each the least unrolling first. Also gives the
+/// cycles of the whole loop, pipelined or not.
+fn choose(
+    body: &Body,
+    graph: &Graph,
+    counted: CountedLoop,
+    as_written: Pressure,
+    to_beat: Option<u32>,
+    isa: &dyn Isa,
+) -> (Result<Kernel, Refusal>, u32) {
     let (resources, recurrences) = (graph.resource_bound, graph.recurrence_bound);
     let bound = resources.max(recurrences);
     let mut search = Search::new(body, graph, isa);
     let cycles = search.unpipelined_cycles();
     let is_forced = counted.pipeline == LoopHint::Force || counted.stages != 0;
-    if cycles <= bound && !is_forced {
-        return Err(Refusal::AtBound { cycles, resources, recurrences });
-    }
-    let stage_limit = if body.reads_counter { Some(1) } else { (counted.stages != 0).then(|| u32::from(counted.stages).min(MAX_STAGES)) };
+    let wanted_stages = (counted.stages != 0).then(|| u32::from(counted.stages).min(MAX_STAGES));
+    let stage_limit = if body.reads_counter { Some(1) } else { wanted_stages };
     let trips = body.known_trips.unwrap_or(ASSUMED_TRIPS).min(1 << 16);
     let file = isa.registers();
-    let (mut best, mut best_cycles) = (None, if is_forced { u32::MAX } else { trips * cycles });
-    let mut lacked_registers = false;
+    // The list scheduler knows less about the next iteration, so a kernel that only ties is kept.
+    let (mut best, mut best_cycles) = (None, to_beat.unwrap_or(if is_forced { u32::MAX } else { trips * cycles + 1 }));
+    let mut refusal = Refusal::NoGain { cycles, resources, recurrences };
     let mut interval = bound;
+    if cycles <= bound {
+        refusal = Refusal::AtBound { cycles, resources, recurrences };
+        if body.insts.len() <= 2 && !is_forced {
+            return (Err(refusal), best_cycles);
+        }
+    }
     while trips * interval < best_cycles && interval <= 2 * cycles + 2 && search.has_budget() {
-        for &copies in body.unroll_choices(stage_limit) {
-            let Some(times) = search.schedule(interval, copies, stage_limit) else { continue };
-            let Some(kernel) = Kernel::new(body, graph, times, interval, stage_limit) else { continue };
-            let fits = kernel.pressure.excess(file) <= as_written.excess(file);
-            lacked_registers |= !fits;
-            let total = kernel.total_cycles(trips, body.known_trips.is_some(), cycles);
-            if (fits || counted.stages != 0) && total < best_cycles {
+        let mut try_times = |times: Vec<i32>, stage_limit: Option<u32>| {
+            let kernel = Kernel::new(body, graph, times, interval, stage_limit)?;
+            // A register too many is saved before the loop, and restored after it.
+            let spills = (kernel.pressure.plus(body.bystanders).excess(file) - as_written.excess(file)).max(0) as u32;
+            let total = kernel.total_cycles(trips, body.known_trips.is_some(), cycles) + 2 * spills;
+            if kernel.pressure.excess(file) > 0 && wanted_stages.is_none() {
+                refusal = Refusal::Registers { cycles, resources, recurrences };
+            } else if total < best_cycles {
                 (best, best_cycles) = (Some(kernel), total);
             }
-            break;
+            Some(())
+        };
+        if interval == cycles && wanted_stages.is_none_or(|stages| stages == 1) {
+            search.schedule(interval, 1, Some(1)).and_then(|times| try_times(times, Some(1)));
+        } else {
+            let mut choices = body.unroll_choices(stage_limit).iter();
+            choices.find_map(|&copies| try_times(search.schedule(interval, copies, stage_limit)?, stage_limit));
         }
-        interval += 1 + (interval - bound) / 4 + interval / 32;
+        let next = interval + 1 + (interval - bound) / 4 + interval / 32;
+        interval = if interval < cycles { next.min(cycles) } else { next };
     }
-    best.ok_or(match lacked_registers {
-        true => Refusal::Registers { cycles, resources, recurrences },
-        false => Refusal::NoGain { cycles, resources, recurrences },
-    })
+    (best.ok_or(refusal), best_cycles)
 }

@@ -70,7 +70,9 @@ impl<'a> Search<'a> {
         for node in order {
             let inputs = incoming[node].iter().filter(|edge| edge.distance == 0);
             let earliest = inputs.map(|edge| times[edge.from] + edge.latency).max().unwrap_or(0);
-            times[node] = (earliest..earliest + self.interval as i32).find(|&time| self.try_place(node, time)).unwrap_or(earliest);
+            let stalls = |time: i32| incoming[node].iter().any(|edge| edge.skips_a_cycle && times[edge.from] + 1 == time);
+            let mut window = (earliest..earliest + self.interval as i32).filter(|&time| !stalls(time));
+            times[node] = window.find(|&time| self.try_place(node, time)).unwrap_or(earliest);
         }
         let carried = self.graph.edges.iter().filter(|edge| edge.distance > 0);
         let waits = carried.map(|edge| (times[edge.from] + edge.latency - times[edge.to] + edge.distance - 1) / edge.distance);
@@ -122,7 +124,10 @@ impl<'a> Search<'a> {
                 _ => (earliest[node].min(last.unwrap_or(i32::MAX)).max(first.unwrap_or(i32::MIN)), if first.is_none() && last.is_some() { -1 } else { 1 }),
             };
             let is_allowed = |time: &i32| first.is_none_or(|first| first <= *time) && last.is_none_or(|last| *time <= last);
-            let mut window = (0..interval as i32).map(|step| start + direction * step).take_while(is_allowed);
+            let stalling = |edge: &Edge| if edge.to == node { Some(self.times[edge.from]? + 1) } else { Some(self.times[edge.to]? - 1) };
+            let stalls: SmallVec<[i32; 4]> = before.clone().chain(after.clone()).filter(|edge| edge.skips_a_cycle).filter_map(stalling).collect();
+            let steps = 0..interval as i32 + if stalls.is_empty() { 0 } else { 2 };
+            let mut window = steps.map(|step| start + direction * step).take_while(is_allowed).filter(|time| !stalls.contains(time));
             let time = window.find(|&time| self.try_place(node, time)).or_else(|| {
                 // Coming back to the same time would only undo the last displacement.
                 let again = last_times[node].filter(|&time: &i32| (0..interval as i32).contains(&((time - start) * direction)));
@@ -132,7 +137,7 @@ impl<'a> Search<'a> {
             })?;
             last_times[node] = Some(time);
             for edge in before.chain(after) {
-                if let (Some(from), Some(to)) = (self.times[edge.from], self.times[edge.to]) && to < from + edge.delay(interval) {
+                if let (Some(from), Some(to)) = (self.times[edge.from], self.times[edge.to]) && (to < from + edge.delay(interval) || edge.skips_a_cycle && to == from + 1) {
                     self.remove(if edge.from == node { edge.to } else { edge.from });
                 }
             }
