@@ -22,7 +22,8 @@ fn random_loop(random: &mut Rng, ty: Type, stages: u8, known_count: Option<i64>)
     func.blocks[body].hints = Some(Box::new(LoopHints { stages, ..LoopHints::default() }));
     let size = ty.bytes() as i32;
     let may_overlap = random.u8(..3) == 0;
-    let flags = |pointer: usize| MemFlags::trusted(ty.bytes()).in_scope(if may_overlap { 0 } else { pointer as u16 + 1 });
+    let flags =
+        |pointer: usize| MemFlags::trusted(ty.bytes()).in_scope(if may_overlap { 0 } else { pointer as u16 + 1 });
 
     let mut b = func.at_end(entry);
     let count = known_count.map_or(count, |known| b.iconst(I32, known));
@@ -35,7 +36,13 @@ fn random_loop(random: &mut Rng, ty: Type, stages: u8, known_count: Option<i64>)
     firsts.extend((0..carried_count as i32).map(|index| b.load(ty, flags(0), memory, index * size)));
     b.jump(body, &firsts);
 
-    let params: Vec<Value> = firsts.iter().map(|&first| func.value_type(first)).collect::<Vec<_>>().into_iter().map(|ty| func.add_param(body, ty)).collect();
+    let params: Vec<Value> = firsts
+        .iter()
+        .map(|&first| func.value_type(first))
+        .collect::<Vec<_>>()
+        .into_iter()
+        .map(|ty| func.add_param(body, ty))
+        .collect();
     let (pointers, carried) = params[1..].split_at(POINTERS);
     let mut b = func.at_end(body);
     let mut pool = carried.to_vec();
@@ -59,9 +66,11 @@ fn random_loop(random: &mut Rng, ty: Type, stages: u8, known_count: Option<i64>)
         }
     }
     let minus_one = b.iconst(I32, -1);
- let decrement = b.infer(Opcode::Iadd, &[params[0], minus_one]).stating(ir::Facts::NSW);
- let mut nexts = vec![b.value(decrement)];
-    nexts.extend(pointers.iter().map(|&pointer| b.iadd_imm(pointer, [1, 1, -1, 2][random.usize(..4)] * i64::from(size))));
+    let decrement = b.infer(Opcode::Iadd, &[params[0], minus_one]).stating(ir::Facts::NSW);
+    let mut nexts = vec![b.value(decrement)];
+    nexts.extend(
+        pointers.iter().map(|&pointer| b.iadd_imm(pointer, [1, 1, -1, 2][random.usize(..4)] * i64::from(size))),
+    );
     nexts.extend(carried.iter().map(|_| pool[random.usize(..pool.len())]));
     let goes_on = b.icmp_imm(IntCC::SignedGreaterThan, nexts[0], 0);
     b.brif(goes_on, body, &nexts, exit, &[]);
@@ -92,7 +101,6 @@ fn check_random_loops(target: &str, types: &[Type]) {
 
         looplift_remote::reuse(&mut jit, settings.clone()).unwrap();
         let compiled = jit.define_function(&mut context, func).unwrap_or_else(|error| panic!("{error}\n{case}"));
-        if std::env::var_os("DBG").is_some() { eprintln!("{seed} {stages} {:?}", compiled.remarks.iter().map(|r| &r.text).collect::<Vec<_>>()); }
         let has_stages = |remark: &looplift::Remark| remark.text.contains(&format!("), {stages} stage"));
         pipelined[usize::from(stages) - 1] += usize::from(compiled.remarks.iter().any(has_stages));
         jit.finalize().unwrap();
