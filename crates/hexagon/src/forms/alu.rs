@@ -38,12 +38,22 @@ forms! { ALU_FORMS:
     COMBINE_II = "$d = combine(#$e,#$i)", "011111000iiiiiii --ieeeeeeeedddd0", [d: Out RR, e: In S, i: In S], ALU;
     COMBINE_HALVES = "$d = combine($s.$a,$t.$b)", "111100111abttttt --0sssss000ddddd",
         [d: Out R, s: In R, a: In HALF_INVERTED, t: In R, b: In HALF_INVERTED], ALU;
+    PACK_HALVES = "$d = packhl($s,$t)", "11110101100sssss --0ttttt000dddd0", [d: Out RR, s: In R, t: In R], ALU;
     MUX = "$d = mux($u,$s,$t)", "11110100000sssss --0ttttt0uuddddd", [d: Out R, u: In P, s: In R, t: In R], ALU;
     MUX_RI = "$d = mux($u,$s,#$e)", "011100110uusssss --0eeeeeeeeddddd", [d: Out R, u: In P, s: In R, e: In S], ALU;
     MUX_IR = "$d = mux($u,#$e,$s)", "011100111uusssss --0eeeeeeeeddddd", [d: Out R, u: In P, e: In S, s: In R], ALU;
     MUX_II = "$d = mux($u,#$e,#$i)", "0111101uuiiiiiii --ieeeeeeeeddddd", [d: Out R, u: In P, e: In S, i: In S], ALU;
 
     // Two halfwords in one register
+    ADD_2H = "$d = vaddh($s,$t)", "11110110000sssss --0ttttt000ddddd", [d: Out R, s: In R, t: In R], ALU;
+    SUB_2H = "$d = vsubh($s,$t)", "11110110100ttttt --0sssss000ddddd", [d: Out R, s: In R, t: In R], ALU;
+    AVG_2H = "$d = vavgh($s,$t)", "11110111000sssss --0ttttt000ddddd", [d: Out R, s: In R, t: In R], ALU_LONG;
+    ADD_SAT_2H = "$d = vaddh($s,$t):sat", "11110110001sssss --0ttttt000ddddd", [d: Out R, s: In R, t: In R], ALU_LONG;
+    SUB_SAT_2H = "$d = vsubh($s,$t):sat", "11110110101ttttt --0sssss000ddddd", [d: Out R, s: In R, t: In R], ALU_LONG;
+    ADD_SAT_2UH = "$d = vadduh($s,$t):sat", "11110110011sssss --0ttttt000ddddd", [d: Out R, s: In R, t: In R], ALU_LONG;
+    SUB_SAT_2UH = "$d = vsubuh($s,$t):sat", "11110110111ttttt --0sssss000ddddd", [d: Out R, s: In R, t: In R], ALU_LONG;
+    AVG_ROUND_2H = "$d = vavgh($s,$t):rnd", "11110111001sssss --0ttttt000ddddd", [d: Out R, s: In R, t: In R], ALU_LONG;
+
     // Comparisons
     CMP_EQ = "$d = $ncmp.eq($s,$t)", "11110010000sssss --0ttttt000n00dd",
         [d: Out P, n: In SENSE, s: In R, t: In R], ALU;
@@ -96,6 +106,9 @@ forms! { ALU_FORMS:
     P_AND_NOT = "$d = and($s,!$t)", "01101011011000tt --0000ss000000dd", [d: Out P, s: In P, t: In P], XTYPE;
     P_OR_NOT = "$d = or($s,!$t)", "01101011111000tt --0000ss000000dd", [d: Out P, s: In P, t: In P], XTYPE;
     P_NOT = "$d = not($s)", "01101011110000ss --000000000000dd", [d: Out P, s: In P], XTYPE;
+    P_ANY = "$d = any8($s)", "01101011100000ss --000000000000dd", [d: Out P, s: In P], XTYPE;
+    P_ALL = "$d = all8($s)", "01101011101000ss --000000000000dd", [d: Out P, s: In P], XTYPE;
     P_FROM_R = "$d = $s", "10000101010sssss --000000000000dd", [d: Out P, s: In R], XTYPE;
     R_FROM_P = "$d = $s", "10001001010000ss --000000000ddddd", [d: Out R, s: In P], XTYPE;
+    P_TO_BYTES = "$d = mask($t)", "1000011000000000 --0000tt000dddd0", [d: Out RR, t: In P], XTYPE;
 }

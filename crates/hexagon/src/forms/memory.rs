@@ -71,6 +71,23 @@ forms! { MEMORY_FORMS:
         [d: Out RR, s: In R, t: In R, i: In U, p: In P, n: In SENSE, w: In FRESH], LOAD.is(LOADS);
 
     // Bytes that become halfwords
+    LOAD_2B = "$d = membh($s+#$e)", "10010ee0001sssss --eeeeeeeeeddddd",
+        [d: Out R, s: Base R, e: Offset S2], LOAD.is(LOADS), POST_INCREMENT => LOAD_2B_POST;
+    LOAD_2UB = "$d = memubh($s+#$e)", "10010ee0011sssss --eeeeeeeeeddddd",
+        [d: Out R, s: Base R, e: Offset S2], LOAD.is(LOADS), POST_INCREMENT => LOAD_2UB_POST;
+    LOAD_4B = "$d = membh($s+#$e)", "10010ee0111sssss --eeeeeeeeedddd0",
+        [d: Out RR, s: Base R, e: Offset S4], LOAD.is(LOADS), POST_INCREMENT => LOAD_4B_POST;
+    LOAD_4UB = "$d = memubh($s+#$e)", "10010ee0101sssss --eeeeeeeeedddd0",
+        [d: Out RR, s: Base R, e: Offset S4], LOAD.is(LOADS), POST_INCREMENT => LOAD_4UB_POST;
+    LOAD_2B_POST = "$d = membh($x++#$i)", "10011010001xxxxx --00000iiiiddddd",
+        [d: Out R, x: SteppedBase R, i: Offset S2], LOAD.is(LOADS);
+    LOAD_2UB_POST = "$d = memubh($x++#$i)", "10011010011xxxxx --00000iiiiddddd",
+        [d: Out R, x: SteppedBase R, i: Offset S2], LOAD.is(LOADS);
+    LOAD_4B_POST = "$d = membh($x++#$i)", "10011010111xxxxx --00000iiiidddd0",
+        [d: Out RR, x: SteppedBase R, i: Offset S4], LOAD.is(LOADS);
+    LOAD_4UB_POST = "$d = memubh($x++#$i)", "10011010101xxxxx --00000iiiidddd0",
+        [d: Out RR, x: SteppedBase R, i: Offset S4], LOAD.is(LOADS);
+
     // Stores
     STORE_B = "memb($s+#$e) = $t", "10100ee1000sssss --ettttteeeeeeee",
         [s: Base R, e: Offset S, t: In R], STORE.is(STORES), INDEXED => STORE_B_X, PREDICATED => STORE_B_IF,

@@ -6,12 +6,12 @@
 
 use looplift_ir::types::{F32, I8, I16, I32, I64};
 use looplift_ir::{FloatCC, InstData, IntCC, Opcode, Payload, Value};
-use looplift_mach::{Form, Operation, Reg};
+use looplift_mach::{Class, Form, Operation, Reg};
 
 use super::{Memo, Rule, Selector};
 use crate::forms::*;
 
-/// A predicate, all ones or all zeros, that holds a condition or its opposite.
+/// A predicate that holds a condition or a mask, or its opposite. A condition is all ones or all zeros.
 #[derive(Clone, Copy)]
 pub(super) struct Test {
     pub predicate: Reg,
@@ -127,6 +127,7 @@ impl Selector<'_, '_> {
         match (def.opcode, def.payload, &def.args[..]) {
             (Opcode::Icmp, Payload::IntCC(condition), &[a, b]) => Some(self.compare(condition, a, b, depth)),
             (Opcode::Fcmp, Payload::FloatCC(condition), &[a, b]) => Some(self.compare_floats(condition, a, b)),
+            (Opcode::VanyTrue | Opcode::VallTrue, _, &[mask]) => self.test_lanes(mask, def.opcode == Opcode::VanyTrue),
             _ if depth == 0 => None,
             (Opcode::Uextend, _, &[narrow]) if self.is_boolean(narrow) => Some(self.test_within(narrow, depth - 1)),
             (Opcode::Bxor, _, &[a, b]) if self.is_boolean(a) && self.constant(b) == Some(1) => {
@@ -143,16 +144,20 @@ impl Selector<'_, '_> {
         }
     }
 
-    fn combine_tests(&mut self, opcode: Opcode, a: Test, b: Test) -> Test {
+    pub(super) fn combine_tests(&mut self, opcode: Opcode, a: Test, b: Test) -> Test {
+        let [and, and_not, or, or_not, xor] = match a.predicate.class {
+            Class::Pred => [&P_AND, &P_AND_NOT, &P_OR, &P_OR_NOT, &P_XOR],
+            _ => [&Q_AND, &Q_AND_NOT, &Q_OR, &Q_OR_NOT, &Q_XOR],
+        };
         if opcode == Opcode::Bxor {
-            return Test::new(op!(self, &P_XOR, a.predicate, b.predicate)).negated_if(a.is_negated != b.is_negated);
+            return Test::new(op!(self, xor, a.predicate, b.predicate)).negated_if(a.is_negated != b.is_negated);
         }
         // With `a` negated, De Morgan's law moves the negation to the result.
         let form = match ((opcode == Opcode::Band) != a.is_negated, a.is_negated != b.is_negated) {
-            (true, false) => &P_AND,
-            (true, true) => &P_AND_NOT,
-            (false, false) => &P_OR,
-            (false, true) => &P_OR_NOT,
+            (true, false) => and,
+            (true, true) => and_not,
+            (false, false) => or,
+            (false, true) => or_not,
         };
         Test::new(op!(self, form, a.predicate, b.predicate)).negated_if(a.is_negated)
     }
@@ -243,14 +248,15 @@ impl Selector<'_, '_> {
         test.expect("each condition or its complement has an instruction")
     }
 
-    fn select(&mut self) -> Reg {
+    pub(super) fn select(&mut self) -> Reg {
         let [condition, a, b] = self.args();
         let test = self.test(condition);
         let (a, b) = test.arms(a, b);
         if self.data.ty.bytes() == 8 {
             return op!(self, &MUX_D, test.predicate, a, b);
         }
-        match (self.immediate(&MUX_IR, a), self.immediate(&MUX_RI, b)) {
+        let immediate = |value| self.immediate(&MUX_IR, value).filter(|_| !self.data.ty.is_vector());
+        match (immediate(a), immediate(b)) {
             (Some(a), Some(b @ -128..128)) => op!(self, &MUX_II, test.predicate, a, b),
             (Some(a), _) => op!(self, &MUX_IR, test.predicate, a, b),
             (_, Some(b)) => op!(self, &MUX_RI, test.predicate, a, b),

@@ -144,6 +144,9 @@ impl Selector<'_, '_> {
         {
             return self.extract(source, ty.bits(), offset, is_signed);
         }
+        if let Some((word, offset @ 1..)) = self.place_of_lane(value) {
+            return self.extract(word, ty.bits(), offset, is_signed);
+        }
         match (ty, is_signed) {
             (I8, false) => op!(self, &AND_I, value, 255),
             (I8, true) => op!(self, &SXTB, value),
@@ -314,7 +317,11 @@ impl Selector<'_, '_> {
 
     /// The operand that `value` is the complement of.
     pub(super) fn complemented(&self, value: Value) -> Option<Value> {
-        let by_xor = || self.ir.operands_of(value, Opcode::Bxor).filter(|&[_, ones]| self.constant(ones) == Some(-1));
+        let by_xor = || {
+            self.ir
+                .operands_of(value, Opcode::Bxor)
+                .filter(|&[_, ones]| self.constant(ones) == Some(-1) && !self.type_of(value).is_mask())
+        };
         self.ir.operands_of(value, Opcode::Bnot).map(|[inner]| inner).or_else(|| by_xor().map(|[inner, _]| inner))
     }
 

@@ -197,6 +197,11 @@ impl Selector<'_, '_> {
             self.access(of_constant, inputs);
             return;
         }
+        if let Some((word, 16)) = self.place_of_lane(value).filter(|_| form == &STORE_H) {
+            inputs.push(word.into());
+            self.access(&STORE_HIGH, inputs);
+            return;
+        }
         let is_cut = self.type_of(value) == I64 && bytes < 8;
         inputs.push(if is_cut { self.low_word(value) } else { self.reg(value) }.into());
         self.access(form, inputs);

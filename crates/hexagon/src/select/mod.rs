@@ -29,6 +29,7 @@ mod float;
 mod integer;
 mod memory;
 mod multiply;
+mod vector;
 
 use alloc::format;
 use core::ops::{Deref, DerefMut};
@@ -43,7 +44,6 @@ use crate::forms::*;
 
 pub(crate) fn classes(ty: Type, hvx: bool) -> Option<&'static [Class]> {
     Some(match (ty.bytes(), ty.is_vector()) {
-        _ if ty.is_vector() => return None,
         (..=4, false) | (4, true) if !ty.is_mask() => &[Class::Int],
         (8, true) if ty.is_mask() => &[Class::Pred],
         // No instruction works on two floats at once, so they need not share a pair.
@@ -102,6 +102,9 @@ pub(crate) fn rule(operation: &Operation, hvx: bool) -> Option<Rule> {
     let (ty, input) = (operation.ty, operation.input);
     if !has_registers(ty) || !has_registers(input) {
         return None;
+    }
+    if ty.is_vector() || input.is_vector() {
+        return vector::rule(operation);
     }
     memory::rule(operation)
         .or_else(|| compare::rule(operation))
@@ -182,6 +185,14 @@ impl Input for bool {
 enum Memo {
     Predicate,
     NegatedPredicate,
+    /// The predicate that has its low byte.
+    LowByte,
+    /// The word that it repeats.
+    RepeatedWord,
+    /// The word that repeats the low half of its lanes.
+    NarrowWord,
+    /// From here up, a pair made of it and another value.
+    FirstPair,
 }
 
 impl Selector<'_, '_> {
@@ -247,8 +258,12 @@ impl Selector<'_, '_> {
     /// A register that holds any 64 bits.
     fn pair_constant(&mut self, bits: i64) -> Reg {
         let (high, low) = ((bits >> 32) as i32, bits as i32);
-        match (i8::try_from(high), i8::try_from(low)) {
-            (_, Ok(_)) => op!(self, &COMBINE_II, high, low),
+        match i8::try_from(low) {
+            Ok(_) => op!(self, &COMBINE_II, high, low),
+            _ if high == low => {
+                let word = op!(self, &SET, low);
+                op!(self, &COMBINE, word, word)
+            }
             _ => op!(self, &COMBINE_IR, high, op!(self, &SET, low)),
         }
     }
