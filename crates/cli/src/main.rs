@@ -8,6 +8,7 @@ mod explain;
 mod filetest;
 mod input;
 mod output;
+mod reduce;
 mod run;
 mod stages;
 mod targets;
@@ -45,6 +46,8 @@ enum Command {
     Test(filetest::Test),
     /// Write an HTML page that says why each loop is fast or slow
     Explain(explain::Explain),
+    /// Shrink a file that fails to compile, or that runs wrongly, to a small filetest
+    Reduce(reduce::Reduce),
     /// List the CPUs, their features, and the passes
     Targets,
 }
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::Reduce(command) => command.run(),
         Command::Targets => targets::list(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

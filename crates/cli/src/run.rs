@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use clap::Args;
 use looplift::ir::interpreter::Interpreter;
 use looplift::ir::{self, DataValue};
-use looplift::{Context, Error, Module, Settings, Target};
+use looplift::{Context, Error, Module, Settings};
 
 use crate::arguments::{BadUsage, CodeArguments, TargetArguments, suggest};
 use crate::input::InputArguments;
@@ -28,16 +28,16 @@ pub struct Run {
     code: CodeArguments,
 }
 
-type Call = (String, Vec<DataValue>);
+pub type Call = (String, Vec<DataValue>);
 
 /// The stack that a call may use with `--stack-limit`; every emulated machine has more.
-pub const STACK_BYTES: u32 = 1 << 20;
+const STACK_BYTES: u32 = 1 << 20;
 
 impl Run {
     pub fn run(self) -> Result<()> {
         let (target, settings) = (self.target.optional()?, self.code.settings()?);
         let source = self.input.read()?;
-        let mut module = source.parse(target.as_ref())?;
+        let module = source.parse(target.as_ref())?;
         looplift::verify(&module).map_err(|error| source.locate(error))?;
         let calls = self.call.iter().map(|text| parse_call(text, &module)).collect::<Result<Vec<_>>>()?;
 
@@ -47,28 +47,31 @@ impl Run {
                 print(&interpreter.call(name, arguments).map_err(|error| anyhow!("{}: {error}", source.name))?)
             });
         };
-        // The inliner drops a local function once nothing in the module calls it.
-        let called = module.functions.iter_mut().filter(|func| calls.iter().any(|(name, _)| *name == func.name));
-        called.for_each(|func| func.linkage = ir::Linkage::Export);
-        let mut jit = self.load(module, &target, settings).map_err(|error| source.locate(error))?;
+        let mut jit = looplift_remote::emulate(&target, Settings::default())?;
+        jit.executor().set_timeout(Duration::from_secs(self.timeout))?;
+        let called: Vec<_> = calls.iter().map(|(name, _)| &**name).collect();
+        load(&mut jit, module, &called, Settings { explicit_traps: true, ..settings })
+            .map_err(|error| source.locate(error))?;
         calls
             .iter()
             .try_for_each(|(name, arguments)| print(&jit.call(name, arguments).map_err(|error| source.locate(error))?))
     }
+}
 
-    fn load(&self, module: ir::Module, target: &Target, settings: Settings) -> Result<EmulatedJit, Error> {
-        let mut jit = looplift_remote::emulate(target, Settings { explicit_traps: true, ..settings })?;
-        jit.executor().set_timeout(Duration::from_secs(self.timeout))?;
-        jit.set_stack_bytes(STACK_BYTES);
-        jit.define_module(&mut Context::default(), module)?;
-        jit.finalize()?;
-        Ok(jit)
-    }
+/// Replaces what an emulator has by a module, whose functions with these names will be `called`.
+pub fn load(jit: &mut EmulatedJit, mut module: ir::Module, called: &[&str], settings: Settings) -> Result<(), Error> {
+    // The inliner drops a local function once nothing in the module calls it.
+    let locals = module.functions.iter_mut().filter(|func| func.linkage == ir::Linkage::Local);
+    locals.filter(|func| called.contains(&&*func.name)).for_each(|func| func.linkage = ir::Linkage::Export);
+    looplift_remote::reuse(jit, settings)?;
+    jit.set_stack_bytes(STACK_BYTES);
+    jit.define_module(&mut Context::default(), module)?;
+    jit.finalize()
 }
 
 pub type EmulatedJit = looplift::Jit<looplift_remote::Emulator>;
 
-fn parse_call(text: &str, module: &ir::Module) -> Result<Call> {
+pub fn parse_call(text: &str, module: &ir::Module) -> Result<Call> {
     ir::text::parse_call(text, module).map_err(|error| {
         let name = text.split('(').next().unwrap_or_default().trim().trim_start_matches('%');
         let is_known = module.functions.iter().any(|func| func.name == name);

@@ -45,6 +45,9 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The names that [`flag`](Self::flag) takes.
+    pub const FLAGS: [&str; 5] = ["pic", "explicit_traps", "stack_limit", "fuel", "context_register"];
+
     /// The default settings at another level.
     pub fn at(level: OptLevel) -> Settings {
         Settings { level, ..Settings::default() }

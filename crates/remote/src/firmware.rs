@@ -20,7 +20,7 @@ pub fn build(target: &Target, board: &Board) -> Result<Vec<u8>, Error> {
     let data = board.boot + PAGE;
     let mut rom = Rom::new(target.clone(), board.boot..data, Some(data..data + PAGE));
     let vector_table = rom.allocate(MemoryKind::Code, 4 * VECTOR_COUNT as u32, 4)?;
-    let (mut jit, mut context) = (Jit::new(rom, Settings::at(OptLevel::O0)), Context::default());
+    let (mut jit, mut context) = (Jit::new(rom, Settings::at(OptLevel::O1)), Context::default());
     let mut fault_frame_bytes = 0;
     for func in monitor::program(board.is_bare_metal()).functions {
         let compiled = jit.define_function(&mut context, func)?;

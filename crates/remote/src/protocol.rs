@@ -14,8 +14,9 @@ enum Request {
 }
 
 /// The first word of the answer to a call.
-const RETURNED: u32 = 0;
+pub(crate) const RETURNED: u32 = 0;
 const FAULTED: u32 = 1;
+pub(crate) const CLOBBERED: u32 = 2;
 
 /// The executor for a processor that runs the monitor at the other end of a byte stream.
 ///
@@ -123,6 +124,7 @@ impl<Stream: Read + Write> Executor for Remote<Stream> {
         let error = match answer.map(u32::from_le_bytes) {
             [RETURNED, result] => return Ok(result),
             [FAULTED, at] => Error::Fault { cause: format!("a fault at {at:#x}"), address: Some(at), trap: None },
+            [CLOBBERED, _] => Error::Execution("the code changed a register that it must preserve".into()),
             _ => Error::Execution("the monitor's answer is garbled; the code may have overwritten it".into()),
         };
         Err(self.fail(error))

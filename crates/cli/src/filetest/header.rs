@@ -79,7 +79,7 @@ impl Header {
             Some(setting) => *setting = true,
             // Cranelift's other settings have these shapes, and change no result.
             None if flag.contains('=') || flag.starts_with("enable_") || flag == "preserve_frame_pointers" => {}
-            None => bail!("the settings are pic, explicit_traps, stack_limit, fuel and context_register"),
+            None => bail!("the settings are {}", Settings::FLAGS.join(", ")),
         }
         Ok(())
     }

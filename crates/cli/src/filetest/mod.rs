@@ -15,6 +15,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
 use crate::arguments::{CodeArguments, TargetArguments};
+use crate::input::Source;
+use crate::run::Call;
 use runner::{Plan, Runner};
 
 #[derive(Args)]
@@ -84,6 +86,12 @@ impl Test {
         writeln!(io::stdout(), "{calls} calls checked\n{} passed, {failed} failed", files.len() - failed)?;
         if failed == 0 { Ok(()) } else { Err(Failures.into()) }
     }
+}
+
+/// The calls of a file's run lines; none if it is not a filetest.
+pub fn calls(source: &Source, module: &looplift::ir::Module) -> Vec<Call> {
+    let functions = expect::parse(source, module).unwrap_or_default();
+    functions.iter().flat_map(|func| func.runs.iter().map(|(_, run)| (func.name.clone(), run.args.clone()))).collect()
 }
 
 fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {

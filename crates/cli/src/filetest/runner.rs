@@ -14,7 +14,7 @@ use super::assemble;
 use super::expect::{self, Expectations};
 use super::header::{Header, Kind, TestLine};
 use crate::input::{Format, Source};
-use crate::run::{EmulatedJit, STACK_BYTES};
+use crate::run::{EmulatedJit, load};
 
 /// What the command line asks of every file.
 pub struct Plan {
@@ -184,12 +184,14 @@ impl<'a> Runner<'a> {
     fn execute(&mut self, file: &File, target: &Target, settings: Settings) -> Result<()> {
         let (trapping, returning): (Vec<_>, Vec<_>) =
             file.runs().partition(|(.., run)| matches!(run.expected, Expected::Trap(_)));
+        let called: Vec<_> =
+            file.functions.iter().filter(|func| !func.runs.is_empty()).map(|func| &*func.name).collect();
         let key = target.to_string();
         let mut jit = match self.emulators.entry(key.clone()) {
             Entry::Occupied(entry) => entry.remove(),
             Entry::Vacant(_) => looplift_remote::emulate(target, Settings::default())?,
         };
-        load(&mut jit, file.module, settings.clone())?;
+        load(&mut jit, file.module.clone(), &called, settings.clone())?;
         self.check_runs(returning, |name, run| call(&mut jit, name, run))?;
         if let Some(&(name, line, run)) = trapping.first() {
             if !settings.explicit_traps {
@@ -198,7 +200,7 @@ impl<'a> Runner<'a> {
                     Err(Error::Fault { trap: Some(trap), .. }) if run.check_trap(trap.code).is_ok() => {}
                     other => bail!("line {line}: expected the processor to stop at this trap, but got {other:?}"),
                 }
-                load(&mut jit, file.module, Settings { explicit_traps: true, ..settings })?;
+                load(&mut jit, file.module.clone(), &called, Settings { explicit_traps: true, ..settings })?;
             }
             self.check_runs(trapping, |name, run| call(&mut jit, name, run)).context("with explicit traps")?;
         }
@@ -234,13 +236,6 @@ fn check_without_target(kind: Kind, file: &File) -> Result<()> {
         Kind::Error => expected.check_error(ir::verify(func).err().map(|error| error.to_string()), &tags),
         Kind::Optimize | Kind::Compile => bail!("this test needs a `target` line"),
     })
-}
-
-fn load(jit: &mut EmulatedJit, module: &ir::Module, settings: Settings) -> Result<(), Error> {
-    looplift_remote::reuse(jit, settings)?;
-    jit.set_stack_bytes(STACK_BYTES);
-    jit.define_module(&mut Context::default(), module.clone())?;
-    jit.finalize()
 }
 
 fn call(jit: &mut EmulatedJit, name: &str, run: &Run) -> Result<Outcome> {

@@ -5,6 +5,7 @@ mod files;
 mod filetest;
 mod manual;
 mod objects;
+mod reduce;
 mod usage;
 
 use std::fs;

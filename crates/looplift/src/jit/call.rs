@@ -9,12 +9,17 @@ use core::ops::Range;
 use super::link::state_data;
 use super::{Executor, Jit, MemoryKind};
 use crate::ir::types::I32;
-use crate::ir::{AbiParam, DataValue, Function, HashMap, MemFlags, OpcodeBuilder, Signature, SourceLoc, TrapCode};
+use crate::ir::{
+    AbiParam, DataValue, Facts, Function, HashMap, MemFlags, OpcodeBuilder, Signature, SourceLoc, TrapCode,
+};
 use crate::runtime::{self, ENTRY_SYMBOL, STATE_SYMBOL, TRAPPED, Trap};
 use crate::{Error, OptLevel, Settings};
 
 /// The alignment of the block; every value in it is aligned to its size, up to this.
 const BLOCK_ALIGN: u32 = 128;
+
+/// Fills the block. The unspecified bits above a narrow argument come from it, so code that relies on them fails early.
+const JUNK: u8 = 0xa5;
 
 #[derive(Default)]
 pub(super) struct Calls {
@@ -49,7 +54,7 @@ impl<E: Executor> Jit<E> {
         let trampoline = self.trampoline(signature)?;
         let size = block_bytes(&signature.params).max(block_bytes(&signature.returns));
         let block = self.argument_block(size)?;
-        let mut bytes = alloc::vec![0; size as usize];
+        let mut bytes = alloc::vec![JUNK; size as usize];
         bytes[..4].copy_from_slice(&function.to_le_bytes());
         for (argument, place) in arguments.iter().zip(places(&signature.params)) {
             bytes[place].copy_from_slice(&argument.bytes);
@@ -147,7 +152,7 @@ impl<E: Executor> Jit<E> {
     /// Compiles and links a function of the JIT's own, which is never freed or replaced.
     fn link_support(&mut self, func: Function, stack_limit: bool) -> Result<u32, Error> {
         let explicit_traps = self.settings.explicit_traps;
-        let settings = Settings { stack_limit, explicit_traps, ..self.settings.for_support(OptLevel::O0) };
+        let settings = Settings { stack_limit, explicit_traps, ..self.settings.for_support(OptLevel::O1) };
         let name = func.name.clone();
         let compiled = self.context.compile(self.executor.target(), &settings, func)?;
         self.link([compiled].into(), Vec::new())?;
@@ -161,14 +166,14 @@ impl<E: Executor> Jit<E> {
 fn places(values: &[AbiParam]) -> impl Iterator<Item = Range<usize>> {
     values.iter().scan(4_u32, |end, value| {
         let size = value.value_type.bytes();
-        let start = end.next_multiple_of(size.min(BLOCK_ALIGN));
+        let start = end.next_multiple_of(size.clamp(4, BLOCK_ALIGN));
         *end = start + size;
         Some(start as usize..*end as usize)
     })
 }
 
 fn block_bytes(values: &[AbiParam]) -> u32 {
-    places(values).last().map_or(4, |place| place.end as u32)
+    places(values).last().map_or(4, |place| place.end.next_multiple_of(4) as u32)
 }
 
 fn build_trampoline(name: String, signature: &Signature) -> Function {
@@ -178,8 +183,14 @@ fn build_trampoline(name: String, signature: &Signature) -> Function {
     let mut at = func.at_end(func.entry());
 
     let callee = at.load(I32, MemFlags::trusted(4), block, 0);
-    let load =
-        |(param, place): (&AbiParam, Range<usize>)| at.load(param.value_type, flags(&place), block, place.start as i32);
+    let load = |(param, place): (&AbiParam, Range<usize>)| {
+        let (ty, offset) = (param.value_type, place.start as i32);
+        if ty.is_vector() || ty.bytes() >= 4 {
+            return at.load(ty, flags(&place), block, offset);
+        }
+        let word = at.load(I32, MemFlags::trusted(4).with(Facts::VOLATILE), block, offset);
+        at.ireduce(ty, word)
+    };
     let arguments: Vec<_> = signature.params.iter().zip(places(&signature.params)).map(load).collect();
     let call = at.call_indirect(callee_signature, callee, &arguments);
     for (result, place) in at.func.results(call).to_vec().into_iter().zip(places(&signature.returns)) {

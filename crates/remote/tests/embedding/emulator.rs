@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use looplift::{Cpu, Error, Executor, Settings, Target};
-use looplift_remote::Guarded;
+use looplift::{Cpu, Error, Executor, MemoryKind, Settings, Target};
+use looplift_remote::{Emulator, Guarded};
 
 use crate::{call, constant_function, load, start, targets};
 
@@ -67,6 +67,23 @@ fn traps_overflows_and_hangs_are_errors() {
         let mut jit = fresh();
         jit.executor().set_timeout(Duration::from_millis(200)).unwrap();
         assert!(call(&mut jit, "spin", &[]).unwrap_err().to_string().contains("hung"));
+    }
+}
+
+#[test]
+fn a_changed_callee_saved_register_is_noticed() {
+    // `mov r9, #0` or `vmov s20, r0`, and `bx lr`; then `{ r20 = #0; jumpr r31 }`.
+    let cases: [(_, &[u16], _); 3] = [
+        ("cortex-m3", &[0xf04f, 0x0900, 0x4770], 1),
+        ("cortex-m55", &[0xee0a, 0x0a10, 0x4770], 1),
+        ("hexagonv66", &[0x4014, 0x7800, 0xc000, 0x529f], 0),
+    ];
+    for (target, code, thumb_bit) in cases {
+        let mut emulator = Emulator::start(&target.parse().unwrap()).unwrap();
+        let address = emulator.allocate(MemoryKind::Code, 8, 4).unwrap();
+        emulator.write_code(address, &code.iter().flat_map(|half| half.to_le_bytes()).collect::<Vec<_>>()).unwrap();
+        let outcome = emulator.call(address + thumb_bit, [0; 4]);
+        assert!(outcome.as_ref().is_err_and(|error| error.to_string().contains("preserve")), "{target}: {outcome:?}");
     }
 }
 
