@@ -83,6 +83,18 @@ impl Checker {
         })
     }
 
+    /// Panics with a reduced filetest if a case fails. Tells whether it ended soon enough to be checked.
+    pub fn assert_right(&mut self, oracle: Oracle, case: &Case) -> bool {
+        let expected = match case.expected() {
+            Err(ir::interpreter::Error::OutOfSteps) => return false,
+            expected => expected.unwrap_or_else(|error| panic!("the generator made a bad case: {error}")),
+        };
+        if let Err(failure) = self.check(oracle, case, &expected) {
+            panic!("{}", self.report(oracle, case, failure));
+        }
+        true
+    }
+
     /// Gives a small case that fails in the same way, as a filetest that starts with the failure.
     pub fn report(&mut self, oracle: Oracle, case: &Case, mut failure: Failure) -> String {
         let counts = self.counts.clone();

@@ -9,6 +9,7 @@ mod case;
 mod check;
 mod dice;
 mod generate;
+pub mod robustness;
 
 pub use case::{Case, Outcome};
 pub use check::{Checker, Failure, Oracle};
@@ -37,4 +38,24 @@ impl Checker {
         self.settings.level = dice.pick(&[levels, levels, &[O1, Os, O2]].concat());
         self.settings.pic = dice.chance(10);
     }
+}
+
+/// The body of a differential cargo-fuzz target. It panics with a reduced filetest if a case fails.
+pub fn check_bytes(oracle: Oracle, bytes: &[u8]) {
+    thread_local! {
+        static CHECKERS: std::cell::RefCell<Vec<Checker>> = checkers().into();
+    }
+    let mut dice = Dice::from_bytes(bytes);
+    let generator = dice.pick(&[Generator::Flow, Generator::Flow, Generator::Nest, Generator::Table]);
+    CHECKERS.with_borrow_mut(|checkers| {
+        let checker = &mut checkers[dice.below(TARGETS.len() as u32) as usize];
+        checker.choose_settings(generator, &mut dice);
+        let case = generator.case(&mut dice, &checker.target);
+        checker.assert_right(oracle, &case);
+    });
+}
+
+/// A checker for each of the [`TARGETS`].
+pub fn checkers() -> Vec<Checker> {
+    TARGETS.iter().map(|name| Checker::new(name.parse().expect("the targets are valid"))).collect()
 }

@@ -33,6 +33,11 @@ pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
         callees.push((func.name.clone(), func.signature.clone()));
         module.functions.push(func);
     }
+    if dice.chance(10) {
+        let (func, signature) = variadic(dice);
+        callees.push((func.name.clone(), signature));
+        module.functions.push(func);
+    }
     // Legalization leaves this signature as it is.
     let params: Vec<Type> = (0..dice.between(1, 6)).map(|_| dice.pick(&palette).lane_type()).collect();
     let mut main = Function::new("main", Signature::new(&params, &[I32]));
@@ -41,6 +46,28 @@ pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
     let calls = random_calls(dice, &main, 4);
     module.functions.push(main);
     Case { module, calls }
+}
+
+/// A function that mixes its unnamed arguments, found as `va_arg` finds them, and the signature of its calls.
+fn variadic(dice: &mut Dice) -> (Function, Signature) {
+    let types: Vec<Type> = (0..dice.between(1, 10)).map(|_| dice.pick(&[I32, I32, I64, F64])).collect();
+    let named = dice.between(1, types.len().min(5) as i32) as usize;
+    let signature = |types| Signature { variadic_after: Some(named as u16), ..Signature::new(types, &[I32]) };
+    let mut func = Function::new("variadic", signature(&types[..named]));
+    let (mut body, mut values) = Body::start(&mut func, dice);
+    let mut at = body.b.ins();
+    let mut next = at.varargs_addr(I32);
+    for &ty in &types[named..] {
+        let raised = at.iadd_imm(next, i64::from(ty.bytes()) - 1);
+        let aligned = at.op_imm(Opcode::Band, raised, -i64::from(ty.bytes()));
+        values.push(at.load(ty, MemFlags::trusted(ty.bytes()), aligned, 0));
+        next = at.iadd_imm(aligned, ty.bytes().into());
+    }
+    values.into_iter().for_each(|value| body.output(value));
+    let zero = body.b.ins().iconst(I32, 0);
+    body.b.ins().return_(&[zero]);
+    body.b.finalize();
+    (func, signature(&types))
 }
 
 fn palette(dice: &mut Dice, vector_bytes: &[u32]) -> Vec<Type> {
@@ -79,7 +106,11 @@ fn fill(func: &mut Function, dice: &mut Dice, palette: &[Type], callees: &[(Stri
     let (mut body, params) = Body::start(func, dice);
     (body.palette, body.callees, body.budget, body.pool) = (palette.into(), callees.into(), budget, params);
     let base = body.symbol_address(MEMORY);
-    body.areas.push(Area { base, size: MEMORY_BYTES, align: ALIGN });
+    // Functions disagree about which half is in which scope, as an inliner must allow for.
+    for (half, scope) in (0..).zip(body.dice.pick(&[[0, 0], [0, 0], [1, 2], [2, 1]])) {
+        let base = body.b.ins().iadd_imm(base, (half * MEMORY_BYTES / 2).into());
+        body.areas.push(Area { base, size: MEMORY_BYTES / 2, align: ALIGN, scope });
+    }
     (0..body.dice.pick(&[0, 0, 1, 2])).for_each(|_| body.add_slot());
     // Many variables live from start to end, which makes for register pressure.
     for _ in 0..body.dice.pick(&[1, 2, 3, 4, 8, 16, 36]).min(budget) {
@@ -121,7 +152,8 @@ impl Body<'_> {
                 let old = self.atomic(ty, kind as usize);
                 self.pool.extend(old);
             }
-            77 => self.rare_trap(),
+            77 if self.dice.chance(40) => self.rare_trap(),
+            77 => self.oddity(),
             78 | 79 if ty.is_float() => {
                 let integers = [(); 3].map(|()| self.value(ty.as_int()));
                 let result = self.fast_arithmetic(ty, integers);
@@ -321,6 +353,29 @@ impl Body<'_> {
         }
     }
 
+    /// What front ends seldom write, but may.
+    fn oddity(&mut self) {
+        let word = self.value(I32);
+        match self.dice.below(4) {
+            0 => _ = self.b.ins().nop(),
+            1 => _ = self.b.ins().alias_domain(self.dice.below(3) as u16),
+            2 => {
+                let started = self.b.ins().loop_start(word);
+                let lessened = self.b.ins().loop_dec(started, self.dice.pick(&[0, 1, 4, 1000]));
+                self.output(lessened);
+            }
+            _ => {
+                let ([never, rest], mut at) = (self.blocks(), self.b.ins());
+                let square = at.imul(word, word);
+                let second_bit = at.op_imm(Opcode::Band, square, 2);
+                at.brif(second_bit, never, &[], rest, &[]);
+                self.b.switch_to_block(never);
+                self.b.ins().unreachable();
+                self.b.switch_to_block(rest);
+            }
+        }
+    }
+
     fn call(&mut self) {
         if !self.callees.is_empty() {
             let callee = self.dice.pick(&self.callees);
@@ -363,7 +418,7 @@ impl Body<'_> {
 
     fn leave(&mut self) {
         let returns = self.b.func.signature.returns.clone();
-        let alike = self.callees.iter().find(|(_, signature)| signature.returns == returns).cloned();
+        let alike = self.callees.iter().find(|(_, callee)| callee.returns == returns).cloned();
         match alike {
             Some(callee) if self.dice.chance(50) => _ = self.call_to(callee, true),
             _ if self.dice.chance(2) => _ = self.b.ins().trap(TrapCode(9)),

@@ -20,6 +20,8 @@ pub struct Area {
     pub base: Value,
     pub size: u32,
     pub align: u32,
+    /// The alias scope that no other area has, or 0.
+    pub scope: u16,
 }
 
 struct Place {
@@ -48,7 +50,7 @@ impl Body<'_> {
             let (byte, size) = (self.value(I32), self.b.ins().iconst(I32, size.into()));
             self.b.ins().memset(base, byte, size);
         }
-        self.areas.push(Area { base, size, align: 1 << log2_align });
+        self.areas.push(Area { base, size, align: 1 << log2_align, scope: 0 });
     }
 
     /// Somewhere with `size` bytes, at a multiple of `align` at least.
@@ -79,7 +81,11 @@ impl Body<'_> {
             address = self.b.ins().iadd_imm(address, bias.into());
         }
         let facts = self.dice.pick(&[Facts::NOTRAP, Facts::NOTRAP, Facts::NOTRAP, Facts::empty(), Facts::VOLATILE]);
-        Place { address, offset: (step * align) as i32 - bias, flags: MemFlags::new().with(facts).aligned(align) }
+        Place {
+            address,
+            offset: (step * align) as i32 - bias,
+            flags: MemFlags::new().with(facts).aligned(align).in_scope(area.scope),
+        }
     }
 
     fn exact_address(&mut self, size: u32, align: u32) -> Value {

@@ -58,7 +58,7 @@ pub fn case(dice: &mut Dice, row: Row) -> Case {
     let mut func = Function::new("main", Signature::new(&[I32], &[]));
     let (mut body, params) = Body::start(&mut func, dice);
     let (input, output) = (body.symbol_address(MEMORY), body.symbol_address(OUTPUT));
-    body.areas.push(Area { base: input, size: BYTES, align: ALIGN });
+    body.areas.push(Area { base: input, size: BYTES, align: ALIGN, scope: 0 });
     let [header, exit] = [(); 2].map(|()| body.b.create_block());
     let (index, zero) = (body.b.append_block_param(header, I32), body.b.ins().iconst(I32, 0));
     body.b.ins().jump(header, &[zero]);

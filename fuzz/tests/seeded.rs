@@ -1,0 +1,130 @@
+//! A short, seeded run of each fuzzer. `LOOPLIFT_FULL=1` makes them longer.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use looplift::ir::{Opcode, text};
+use looplift::{Settings, Target};
+use looplift_fuzz::{Dice, Generator, Oracle, checkers, robustness};
+
+fn scaled(count: u64) -> u64 {
+    if std::env::var_os("LOOPLIFT_FULL").is_some() { 6 * count } else { count }
+}
+
+fn m55() -> Target {
+    "cortex-m55".parse().unwrap()
+}
+
+/// Checks the numbered cases, giving each target its turn.
+fn check(oracle: Oracle, generator: Generator, numbers: impl Iterator<Item = u64>, targets: usize) {
+    let (mut checkers, mut checked, mut total) = (checkers(), 0, 0);
+    for number in numbers {
+        let checker = &mut checkers[total % targets];
+        checker.choose_settings(generator, &mut Dice::from_seed(!number));
+        let case = generator.numbered(number, &checker.target);
+        checked += usize::from(checker.assert_right(oracle, &case));
+        total += 1;
+    }
+    assert!(4 * checked >= 3 * total, "only {checked} of {total} cases ended soon enough");
+}
+
+#[test]
+fn passes_keep_the_meaning_of_functions() {
+    check(Oracle::Passes, Generator::Flow, 0..scaled(27), 9);
+}
+
+#[test]
+fn passes_keep_the_meaning_of_loop_nests() {
+    check(Oracle::Passes, Generator::Nest, 0..scaled(9), 3);
+}
+
+#[test]
+fn functions_run_as_interpreted() {
+    check(Oracle::Qemu, Generator::Flow, 1000..1000 + scaled(36), 9);
+}
+
+#[test]
+fn loop_nests_run_as_interpreted() {
+    check(Oracle::Qemu, Generator::Nest, 1000..1000 + scaled(12), 3);
+}
+
+#[test]
+fn a_sample_of_each_opcode_at_each_type_runs_as_interpreted() {
+    let rows = Generator::table_rows();
+    check(Oracle::Qemu, Generator::Table, (0..rows).step_by((rows / scaled(90)) as usize), 9);
+}
+
+#[test]
+fn the_fuzz_targets_take_any_bytes() {
+    for bytes in [&b""[..], b"\xff", b"any bytes will do for a start"] {
+        looplift_fuzz::check_bytes(Oracle::Passes, bytes);
+        looplift_fuzz::check_bytes(Oracle::Qemu, bytes);
+    }
+}
+
+#[test]
+fn the_generators_reach_every_opcode_with_a_determined_result() {
+    use Opcode::*;
+    let target = m55();
+    let flow = (0..60).map(|number| Generator::Flow.numbered(number, &target));
+    let table = (0..Generator::table_rows()).step_by(7).map(|number| Generator::Table.numbered(number, &target));
+    let mut missing: BTreeSet<Opcode> = Opcode::ALL.iter().copied().collect();
+    for func in flow.chain(table).flat_map(|case| case.module.functions) {
+        func.all_insts().for_each(|inst| _ = missing.remove(&func[inst].opcode));
+    }
+    // These concern the machine around the function; the embedding tests cover them.
+    let runtime = [GetPinnedReg, SetPinnedReg, GetStackPointer, CallCatching, Unwind, SystemCall, SyncCode];
+    assert_eq!(missing, runtime.into());
+}
+
+#[test]
+fn generated_functions_read_back_as_they_were_printed() {
+    for number in 0..scaled(12) {
+        let generator = [Generator::Flow, Generator::Flow, Generator::Nest][number as usize % 3];
+        let printed = format!("{:#}", generator.numbered(number, &m55()).module);
+        assert_eq!(format!("{:#}", text::parse(&printed).unwrap()), printed);
+    }
+}
+
+/// Checks that some damaged copies are accepted and some are not, so that both paths are reached.
+fn check_mutations(original: &[u8], count: u64, read: fn(&[u8]) -> bool) {
+    assert!(read(original));
+    let mutations = (0..scaled(count)).map(|seed| robustness::mutate(original, &mut Dice::from_seed(seed)));
+    let accepted = mutations.filter(|bytes| read(bytes)).count() as u64;
+    assert!(0 < accepted && accepted < scaled(count), "{accepted} were accepted");
+}
+
+#[test]
+fn damaged_clif_gives_errors() {
+    check_mutations(include_bytes!("../../crates/ir/tests/syntax.clif"), 400, robustness::read_clif);
+}
+
+#[test]
+fn damaged_llvm_ir_gives_errors() {
+    let program = "struct pair { short a; long long b; } table[3] = {{1, 2}}; extern int report(const char *, ...);
+        float mix(struct pair p, int n) { float sum = 0;
+            for (int i = 0; i < n; i++) switch (i & 3) { case 0: sum += table[i].b; break; case 2: report(\"x\", p.a); }
+            return sum; }";
+    let mut clang = Command::new("clang-22");
+    clang.args(["--target=thumbv7em-none-eabihf", "-O1", "-S", "-emit-llvm", "-xc", "-", "-o", "-"]);
+    let mut clang = clang.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("clang-22 is installed");
+    clang.stdin.take().unwrap().write_all(program.as_bytes()).unwrap();
+    check_mutations(&clang.wait_with_output().unwrap().stdout, 200, robustness::read_llvm);
+}
+
+#[test]
+fn damaged_images_give_errors() {
+    let module = text::parse(
+        "data %pointer writable align(4) { 0: %main 4: %imported }
+         function %main() -> i32 { gv0 = symbol %pointer\n block0: v0 = symbol_value.i32 gv0\n return v0 }",
+    );
+    let image = looplift::build_image(&m55(), &Settings::default(), module.unwrap()).unwrap();
+    check_mutations(&image.bytes, 3000, robustness::load_image);
+}
+
+#[test]
+fn edited_functions_are_refused_or_compiled() {
+    let valid = (0..scaled(40)).filter(|&seed| robustness::use_edited_function(&mut Dice::from_seed(seed))).count();
+    assert!(0 < valid && (valid as u64) < scaled(40));
+}
