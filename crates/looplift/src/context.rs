@@ -64,12 +64,13 @@ pub struct Context {
 impl Context {
     /// Compiles a function that belongs to no [`Module`](crate::Module).
     pub fn compile(&mut self, target: &Target, settings: &Settings, func: Function) -> Result<CompiledFunction, Error> {
-        self.compile_numbered(target, settings, func, 0, None)
+        verify_input(&func)?;
+        self.compile_verified(target, settings, func, 0, None)
     }
 
     /// Compiles the function with this `number` in its module, which keeps its assembly labels
     /// apart from those of the others, and shows each stage to `observer`.
-    pub fn compile_numbered(
+    pub(crate) fn compile_verified(
         &mut self,
         target: &Target,
         settings: &Settings,
@@ -106,6 +107,7 @@ impl Context {
         func: &mut Function,
         observer: Option<&mut (dyn Observer + '_)>,
     ) -> Result<Vec<Remark>, Error> {
+        verify_input(func)?;
         Ok(optimize(target, func, &mut Driver { settings, observer })?.list)
     }
 
@@ -140,7 +142,7 @@ impl Context {
         number: u32,
     ) -> Result<Option<CompiledFunction>, Error> {
         let level = if settings.level == OptLevel::O2 { OptLevel::O1 } else { settings.level };
-        let compile = |func| self.compile_numbered(target, &settings.for_support(level), func, number, None);
+        let compile = |func| self.compile_verified(target, &settings.for_support(level), func, number, None);
         mach::helpers::define(symbol, target.isa().machine().helper_names).map(compile).transpose()
     }
 
@@ -156,8 +158,8 @@ impl Context {
         legalize(target, &mut func, driver)?;
         runtime::make_traps_explicit(&mut func, driver)?;
 
-        let name = func.name.clone();
-        let lowered = lower(func, &mut looplift_opt::Context { isa, options, remarks }, driver)?;
+        let name = core::mem::take(&mut func.name);
+        let lowered = lower(&name, func, &mut looplift_opt::Context { isa, options, remarks }, driver)?;
         let code =
             self.generator.generate_observed(lowered, isa, &mut |stage, func| driver.finished_machine(stage, func));
         let code = code.map_err(|error| Error::from_back_end(&name, "generate", error))?;
@@ -167,7 +169,6 @@ impl Context {
 }
 
 fn optimize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result<Remarks, Error> {
-    verify_input(func)?;
     driver.show("input", Stage::Ir(func));
     let mut remarks = Remarks { enabled: driver.settings.remarks, list: Vec::new() };
     let (isa, options) = (target.isa(), driver.settings.options(0));
@@ -181,10 +182,10 @@ fn legalize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result
     driver.finished("legalize", func)
 }
 
-fn lower(func: Function, cx: &mut looplift_opt::Context, driver: &mut Driver) -> Result<MFunction, Error> {
-    let name = &func.name;
+fn lower(name: &str, func: Function, cx: &mut looplift_opt::Context, driver: &mut Driver) -> Result<MFunction, Error> {
     let failed = |stage| move |error| Error::from_back_end(name, stage, error);
     let lowered = mach::lower(&func, cx.isa, cx.options).map_err(failed("lower"))?;
+    drop(func);
     driver.finished_machine("lower", &lowered);
     #[cfg(feature = "loops")]
     if cx.options.level == OptLevel::O2 && driver.is_enabled(crate::settings::PIPELINE) {

@@ -50,7 +50,7 @@ pub fn build_image(target: &Target, settings: &Settings, mut module: ir::Module)
             exports.push((func.name.clone(), entry.name.clone()));
             functions.push(entry);
         }
-        load_addresses(&mut func, &|name| ram.slots.get(name).map(|&offset| Slot::Context(offset as i32)))?;
+        load_addresses(&mut func, &|name| ram.slots.get(name).map(|&offset| Slot::Context(offset as i32)));
         functions.push(context.compile(target, &settings, func)?);
     }
     let exported_data = variables.iter().chain(&constants).filter(|data| data.linkage != Linkage::Local);

@@ -2,8 +2,6 @@
 
 use alloc::string::String;
 
-use crate::Error;
-use crate::context::verify_input;
 use crate::ir::types::I32;
 use crate::ir::{Cursor, Facts, Function, InstBuilder, MemFlags, Opcode, OpcodeBuilder, Payload, Symbol, Value};
 
@@ -15,9 +13,8 @@ pub(crate) enum Slot {
     Context(i32),
 }
 
-/// Makes `func` load the address of each symbol that has a slot.
-pub(crate) fn load_addresses(func: &mut Function, slot_of: &dyn Fn(&str) -> Option<Slot>) -> Result<(), Error> {
-    verify_input(func)?;
+/// Makes a valid function load the address of each symbol that has a slot.
+pub(crate) fn load_addresses(func: &mut Function, slot_of: &dyn Fn(&str) -> Option<Slot>) {
     for block in func.layout.clone() {
         for inst in func.take_insts(block) {
             let (name, offset) = match func[inst].payload {
@@ -51,7 +48,6 @@ pub(crate) fn load_addresses(func: &mut Function, slot_of: &dyn Fn(&str) -> Opti
         }
     }
     func.resolve_aliases();
-    Ok(())
 }
 
 fn load(at: &mut Cursor, slot: Slot) -> Value {

@@ -24,23 +24,14 @@ pub trait Module {
     fn define_data(&mut self, data: Data) -> Result<(), Error>;
 
     /// Adds all that a front end made of one file, after inlining small functions. Gives the
-    /// remarks. On an error, the definitions before the one at fault stay.
-    fn define_module(&mut self, context: &mut Context, mut module: ir::Module) -> Result<Vec<Remark>, Error> {
-        inline(&mut module, self.settings())?;
-        module.data.into_iter().try_for_each(|data| self.define_data(data))?;
-        let mut remarks = Vec::new();
-        for func in module.functions {
-            remarks.extend_from_slice(&self.define_function(context, func)?.remarks);
-        }
-        Ok(remarks)
-    }
+    /// remarks. On an error a JIT stays as it was, and an object keeps the definitions before the one at fault.
+    fn define_module(&mut self, context: &mut Context, module: ir::Module) -> Result<Vec<Remark>, Error>;
 }
 
-/// Inlines a module's small functions, as [`Module::define_module`] does first.
+/// Verifies a module's functions and inlines the small ones, as [`Module::define_module`] does first.
 pub fn inline(module: &mut ir::Module, settings: &Settings) -> Result<(), Error> {
-    let has_calls = module.functions.iter().any(|func| !func.callees.is_empty());
-    if has_calls && settings.level != crate::OptLevel::O0 && settings.is_enabled("inline") {
-        module.functions.iter().try_for_each(verify_input)?;
+    module.functions.iter().try_for_each(verify_input)?;
+    if settings.is_enabled("inline") && module.functions.iter().any(|func| !func.callees.is_empty()) {
         passes::inline(module, settings.level);
     }
     Ok(())

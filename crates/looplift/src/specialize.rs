@@ -2,11 +2,14 @@
 
 use alloc::format;
 use alloc::string::String;
+use alloc::vec::Vec;
 
 use crate::Error;
 use crate::context::verify_input;
+use crate::ir::entity::SecondaryMap;
+use crate::ir::graph::Cfg;
 use crate::ir::types::I32;
-use crate::ir::{Cursor, DataValue, Function, InstBuilder, Opcode, OpcodeBuilder, Value};
+use crate::ir::{Cursor, DataValue, Function, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Value};
 
 /// What is known of an argument.
 #[derive(Clone, Debug)]
@@ -19,7 +22,7 @@ pub enum Known {
 }
 
 /// A copy of `func` called `name`, for arguments of which these things are `known`, by their
-/// positions from 0. The optimizer then drops the checks, tails and realignment that they make needless.
+/// positions from 0. The optimizer then drops the checks and the unaligned accesses that they make needless.
 pub fn specialize(func: &Function, name: impl Into<String>, known: &[(usize, Known)]) -> Result<Function, Error> {
     verify_input(func)?;
     let mut func = func.clone();
@@ -48,6 +51,7 @@ pub fn specialize(func: &Function, name: impl Into<String>, known: &[(usize, Kno
         at.func.replace_value(old, new);
     }
     func.resolve_aliases();
+    raise_alignments(&mut func);
     Ok(func)
 }
 
@@ -80,4 +84,56 @@ fn constant(at: &mut Cursor, value: &DataValue) -> Value {
     }
     let bytes = at.func.constants.push(value.bytes.clone());
     at.vconst(value.ty, bytes)
+}
+
+/// Raises the alignment of each access to what the arithmetic of its address proves.
+fn raise_alignments(func: &mut Function) {
+    const MOST_ROUNDS: usize = 16;
+    const MOST_ZEROS: u8 = 16;
+    // The number of low bits that are zero. It starts high and only falls, so that loops keep theirs.
+    let mut zeros = SecondaryMap::<Value, u8>::with_default(MOST_ZEROS);
+    func.blocks[func.entry()].params.iter().for_each(|&param| zeros[param] = 0);
+    let order = Cfg::new(func).order().to_vec();
+    let has_settled = (0..MOST_ROUNDS).any(|_| {
+        let mut is_settled = true;
+        let mut lower = |zeros: &mut SecondaryMap<_, u8>, value, most: u8| {
+            is_settled &= zeros[value] <= most;
+            zeros[value] = zeros[value].min(most);
+        };
+        for block in order.iter().map(|&block| &func.blocks[block]) {
+            for &inst in &block.insts {
+                let known = low_zeros(func, &func[inst], &zeros);
+                func.results(inst).iter().for_each(|&result| lower(&mut zeros, result, known));
+            }
+            for edge in &block.edges {
+                for (&param, &arg) in func.blocks[edge.block].params.iter().zip(&edge.args) {
+                    let known = zeros[arg];
+                    lower(&mut zeros, param, known);
+                }
+            }
+        }
+        is_settled
+    });
+    if !has_settled {
+        return;
+    }
+    for inst in order.iter().flat_map(|&block| &func.blocks[block].insts).copied().collect::<Vec<_>>() {
+        if let (Some(address), Payload::Access(access)) = (func[inst].address(), &mut func[inst].payload) {
+            access.log2_align = access.log2_align.max(zeros[address].min(access.offset.trailing_zeros() as u8));
+        }
+    }
+}
+
+fn low_zeros(func: &Function, data: &InstData, zeros: &SecondaryMap<Value, u8>) -> u8 {
+    let of = |index: usize| zeros[data.args[index]];
+    match data.opcode {
+        _ if data.ty != I32 => 0,
+        Opcode::Iconst => data.int().unwrap_or(1).trailing_zeros() as u8,
+        Opcode::Iadd | Opcode::Isub => of(0).min(of(1)),
+        Opcode::Select => of(1).min(of(2)),
+        Opcode::Band => of(0).max(of(1)),
+        Opcode::Imul => of(0) + of(1),
+        Opcode::Ishl => of(0) + func.int_constant(data.args[1]).map_or(0, |amount| amount as u8 % 32),
+        _ => 0,
+    }
 }

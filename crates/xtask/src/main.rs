@@ -1,6 +1,7 @@
 //! Repository automation.
 
 mod device;
+mod package;
 mod tools;
 
 use std::path::Path;
@@ -26,6 +27,8 @@ enum Task {
     },
     /// Print the flash, heap and stack that the compiler takes on a Cortex-M55
     Footprint,
+    /// Package the crates, and install and use them outside the checkout
+    Package,
 }
 
 fn main() -> Result<()> {
@@ -38,9 +41,11 @@ fn main() -> Result<()> {
                 test.env("LOOPLIFT_FULL", "1");
             }
             run(test.args(["test", "--workspace", "--no-fail-fast"]))?;
-            device::test(&[])
+            device::test(&[])?;
+            if full { package::test() } else { Ok(()) }
         }
         Task::Device { devices } => device::test(&devices),
+        Task::Package => package::test(),
         Task::Footprint => device::footprint(),
     }
 }

@@ -19,10 +19,10 @@ pub use in_process::InProcess;
 use link::{Definition, Memory};
 pub use rom::Rom;
 
-use crate::ir::{Data, Function, HashMap, HashSet, Signature};
+use crate::ir::{self, Data, Function, HashMap, HashSet, Signature};
 use crate::module::verify_data;
 use crate::runtime::Trap;
-use crate::{CompiledFunction, Context, Error, Module, Settings, Target};
+use crate::{CompiledFunction, Context, Error, Module, Remark, Settings, Target};
 
 /// Compiles functions into the memory of an [`Executor`], and calls them.
 ///
@@ -192,6 +192,17 @@ impl<E: Executor> Module for Jit<E> {
     fn define_function(&mut self, context: &mut Context, func: Function) -> Result<&CompiledFunction, Error> {
         let compiled = context.compile(self.executor.target(), &self.settings, func)?;
         Ok(self.pending_functions.push_mut(compiled))
+    }
+
+    fn define_module(&mut self, context: &mut Context, mut module: ir::Module) -> Result<Vec<Remark>, Error> {
+        crate::inline(&mut module, &self.settings)?;
+        let data = module.data.into_iter().map(verify_data).collect::<Result<Vec<_>, _>>()?;
+        let compile = |func| context.compile_verified(self.executor.target(), &self.settings, func, 0, None);
+        let functions = module.functions.into_iter().map(compile).collect::<Result<Vec<_>, _>>()?;
+        let remarks = functions.iter().flat_map(|func| func.remarks.iter().cloned()).collect();
+        self.pending_data.extend(data);
+        self.pending_functions.extend(functions);
+        Ok(remarks)
     }
 
     fn define_data(&mut self, data: Data) -> Result<(), Error> {

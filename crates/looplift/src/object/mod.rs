@@ -9,6 +9,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use crate::context::verify_input;
 use crate::indirect::{Slot, load_addresses};
 use crate::ir::{self, Data, DataRelocation, Function, HashSet, Linkage};
 use crate::module::verify_data;
@@ -57,7 +58,7 @@ impl ObjectModule {
     pub fn bundle_helpers(&mut self, context: &mut Context) -> Result<(), Error> {
         if self.settings.uses_state() && !self.defined.contains(ENTRY_SYMBOL) {
             let (entry, settings) = (runtime::catching_entry(&self.settings), self.settings.for_support(OptLevel::O1));
-            let entry = context.compile_numbered(&self.target, &settings, entry, self.next_number(), None)?;
+            let entry = context.compile_verified(&self.target, &settings, entry, self.next_number(), None)?;
             self.add_function(CompiledFunction { linkage: Linkage::Weak, ..entry })?;
         }
         let mut needed: Vec<_> = self.referents().map(String::from).collect();
@@ -112,9 +113,9 @@ impl ObjectModule {
         if self.settings.pic {
             // A shared object's code cannot be patched, and an import can be anywhere.
             let slot = |name: &str| Slot::Symbol(format!("{name}{ADDRESS_SUFFIX}"));
-            load_addresses(&mut func, &|name| (!self.bound_here.contains(name)).then(|| slot(name)))?;
+            load_addresses(&mut func, &|name| (!self.bound_here.contains(name)).then(|| slot(name)));
         }
-        context.compile_numbered(&self.target, &self.settings, func, number, observer)
+        context.compile_verified(&self.target, &self.settings, func, number, observer)
     }
 
     fn next_number(&self) -> u32 {
@@ -217,6 +218,7 @@ impl Module for ObjectModule {
     }
 
     fn define_function(&mut self, context: &mut Context, func: Function) -> Result<&CompiledFunction, Error> {
+        verify_input(&func)?;
         self.compile(context, func, None)?;
         Ok(self.functions.last().expect("it has just been added"))
     }

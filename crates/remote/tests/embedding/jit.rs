@@ -97,6 +97,30 @@ fn specialization_refuses_what_does_not_fit() {
 }
 
 #[test]
+fn stated_alignment_reaches_the_accesses() {
+    let source = "function %f(i32, i32) {
+block0(v0: i32, v1: i32):
+    jump block1(v0, v0)
+block1(v2: i32, v3: i32):
+    v4 = load.i32 v2+4
+    store v4, v3
+    v5 = iadd_imm v2, 8
+    v6 = iadd v3, v1
+    brif v4, block1(v5, v6), block2
+block2:
+    return
+}";
+    let func = text::parse(source).unwrap().functions.remove(0);
+    let alignments = |known: &[_]| {
+        let special = looplift::specialize(&func, "g", known).unwrap();
+        special.all_insts().filter_map(|inst| Some(special[inst].access()?.align())).collect::<Vec<_>>()
+    };
+    assert_eq!(alignments(&[]), [1, 1]);
+    assert_eq!(alignments(&[(0, Known::MultipleOf(64))]), [4, 1]);
+    assert_eq!(alignments(&[(0, Known::MultipleOf(64)), (1, Known::Value(DataValue::int(I32, 48)))]), [4, 16]);
+}
+
+#[test]
 fn targets_can_be_shared_and_know_what_they_need() {
     fn shared<T: Send + Sync>() {}
     shared::<Target>();
