@@ -5,8 +5,8 @@ use looplift_opt::analysis::has_cycle;
 use looplift_opt::if_convert::{self, Goal};
 use looplift_opt::unroll::{self, Limits};
 use looplift_opt::{
-    Context, bulk, carry, contract, counters, hoist, promote, reassociate, recursion, rotate, simplify, sink, strength,
-    thread, unswitch,
+    Context, bulk, carry, contract, counters, fit, hoist, promote, reassociate, recursion, rotate, simplify, sink,
+    strength, thread, unswitch,
 };
 
 use crate::Error;
@@ -93,6 +93,7 @@ const AFTER_NESTS: &[Pass] = &[
     // A counter hides the trip count from every pass before.
     pass("hardware-loops", When::Loops, counters::hardware_loops),
     pass("count-down", When::Loops, counters::count_down),
+    pass("fit", When::Always, fit::run),
     pass("clean-up", When::Always, simplify::clean_up),
     // It goes by uses, so dead ones must be gone.
     pass("sink", When::Always, sink::run),

@@ -111,7 +111,7 @@ impl Body<'_> {
             reload(&mut Folder::new(func.before_terminator(latch.block), &mut Numbering::default()), load, stored)?;
         let preheader = self.flow.preheader(self.id);
         let mut cursor = func.before_terminator(preheader);
-        let first_address = start.emit(&mut cursor, |_| unreachable!("the start of a loop does not step with it"));
+        let first_address = start.emit_local(&mut cursor);
         let first = cursor.copy(load, |_| first_address);
         if let Payload::Access(access) = &mut func[first].payload {
             access.offset = 0;

@@ -11,7 +11,7 @@ use looplift_mach::RemarkKind;
 
 use crate::Context;
 use crate::analysis::condition::{as_icmp, of_edge};
-use crate::analysis::{Flow, Induction, TripCount, edge_mut};
+use crate::analysis::{Atom, Flow, Induction, TripCount, constant_step, edge_mut};
 use crate::edit::canonicalize;
 use crate::simplify::{Folder, Numbering};
 
@@ -47,6 +47,9 @@ pub fn hardware_loops(func: &mut Function, cx: &mut Context) -> bool {
             }
             (None, None) => Err("the trip count is not known on entry"),
             (None, Some(count)) if count.may_wrap => Err("the trip count may be 2^32"),
+            (None, Some(count)) if is_brief(func, &flow, id, count) => {
+                Err("counting would cost more than a short loop saves")
+            }
             (None, Some(count)) => {
                 let count = emit_count(func, &flow, id, count);
                 mark(func, &flow, id, count, 1);
@@ -105,10 +108,36 @@ fn latch_test(func: &Function, flow: &Flow, id: Loop) -> Option<(Value, (IntCC, 
     Some((condition, (if truth { cc } else { cc.complement() }, x, y)))
 }
 
+/// The outermost of the nearest loops around, or the loop itself, in which its count stays the same.
+fn count_home(func: &Function, flow: &Flow, id: Loop, count: &TripCount) -> Loop {
+    const REACH: usize = 4;
+    let is_invariant = |&outer: &Loop| {
+        count.atoms().all(|atom| matches!(atom, Atom::Value(value) if flow.is_invariant(func, outer, value)))
+    };
+    core::iter::successors(Some(id), |&id| flow.loops[id].parent)
+        .take(REACH)
+        .take_while(is_invariant)
+        .last()
+        .unwrap_or(id)
+}
+
+/// Whether a scalar inner loop needs a division each time it starts. Such a loop mostly drains a remainder.
+fn is_brief(func: &Function, flow: &Flow, id: Loop, count: &TripCount) -> bool {
+    count.stride > 1
+        && flow.loops[id].depth > 1
+        && count_home(func, flow, id, count) == id
+        && flow.insts(func, id).all(|inst| !func[inst].ty.is_vector())
+        && count
+            .distance
+            .as_offset_value()
+            .is_some_and(|value| !matches!(func.def(value), Some(data) if data.address().is_some()))
+}
+
 fn emit_count(func: &mut Function, flow: &Flow, id: Loop, count: &TripCount) -> Value {
-    let mut numbering = Numbering::default();
-    let mut folder = Folder::new(func.before_terminator(flow.preheader(id)), &mut numbering);
-    count.emit_local(&mut folder)
+    // A count that takes one instruction is not worth a register throughout the loops around.
+    let is_cheap = count.exact().is_some_and(|poly| poly.as_offset_value().is_some());
+    let block = flow.preheader(if is_cheap { id } else { count_home(func, flow, id, count) });
+    count.emit_local(&mut Folder::new(func.before_terminator(block), &mut Numbering::default()))
 }
 
 /// Makes the latch go round on `goes_on`, and feeds the header's last parameter.
@@ -140,14 +169,14 @@ fn element_counter(func: &Function, flow: &Flow, induction: &Induction, id: Loop
     masks.map(|mask| (mask.args[0], mask.ty.lane_count())).find_map(|(remaining, lanes)| {
         let index = func.blocks[flow.loops[id].header].params.iter().position(|&param| param == remaining)?;
         let next = flow.back_edge(func, id).args[index];
-        let [base, step] = func.operands_of(next, Opcode::Iadd)?;
+
         let preheader = flow.preheader(id);
         let is_natural = || {
             induction.knowledge(func, flow, preheader).value_range(func.blocks[preheader].edges[0].args[index]).min >= 0
         };
         let ends_at_zero =
             (tested, bound) == (remaining, lanes.into()) || (cc.is_signed() && (tested, bound) == (next, 0));
-        let is_counter = base == remaining && func.int_constant(step) == Some(-i64::from(lanes)) && ends_at_zero;
+        let is_counter = constant_step(func, remaining, next) == Some(-i64::from(lanes)) && ends_at_zero;
         (is_counter && (cc == IntCC::UnsignedGreaterThan || (cc == IntCC::SignedGreaterThan && is_natural())))
             .then_some((index, lanes))
     })

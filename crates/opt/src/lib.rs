@@ -15,6 +15,7 @@ pub mod carry;
 pub mod contract;
 pub mod counters;
 pub mod edit;
+pub mod fit;
 pub mod hoist;
 pub mod if_convert;
 pub mod inline;

@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Function, Inst, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_ir::{Block, Function, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, Value};
 use looplift_mach::{Addressing, Isa, Operation};
 use smallvec::SmallVec;
 
@@ -90,7 +90,7 @@ impl Reducer<'_> {
     fn materialize(&mut self, poly: &Poly, block: Block) -> Value {
         let loops = poly.atoms().filter_map(|atom| if let Atom::Iteration(id) = atom { Some(id) } else { None });
         let Some(id) = loops.max_by_key(|&id| self.flow.loops[id].depth) else {
-            return poly.emit(&mut self.func.before_terminator(block), |_| unreachable!("no loop is mentioned"));
+            return self.emit(poly, block);
         };
         let is_steady = |factors: &[Atom]| {
             let mut varying = factors
@@ -112,6 +112,24 @@ impl Reducer<'_> {
         self.func.before_terminator(block).iadd(value, rest)
     }
 
+    /// Computes a polynomial in values alone, with its invariant part before the loop around `block`.
+    fn emit(&mut self, poly: &Poly, block: Block) -> Value {
+        let mut poly = poly.clone();
+        if let Some(id) = self.flow.loops.innermost(block) {
+            let is_invariant =
+                |atom: &Atom| matches!(*atom, Atom::Value(value) if self.flow.is_invariant(self.func, id, value));
+            let fixed = poly.filtered(|factors| factors.iter().all(is_invariant));
+            // Where registers are few, one more is not worth a single addition.
+            let is_cheap =
+                fixed.as_offset_value().is_some() && (fixed.constant_part() == 0 || !self.isa.machine().packets);
+            if fixed.as_constant().is_none() && !is_cheap {
+                let value = fixed.emit_local(&mut self.func.before_terminator(self.flow.preheader(id)));
+                poly = &(&poly - &fixed) + &Poly::value(value);
+            }
+        }
+        poly.emit_local(&mut self.func.before_terminator(block))
+    }
+
     /// `start + step * iteration` at the end of `block`, from a variable with that step if there is one.
     fn stepping(&mut self, id: Loop, start: &Poly, step: &Poly, block: Block) -> Value {
         let alike = self.variables[id].iter().enumerate().filter(|(_, variable)| variable.step == *step);
@@ -124,8 +142,9 @@ impl Reducer<'_> {
         if gap.as_constant() == Some(0) {
             return value;
         }
-        let gap = self.materialize(&gap, self.flow.preheader(id));
-        self.func.before_terminator(block).iadd(value, gap)
+        let is_behind = gap.terms().iter().all(|term| term.coefficient < 0);
+        let gap = self.materialize(&gap.scaled(if is_behind { -1 } else { 1 }), self.flow.preheader(id));
+        self.func.before_terminator(block).op(if is_behind { Opcode::Isub } else { Opcode::Iadd }, &[value, gap])
     }
 
     fn has_addressing(&self, access: Inst, mode: Addressing) -> bool {
@@ -262,7 +281,7 @@ impl Reducer<'_> {
             };
             let closed = self.induction.local(param);
             if closed != Poly::value(param) && closed.terms().len() <= 3 && !self.variables[id].iter().any(is_pointer) {
-                let value = closed.emit(&mut self.func.at(exit, 0), |_| unreachable!("a local form mentions no loop"));
+                let value = closed.emit_local(&mut self.func.at(exit, 0));
                 self.func.replace_value(param, value);
                 self.func.blocks[exit].params.remove(position);
                 edge_mut(self.func, from).args.remove(position);

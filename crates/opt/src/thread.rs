@@ -16,6 +16,7 @@ use crate::edit::{Renaming, close_blocks, code_size, replace_jump_by_copy, set_j
 use crate::simplify::{Numbering, tidy};
 
 /// The size of a block that holds only a comparison and a branch, so that copying it is free.
+/// With this limit only arguments decide, which keeps chains of conditions whole for `if-convert`.
 pub const BARE_TEST: usize = 2;
 /// The size of a block that is worth copying to save a branch.
 pub const SMALL_BLOCK: usize = 6;
@@ -40,8 +41,9 @@ fn thread_once(func: &mut Function, limit: usize) -> bool {
             && entries.iter().all(|from| cfg.position(from.block) < cfg.position(block));
         for &from in entries.iter().filter(|_| is_candidate) {
             // The edges of a block that is copied in this round change under it.
-            if let Some(way) =
-                (!chosen.contains(from.block)).then(|| outcome(func, &cfg, &mut numbering, from, block)).flatten()
+            if let Some(way) = (!chosen.contains(from.block))
+                .then(|| outcome(func, &cfg, &mut numbering, from, block, limit))
+                .flatten()
             {
                 chosen.insert(block);
                 threads.push((from, way));
@@ -63,7 +65,14 @@ fn thread_once(func: &mut Function, limit: usize) -> bool {
 }
 
 /// The number of the edge by which control leaves `block` after entering by `from`, if that is known.
-fn outcome(func: &Function, cfg: &Cfg, numbering: &mut Numbering, from: Predecessor, block: Block) -> Option<usize> {
+fn outcome(
+    func: &Function,
+    cfg: &Cfg,
+    numbering: &mut Numbering,
+    from: Predecessor,
+    block: Block,
+    limit: usize,
+) -> Option<usize> {
     const REACH: usize = 3;
     let incoming = |value: Value| match func.blocks[block].params.iter().position(|&param| param == value) {
         Some(index) => edge(func, from).args[index],
@@ -75,7 +84,8 @@ fn outcome(func: &Function, cfg: &Cfg, numbering: &mut Numbering, from: Predeces
         return Some(if case < func.blocks[block].edges.len() - 1 { case + 1 } else { 0 });
     }
     let before = |from: &Predecessor| if let &[only] = cfg.predecessors(from.block) { Some(only) } else { None };
-    let path: SmallVec<[_; REACH]> = core::iter::successors(Some(from), before).take(REACH).collect();
+    let path: SmallVec<[_; REACH]> =
+        core::iter::successors(Some(from), before).take(if limit == BARE_TEST { 0 } else { REACH }).collect();
     for (condition, truth) in path.iter().rev().filter_map(|&step| of_edge(func, step)) {
         numbering.assume(func, condition, truth);
     }

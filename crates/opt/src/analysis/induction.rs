@@ -23,12 +23,12 @@ use super::{Atom, Comparison, Flow, Poly, TripCount, condition, edge};
 struct Forms {
     /// One more than an index into `polys`, or 0.
     numbers: SecondaryMap<Value, u32>,
-    polys: Vec<Poly>,
+    polys: Vec<(Value, Poly)>,
 }
 
 impl Forms {
     fn get(&self, value: Value) -> Option<&Poly> {
-        self.polys.get((self.numbers[value] as usize).checked_sub(1)?)
+        Some(&self.polys[(self.numbers[value] as usize).checked_sub(1)?].1)
     }
 
     fn of_atom(&self, atom: Atom) -> Option<&Poly> {
@@ -37,7 +37,7 @@ impl Forms {
 
     fn set(&mut self, value: Value, poly: Poly) {
         if poly.is_small() {
-            self.polys.push(poly);
+            self.polys.push((value, poly));
             self.numbers[value] = self.polys.len() as u32;
         }
     }
@@ -77,13 +77,13 @@ impl Induction {
                 around = flow.loops[id].parent;
             }
         }
-        for id in flow.loops.inner_first().rev() {
-            for &param in &func.blocks[flow.loops[id].header].params {
-                if let Some(recurrence) = induction.recurrences.get(param) {
-                    let expanded = induction.expand(recurrence);
-                    induction.expanded.set(param, expanded);
-                }
-            }
+        // Outer loops were solved last.
+        for index in (0..induction.recurrences.polys.len()).rev() {
+            let (value, recurrence) = &induction.recurrences.polys[index];
+            let (value, expanded) = (*value, induction.expand(recurrence));
+            induction.expanded.set(value, expanded);
+        }
+        for id in flow.loops.inner_first() {
             let expanded = induction.local_trip_count(id).map(|count| count.map(|poly| induction.expand(poly)));
             if let (Some(expanded), Some([_, count])) = (expanded, &mut induction.trip_counts[id]) {
                 *count = expanded;
@@ -99,8 +99,8 @@ impl Induction {
 
     /// As [`of`](Self::of), with the induction variables of all loops but `id` left as atoms.
     pub fn in_loop(&self, func: &Function, flow: &Flow, id: Loop, value: Value) -> Poly {
-        let header = flow.loops[id].header;
-        let is_own = |atom| matches!(atom, Atom::Value(value) if func.def_block(value) == header);
+        let is_own =
+            |atom| matches!(atom, Atom::Value(value) if flow.loops.innermost(func.def_block(value)) == Some(id));
         self.local(value).substitute_all(|atom| self.recurrences.of_atom(atom).filter(|_| is_own(atom)))
     }
 
@@ -145,10 +145,10 @@ impl Induction {
     }
 
     /// What is known of polynomials in a block.
-    pub fn knowledge<'a>(&'a self, func: &'a Function, flow: &Flow, block: Block) -> Knowledge<'a> {
+    pub fn knowledge<'a>(&'a self, func: &'a Function, flow: &'a Flow, block: Block) -> Knowledge<'a> {
         let tests = condition::dominating(func, flow, block).into_iter().filter(|test| func.value_type(test.1) == I32);
         let tests = tests.map(|(cc, x, y)| (Comparison { cc, left: self.of(x), right: self.of(y) }, [x, y]));
-        Knowledge { func, induction: self, tests: tests.collect() }
+        Knowledge { func, flow, induction: self, tests: tests.collect() }
     }
 
     /// As [`of`](Self::of), with all induction variables left as atoms.
@@ -221,6 +221,18 @@ impl Induction {
         Some(self.in_loop(func, flow, id, value).substitute(Atom::Iteration(id), &last))
     }
 
+    /// The recurrence of `i >> k`, where `i` counts up from a constant in multiples of `1 << k`.
+    fn scaled_down(&self, func: &Function, flow: &Flow, id: Loop, data: &InstData) -> Option<Poly> {
+        let (Opcode::Ushr | Opcode::Sshr, &[variable, by]) = (data.opcode, &data.args[..]) else { return None };
+        let (step, start) = self.recurrences.get(variable)?.split(Atom::Iteration(id))?;
+        let (step, start, by) = (step.as_constant()?, start.as_constant()?, func.int_constant(by)? as u32 & 31);
+        let index = func.blocks[flow.loops[id].header].params.iter().position(|&param| param == variable)?;
+        let range =
+            Range::of_variable(func, variable, flow.back_edge(func, id).args[index], || Range::exactly(start.into()))?;
+        (range.min >= 0 && step.trailing_zeros() >= by)
+            .then(|| Poly::iteration(id).scaled(step >> by).plus(start >> by))
+    }
+
     fn solve(&mut self, func: &Function, flow: &Flow, id: Loop) {
         let Some(entry) = flow.loops.entry_edge(id, &flow.cfg).filter(|_| flow.loops[id].latches.len() == 1) else {
             return;
@@ -235,6 +247,11 @@ impl Induction {
                 }
             }
         }
+        for inst in flow.own_blocks(id).flat_map(|block| &func.blocks[block].insts) {
+            if let Some(quotient) = self.scaled_down(func, flow, id, &func[*inst]) {
+                self.recurrences.set(func.result(*inst), quotient);
+            }
+        }
         self.trip_counts[id] = TripCount::of_latch(func, flow, self, id).map(|count| [count.clone(), count]);
     }
 }
@@ -242,6 +259,7 @@ impl Induction {
 /// The comparisons that hold at some place.
 pub struct Knowledge<'a> {
     func: &'a Function,
+    flow: &'a Flow,
     induction: &'a Induction,
     tests: SmallVec<[(Comparison, [Value; 2]); 4]>,
 }
@@ -292,12 +310,24 @@ impl Knowledge<'_> {
     /// The range of a value.
     pub fn value_range(&self, value: Value) -> Range {
         Range::given(self.func, value, &|value| {
-            self.tests.iter().fold(Range::full(self.func.value_type(value)), |range, (test, [x, y])| match value {
+            let own = self.variable_range(value).unwrap_or(Range::full(self.func.value_type(value)));
+            self.tests.iter().fold(own, |range, (test, [x, y])| match value {
                 _ if value == *x => range.satisfying(test.cc, Range::of(self.func, *y), I32),
                 _ if value == *y => range.satisfying(test.cc.swap_args(), Range::of(self.func, *x), I32),
                 _ => range,
             })
         })
+    }
+
+    fn variable_range(&self, value: Value) -> Option<Range> {
+        self.induction.recurrences.get(value)?;
+        let (func, flow, header) = (self.func, self.flow, self.func.def_block(value));
+        let (id, index) = (
+            flow.loops.innermost(header)?,
+            func.blocks[header].params.iter().take(32).position(|&param| param == value)?,
+        );
+        let start = edge(func, flow.loops.entry_edge(id, &flow.cfg)?).args[index];
+        Range::of_variable(func, value, flow.back_edge(func, id).args[index], || Range::of(func, start))
     }
 
     /// The range of a polynomial.

@@ -10,7 +10,7 @@ mod trip_count;
 pub use condition::Comparison;
 pub use induction::{Induction, no_wrap};
 use looplift_ir::graph::{Cfg, Dominators, Loop, Loops, Predecessor};
-use looplift_ir::{Block, Edge, Function, Inst, Value};
+use looplift_ir::{Block, Edge, Function, Inst, Opcode, Value};
 pub use poly::{Atom, Poly, Polynomial, Term};
 pub use trip_count::TripCount;
 
@@ -104,4 +104,10 @@ pub fn goes_back(cfg: &Cfg) -> bool {
     let is_reentered =
         |&block: &Block| cfg.predecessors(block).iter().any(|from| cfg.position(from.block) >= cfg.position(block));
     cfg.order().iter().any(is_reentered)
+}
+
+/// The `n` if `next` is `variable + n`.
+pub fn constant_step(func: &Function, variable: Value, next: Value) -> Option<i64> {
+    let [base, step] = func.operands_of(next, Opcode::Iadd)?;
+    func.int_constant(step).filter(|_| func.resolve(base) == variable)
 }

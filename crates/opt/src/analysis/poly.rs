@@ -61,6 +61,11 @@ impl Poly {
         if let ([Atom::Value(value)], 1) = (&term.factors[..], term.coefficient) { Some(*value) } else { None }
     }
 
+    /// Emits the code that computes a polynomial in values alone.
+    pub fn emit_local(&self, builder: &mut impl InstBuilder) -> Value {
+        self.emit(builder, |_| unreachable!("the polynomial mentions no loop"))
+    }
+
     /// Emits the code that computes it. `iteration` gives the value of a loop's iteration number.
     pub fn emit(&self, builder: &mut impl InstBuilder, mut iteration: impl FnMut(Loop) -> Value) -> Value {
         self.emit_with(builder, &mut |atom| match atom {

@@ -4,6 +4,9 @@
 //! poisoned.
 
 use looplift_ir::{Facts, Function, IntCC, Opcode, Type, Value};
+use smallvec::{SmallVec, smallvec};
+
+use super::{constant_step, no_wrap};
 
 /// How many instructions back a query looks.
 const DEPTH: u32 = 5;
@@ -32,6 +35,11 @@ impl Range {
         Range { min: !max, max }
     }
 
+    /// Every number that extending a type of at most 32 bits gives.
+    pub fn extended(ty: Type, signed: bool) -> Range {
+        if signed { Range::full(ty) } else { Range { min: 0, max: ty.zero_extend(-1) as i64 } }
+    }
+
     /// The range of a scalar integer.
     pub fn of(func: &Function, value: Value) -> Range {
         Range::given(func, value, &|_| Range::ANY)
@@ -45,6 +53,13 @@ impl Range {
     /// As [`of`](Self::of), where `known` gives further bounds on any value.
     pub fn given(func: &Function, value: Value, known: &dyn Fn(Value) -> Range) -> Range {
         Query { func, known }.range(value, DEPTH)
+    }
+
+    /// The range of a loop's variable that becomes `next`, if it only ever moves one way from its `start`.
+    pub fn of_variable(func: &Function, variable: Value, next: Value, start: impl FnOnce() -> Range) -> Option<Range> {
+        let step = constant_step(func, variable, next).filter(|_| no_wrap(func, next, true))?;
+        let (start, full) = (start(), Range::full(func.value_type(variable)));
+        Some(if step > 0 { Range { min: start.min, ..full } } else { Range { max: start.max, ..full } })
     }
 
     /// Whether every number of `other` is in this range.
@@ -244,4 +259,25 @@ impl Query<'_> {
             _ => return None,
         })
     }
+}
+
+/// Whether a scalar integer is never negative, if those for which `is_assumed` holds are not.
+pub fn is_natural(func: &Function, value: Value, is_assumed: &dyn Fn(Value) -> bool) -> bool {
+    const BUDGET: usize = 32;
+    let mut pending: SmallVec<[Value; 8]> = smallvec![value];
+    for _ in 0..BUDGET {
+        let Some(value) = pending.pop().map(|value| func.resolve(value)) else { return true };
+        match func.def(value).map(|data| (data.opcode, data)) {
+            _ if is_assumed(value) => {}
+            Some((Opcode::Iadd | Opcode::Imul, data)) if data.facts.contains(Facts::NSW) => {
+                pending.extend_from_slice(&data.args)
+            }
+            Some((Opcode::Ishl, data)) if data.facts.contains(Facts::NSW) => pending.push(data.args[0]),
+            Some((Opcode::Sshr, data)) => pending.push(data.args[0]),
+            Some((Opcode::Select, data)) => pending.extend_from_slice(&data.args[1..]),
+            _ if Range::shallow(func, value).min >= 0 => {}
+            _ => return false,
+        }
+    }
+    false
 }

@@ -10,7 +10,7 @@ use looplift_ir::{Facts, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, Va
 
 use super::condition::{as_icmp, implies, of_edge};
 use super::range::Range;
-use super::{Comparison, Flow, Induction, Poly};
+use super::{Atom, Comparison, Flow, Induction, Poly, constant_step, edge};
 
 /// A loop runs `distance / stride + extra` times if the guard holds, and otherwise once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +41,11 @@ impl TripCount {
     /// The count, if it is a number below 2^32.
     pub fn constant(&self) -> Option<u32> {
         self.exact()?.as_constant().map(|count| count as u32).filter(|&count| count != 0)
+    }
+
+    /// The atoms that the count depends on, with repeats.
+    pub fn atoms(&self) -> impl Iterator<Item = Atom> {
+        self.guard.iter().flat_map(|guard| [&guard.left, &guard.right]).chain([&self.distance]).flat_map(Poly::atoms)
     }
 
     /// Emits the count modulo 2^32. `iteration` is as for [`Poly::emit`].
@@ -109,22 +114,31 @@ impl Test {
     }
 
     /// The facts of the addition that steps the tested variable, and whether the test reads its result.
-    fn increment(&self, func: &Function, flow: &Flow, id: Loop) -> (Facts, bool) {
-        let mut carried = func.blocks[flow.loops[id].header].params.iter().zip(&flow.back_edge(func, id).args);
-        let found = carried.find_map(|(&param, &next)| {
-            let [base, step] = func.operands_of(next, Opcode::Iadd)?;
-            let is_step = base == param && func.int_constant(step) == Some(self.step.into());
-            (is_step && [param, next].contains(&self.tested)).then_some((func.def(next)?.facts, next == self.tested))
-        });
-        let (mut facts, is_after) = found.unwrap_or_default();
+    fn increment(&self, func: &Function, flow: &Flow, id: Loop) -> Option<(Facts, bool)> {
+        let (tested, offset) = (self.tested, func.operands_of::<2>(self.tested, Opcode::Iadd));
+        let starts = &edge(func, flow.loops.entry_edge(id, &flow.cfg)?).args;
+        let mut carried =
+            func.blocks[flow.loops[id].header].params.iter().zip(starts).zip(&flow.back_edge(func, id).args);
+        let (mut facts, is_after) = carried.find_map(|((&param, &start), &next)| {
+            let facts = func.def(next).filter(|_| constant_step(func, param, next) == Some(self.step.into()))?.facts;
+            if [param, next].contains(&tested) {
+                return Some((facts, next == tested));
+            }
+            // As in `i + k <= n`. From a start at zero, the value before the first is `k` itself.
+            let terms = offset.filter(|terms| terms.contains(&param) || terms.contains(&next))?;
+            Some((
+                facts & func.def(tested)?.facts & Facts::NSW,
+                terms.contains(&next) && func.int_constant(start) == Some(0),
+            ))
+        })?;
         // A pointer that stays in its object does not pass either end of memory.
         facts.set(Facts::NUW, facts.contains(Facts::INBOUNDS) || self.step > 0 && facts.contains(Facts::NUW));
-        (facts, is_after)
+        Some((facts, is_after))
     }
 
     fn until_equal(&self, func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {
         let (stride, distance) = (self.step.unsigned_abs(), self.distance_from(&self.first));
-        let (facts, is_after) = self.increment(func, flow, id);
+        let (facts, is_after) = self.increment(func, flow, id).unwrap_or_default();
         let no_wrap = facts.intersects(Facts::NSW | Facts::NUW);
         let divides = match distance.as_constant() {
             Some(distance) => (distance as u32).is_multiple_of(stride),
@@ -157,7 +171,7 @@ impl Test {
         };
         let limit = knowledge.value_range(self.limit);
         let has_room = can_move(limit, overshoot * i128::from(self.step.signum()));
-        let (facts, is_after) = self.increment(func, flow, id);
+        let (facts, is_after) = self.increment(func, flow, id).unwrap_or_default();
         let no_wrap = facts.contains(if signed { Facts::NSW } else { Facts::NUW });
         if !has_room && !no_wrap {
             return None;

@@ -7,10 +7,10 @@
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use looplift_ir::{Block, Function, HashMap, Value};
+use looplift_ir::{Block, Function, HashMap, Inst, Opcode, Value};
 use smallvec::SmallVec;
 
-use super::rename_uses;
+use super::{Renaming, rename_uses};
 use crate::analysis::{Flow, edge_mut};
 
 /// Makes every value that is used outside its loop leave through a parameter of an exit block.
@@ -20,12 +20,11 @@ pub fn close_loops(func: &mut Function, flow: &Flow) {
     }
     let loops = &flow.loops;
     let escaped = |home, user| loops.innermost(home).filter(|&id| !loops.contains(id, user));
-    let mut gates = SecondaryMap::new();
+    let mut gates = Gates::new();
     for &block in flow.cfg.order() {
         if let Some(id) = flow.dominators.parent(block).and_then(|parent| escaped(parent, block)) {
             let left = core::iter::successors(Some(id), |&id| loops[id].parent);
-            left.take_while(|&id| !loops.contains(id, block))
-                .for_each(|id| add_gate(&mut gates, loops[id].header, block));
+            left.take_while(|&id| !loops.contains(id, block)).for_each(|id| gates[loops[id].header].push(block));
         }
     }
     close(func, flow, gates, &|home, user| escaped(home, user).map(|id| loops[id].header));
@@ -33,21 +32,52 @@ pub fn close_loops(func: &mut Function, flow: &Flow) {
 
 /// Makes the values of each chosen block reach other blocks only as the arguments of its edges.
 pub fn close_blocks(func: &mut Function, flow: &Flow, is_chosen: &dyn Fn(Block) -> bool) {
-    let mut gates = SecondaryMap::new();
+    flow.cfg.order().iter().for_each(|&block| recompute_in(func, block, is_chosen));
+    let mut gates = Gates::new();
     for &block in flow.cfg.order() {
         if let Some(parent) = flow.dominators.parent(block).filter(|&parent| is_chosen(parent)) {
-            add_gate(&mut gates, parent, block);
+            gates[parent].push(block);
         }
     }
     close(func, flow, gates, &|home, user| (home != user && is_chosen(home)).then_some(home));
 }
 
+/// Repeats in a block the comparisons and indexed addresses that it takes from chosen blocks. As a
+/// parameter, one would need a register of its own, and could not fold into what uses it.
+fn recompute_in(func: &mut Function, block: Block, is_chosen: &dyn Fn(Block) -> bool) {
+    let foreign = |func: &Function, value: Value, opcode: Opcode| {
+        func.def_inst(value).filter(|&inst| {
+            func[inst].opcode == opcode && func.inst_block(inst) != block && is_chosen(func.inst_block(inst))
+        })
+    };
+    // The instruction to repeat for an operand, and the one that feeds it.
+    let recipe = |func: &Function, user: Inst, index: usize| {
+        let value = func[user].args[index];
+        let sum = foreign(func, value, Opcode::Iadd).filter(|_| func[user].address_index() == Some(index));
+        let indexed = sum.and_then(|sum| Some((sum, Some(foreign(func, func[sum].args[1], Opcode::Ishl)?))));
+        indexed.or_else(|| Some((foreign(func, value, Opcode::Icmp)?, None)))
+    };
+    if !func.blocks[block]
+        .insts
+        .iter()
+        .any(|&user| (0..func[user].args.len()).any(|index| recipe(func, user, index).is_some()))
+    {
+        return;
+    }
+    let mut renaming = Renaming::default();
+    for user in func.take_insts(block) {
+        for index in 0..func[user].args.len() {
+            if let Some((last, first)) = recipe(func, user, index) {
+                first.into_iter().chain([last]).for_each(|inst| _ = renaming.append(func, block, inst));
+                func[user].args[index] = renaming.value(func.result(last));
+            }
+        }
+        func.at_end(block).place(user);
+    }
+}
+
 /// The gates of each region, by its first block.
 type Gates = SecondaryMap<Block, SmallVec<[Block; 2]>>;
-
-fn add_gate(gates: &mut Gates, region: Block, gate: Block) {
-    gates[region].push(gate);
-}
 
 /// `escaped(home, user)` gives the innermost region that holds `home`, unless it holds `user` too.
 fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Block, Block) -> Option<Block>) {

@@ -51,7 +51,7 @@ impl Memory {
             self.unread.clear();
         }
         match (place, alias::writes(data)) {
-            (None, true) => self.contents.retain(|&mut cell| self.cells[cell as usize].place.is_read_only()),
+            (None, true) => self.forget(func, None),
             (None, false) => {}
             (Some(place), false) => {
                 if let Some(value) = cell.and_then(|value| reload(folder, inst, value)) {
@@ -66,7 +66,7 @@ impl Memory {
             }
             (Some(_), true) if cell == Some(data.args[0]) && !data.can_trap() => return,
             (Some(place), true) => {
-                self.contents.retain(|&mut cell| !self.cells[cell as usize].place.may_overlap(func, &place));
+                self.forget(func, Some(place));
                 if is_plain {
                     self.remember(place, data.args[0]);
                     self.overwrite(folder.cursor.func, place, inst);
@@ -74,6 +74,13 @@ impl Memory {
             }
         }
         folder.cursor.place(inst);
+    }
+
+    /// Forgets what a write to a place, or to anywhere, may change.
+    pub(super) fn forget(&mut self, func: &Function, written: Option<Location>) {
+        let survives =
+            |held: &Location| written.map_or(held.is_read_only(), |written| !held.may_overlap(func, &written));
+        self.contents.retain(|&mut cell| survives(&self.cells[cell as usize].place));
     }
 
     /// Notes an instruction that may trap, after which earlier stores are visible.

@@ -11,15 +11,16 @@ use looplift_ir::graph::{Cfg, Dominators, Predecessor};
 use looplift_ir::types::{I8, I32};
 use looplift_ir::{Block, Effects, Function, Inst, InstBuilder, Opcode, Payload, Value, eval};
 use looplift_mach::{Operation, OptLevel};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::control::only_value;
 use super::memory::{Contents, Memory};
 use super::{Folder, Numbering};
 use crate::Context;
+use crate::analysis::alias::{self, Location};
 use crate::analysis::condition::{as_icmp, of_edge, parts};
-use crate::analysis::range::Range;
-use crate::analysis::{edge, no_wrap};
+use crate::analysis::edge;
+use crate::analysis::range::{Range, is_natural};
 use crate::edit::set_jump;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -104,24 +105,25 @@ impl Walk<'_> {
             self.exits[block] = Exit::Never;
             return false;
         }
-        let mut contents = entries.first().map(|from| self.contents_after[from.block].clone()).unwrap_or_default();
-        for from in entries.iter().skip(1) {
+        let (backs, fronts): (SmallVec<[Predecessor; 4]>, SmallVec<[Predecessor; 4]>) =
+            entries.iter().copied().partition(is_back);
+        let mut contents = fronts.first().map(|from| self.contents_after[from.block].clone()).unwrap_or_default();
+        for from in fronts.iter().skip(1) {
             contents.retain(|cell| self.contents_after[from.block].contains(cell));
         }
         self.memory.start_block(contents);
-        match entries[..] {
-            [only] => {
-                if let Some((condition, truth)) =
-                    of_edge(func, only).filter(|_| matches!(self.exits[only.block], Exit::Any | Exit::Inverted))
-                {
-                    self.numbering.assume(func, condition, truth == (self.exits[only.block] == Exit::Any));
-                }
+        if !backs.is_empty() && !self.memory.contents.is_empty() {
+            self.forget_what_loop_writes(func, block, &backs);
+        }
+        if let [only] = fronts[..] {
+            let exit = self.exits[only.block];
+            if let Some((condition, truth)) = of_edge(func, only).filter(|_| matches!(exit, Exit::Any | Exit::Inverted))
+            {
+                self.numbering.assume(func, condition, truth == (exit == Exit::Any));
             }
-            [a, b] if is_back(&a) != is_back(&b) => {
-                let (entry, back) = if is_back(&a) { (b, a) } else { (a, b) };
-                self.learn_from_loop(func, block, entry, back);
+            if let [back] = backs[..] {
+                self.learn_from_loop(func, block, only, back);
             }
-            _ => {}
         }
         self.visit_params(func, block, &entries);
         true
@@ -130,7 +132,7 @@ impl Walk<'_> {
     /// Replaces the parameters that have one value or repeat another, and bounds the others.
     fn visit_params(&mut self, func: &mut Function, block: Block, entries: &[Predecessor]) {
         const MOST_COMPARED: usize = 16;
-        let is_join = entries.iter().all(|from| self.exits[from.block] != Exit::Unvisited);
+
         for index in (0..func.blocks[block].params.len()).filter(|_| !entries.is_empty()) {
             let params = &func.blocks[block].params;
             let param = params[index];
@@ -142,30 +144,87 @@ impl Walk<'_> {
                 || (0..index.min(MOST_COMPARED)).find(|&other| args(other).eq(args(index))).map(|other| params[other]);
             if let Some(same) = only_value(func, param, args(index)).or_else(twin) {
                 func.replace_value(param, same);
-            } else if is_join && entries.len() <= 4 && func.value_type(param) == I32 {
-                let range = args(index).map(|arg| Range::shallow(func, arg)).reduce(Range::join);
-                if let Some(range) = range.filter(|&range| range != Range::full(I32)) {
-                    self.numbering.bound(param, range);
+            } else if let Some(range) =
+                [true, false].into_iter().find_map(|through| self.range_of_sources(func, param, through))
+            {
+                self.numbering.bound(param, self.numbering.range(func, param).meet(range));
+            }
+        }
+    }
+
+    /// The range of all that reaches a parameter through parameters and selects, if that says anything.
+    fn range_of_sources(&self, func: &Function, param: Value, sees_through_bytes: bool) -> Option<Range> {
+        const BUDGET: usize = 32;
+        let (mut seen, mut next): (SmallVec<[Value; BUDGET]>, _) = (smallvec![param], 0);
+        let (mut range, mut limit) = (None, Range::full(func.value_type(param)));
+        while let Some(&value) = seen.get(next) {
+            next += 1;
+            let ty = Some(func.value_type(value)).filter(|ty| ty.is_int() && !ty.is_vector())?;
+            let mut add = |source: Value| {
+                let source = func.resolve(source);
+                seen.extend((!seen.contains(&source)).then_some(source));
+                (seen.len() < BUDGET).then_some(())
+            };
+            match func.def(value).map(|data| (data.opcode, data)) {
+                None if func.def_block(value) != func.entry() => {
+                    let block = func.def_block(value);
+                    let index = func.blocks[block].params.iter().take(BUDGET).position(|&other| other == value)?;
+                    self.cfg
+                        .predecessors(block)
+                        .iter()
+                        .take(BUDGET)
+                        .try_for_each(|&from| add(edge(func, from).args[index]))?;
+                    (self.cfg.predecessors(block).len() <= BUDGET).then_some(())?;
+                }
+                Some((Opcode::Select, data)) => data.args[1..].iter().try_for_each(|&arm| add(arm))?,
+                // These keep a number that is small enough.
+                Some((Opcode::Uextend | Opcode::Ireduce, data))
+                    if sees_through_bytes && ty.bits().min(func.value_type(data.args[0]).bits()) == 8 =>
+                {
+                    limit = limit.meet(Range { min: 0, max: i8::MAX.into() });
+                    add(data.args[0])?;
+                }
+                _ => {
+                    let own = Range::shallow(func, value);
+                    range = Some(range.map_or(own, |range: Range| range.join(own)))
+                        .filter(|&range| range != Range::full(ty));
+                    range?;
                 }
             }
         }
+        range.filter(|&range| limit.contains(range))
+    }
+
+    fn forget_what_loop_writes(&mut self, func: &Function, header: Block, backs: &[Predecessor]) {
+        const BUDGET: usize = 200;
+        let mut blocks: SmallVec<[Block; 8]> = smallvec![header];
+        let mut pending: SmallVec<[Block; 8]> = backs.iter().map(|from| from.block).collect();
+        let mut work = func.blocks[header].insts.len();
+        while let Some(block) = pending.pop().filter(|_| work <= BUDGET) {
+            if !blocks.contains(&block) {
+                blocks.push(block);
+                pending.extend(self.cfg.predecessors(block).iter().map(|from| from.block));
+                work += func.blocks[block].insts.len() + pending.len();
+            }
+        }
+        if work > BUDGET {
+            return self.memory.contents.clear();
+        }
+        let insts = blocks.iter().flat_map(|&block| &func.blocks[block].insts).map(|&inst| &func[inst]);
+        insts.filter(|data| alias::writes(data)).for_each(|data| self.memory.forget(func, Location::of(func, data)));
     }
 
     /// Bounds a loop's variables by the direction of their steps, and by a test that holds on both edges.
     fn learn_from_loop(&mut self, func: &Function, header: Block, entry: Predecessor, back: Predecessor) {
         let tests = of_edge(func, back).map(|(condition, truth)| (parts(func, condition, truth), truth));
+        let mut natural = SmallVec::<[(Value, Value); 8]>::new();
         let carried = edge(func, entry).args.iter().zip(&edge(func, back).args);
         for (&param, (&start, &next)) in func.blocks[header].params.iter().zip(carried) {
-            let (start, next, ty) = (func.resolve(start), func.resolve(next), func.value_type(param));
-            let step =
-                func.operands_of(next, Opcode::Iadd).filter(|&[base, _]| base == param && no_wrap(func, next, true));
-            let step = step.and_then(|[_, step]| func.int_constant(step));
-            if let Some(step) = step {
-                let (first, full) = (self.numbering.range(func, start), Range::full(ty));
-                self.numbering.bound(
-                    param,
-                    if step > 0 { Range { min: first.min, ..full } } else { Range { max: first.max, ..full } },
-                );
+            let (start, next) = (func.resolve(start), func.resolve(next));
+            if let Some(range) = Range::of_variable(func, param, next, || self.numbering.range(func, start)) {
+                self.numbering.bound(param, range);
+            } else if func.value_type(param) == I32 && natural.len() < 8 && self.numbering.range(func, start).min >= 0 {
+                natural.push((param, next));
             }
             let Some((tests, truth)) = &tests else { continue };
             for (cc, x, y) in tests.iter().filter_map(|&test| as_icmp(func, test)) {
@@ -179,6 +238,16 @@ impl Walk<'_> {
                     self.numbering.relate(func, cc, param, limit);
                 }
             }
+        }
+        // Those that start at zero or above stay there, if each does so given that all the others do.
+        while let Some(index) = natural
+            .iter()
+            .position(|&(_, next)| !is_natural(func, next, &|value| natural.iter().any(|&(param, _)| param == value)))
+        {
+            natural.swap_remove(index);
+        }
+        for (param, _) in natural {
+            self.numbering.bound(param, self.numbering.range(func, param).meet(Range { min: 0, ..Range::ANY }));
         }
     }
 

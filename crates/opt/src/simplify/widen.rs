@@ -1,16 +1,19 @@
 //! Extends narrow loads and block parameters where they are made, since a load extends for free
 //! and an argument is often already extended. The old value becomes an `ireduce`, which folds away.
+//! An `i64` parameter that only ever holds a word becomes one likewise.
 
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::Cfg;
-use looplift_ir::types::{I8, I16, I32};
+use looplift_ir::types::{I8, I16, I32, I64};
 use looplift_ir::{Block, Function, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Value, ValueDef};
 
+use crate::analysis::range::Range;
 use crate::analysis::{edge, edge_mut};
 
 pub(super) fn run(func: &mut Function, cfg: &Cfg) {
+    cfg.order()[1..].iter().for_each(|&block| narrow_params(func, cfg, block));
     let mut wanted: Vec<(Value, bool)> = Vec::new();
     for data in func.all_insts().map(|inst| &func[inst]) {
         let signed = match (data.opcode, data.payload) {
@@ -55,16 +58,38 @@ pub(super) fn run(func: &mut Function, cfg: &Cfg) {
 
 fn widen_params(func: &mut Function, cfg: &Cfg, block: Block, is_signed: &SecondaryMap<Value, Option<bool>>) {
     for index in 0..func.blocks[block].params.len() {
-        let param = func.blocks[block].params[index];
-        let Some(signed) = is_signed[param] else { continue };
-        let (ty, wide) = (func.value_type(param), func.add_param(block, I32));
-        func.blocks[block].params.swap_remove(index);
-        let narrow = func.at(block, 0).ireduce(ty, wide);
-        func.replace_value(param, narrow);
-        for &from in cfg.predecessors(block) {
-            let arg = edge(func, from).args[index];
-            edge_mut(func, from).args[index] = func.before_terminator(from.block).resize(I32, arg, signed);
+        if let Some(signed) = is_signed[func.blocks[block].params[index]] {
+            make_word(func, cfg, block, index, signed);
         }
+    }
+}
+
+fn narrow_params(func: &mut Function, cfg: &Cfg, block: Block) {
+    for index in 0..func.blocks[block].params.len() {
+        let is_within = |range: Range| {
+            cfg.predecessors(block)
+                .iter()
+                .all(|&from| range.contains(Range::shallow(func, edge(func, from).args[index])))
+        };
+        if func.value_type(func.blocks[block].params[index]) == I64 {
+            let signed = !is_within(Range::extended(I32, false));
+            if !signed || is_within(Range::full(I32)) {
+                make_word(func, cfg, block, index, signed);
+            }
+        }
+    }
+}
+
+/// Changes the type of a parameter to `i32`.
+fn make_word(func: &mut Function, cfg: &Cfg, block: Block, index: usize, signed: bool) {
+    let word = func.add_param(block, I32);
+    let param = func.blocks[block].params.swap_remove(index);
+    let ty = func.value_type(param);
+    let old = func.at(block, 0).resize(ty, word, signed);
+    func.replace_value(param, old);
+    for &from in cfg.predecessors(block) {
+        let arg = edge(func, from).args[index];
+        edge_mut(func, from).args[index] = func.before_terminator(from.block).resize(I32, arg, signed);
     }
 }
 

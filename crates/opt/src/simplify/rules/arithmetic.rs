@@ -8,11 +8,20 @@ use crate::analysis::range::Range;
 use crate::simplify::Folder;
 
 impl Folder<'_> {
-    pub(super) fn fold_add(&mut self, data: &InstData, x: Value, y: Value) -> Option<Value> {
+    pub(super) fn fold_add(&mut self, data: &mut InstData, x: Value, y: Value) -> Option<Value> {
         let ty = data.ty;
         if let Some(n) = self.known(y) {
             if n == 0 {
                 return Some(x);
+            }
+            if let Some([word]) = self.operands(x, Ireduce).filter(|&[word]| self.ty(word) == I32) {
+                let sum = self.iadd_imm(word, n);
+                return Some(self.ireduce(ty, sum));
+            }
+            // The step of a variable that a test has just bounded keeps that knowledge when the test moves.
+            if ty == I32 && !data.facts.contains(Facts::NSW) && self.function().def(x).is_none() {
+                let Range { min, max } = self.range(x);
+                data.facts.set(Facts::NSW, Range::full(ty).contains(Range { min: min + n, max: max + n }));
             }
             if let Some((inner, m)) = self.with_constant(x, Iadd) {
                 let fits = m.checked_add(n).is_some_and(|sum| sum == ty.sign_extend(sum));

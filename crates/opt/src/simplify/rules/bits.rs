@@ -153,14 +153,15 @@ impl Folder<'_> {
         let (left, right) = (undone(Ishl), undone(Ushr).or(undone(Sshr)));
         match (opcode, left, right) {
             (Ishl, _, Some(inner)) if self.facts(x).contains(Facts::EXACT) => Some(inner),
-            (Ishl, _, Some(inner)) => Some(self.op_imm(Band, inner, -1 << by)),
+            // A short shift left is likely to scale an index, for free.
+            (Ishl, _, Some(inner)) if by > 3 => Some(self.op_imm(Band, inner, -1 << by)),
             (Ushr, Some(inner), _) => Some(self.op_imm(Band, inner, (ty.zero_extend(-1) >> by) as i64)),
             (Sshr, Some(inner), _) if self.facts(x).contains(Facts::NSW) => Some(inner),
             (Sshr, Some(inner), _) if matches!(width - by, 8 | 16 | 32) => {
                 let narrow = self.ireduce(Type::int((width - by) as u32), inner);
                 Some(self.sextend(ty, narrow))
             }
-            (Ushr | Sshr, ..) if self.bits(x) >> by == 0 => Some(self.constant(ty, 0)),
+            (Ushr | Sshr, ..) if self.range(x).bits(ty) >> by == 0 => Some(self.constant(ty, 0)),
             _ => None,
         }
     }

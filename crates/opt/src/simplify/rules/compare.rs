@@ -102,8 +102,7 @@ impl Folder<'_> {
         }
         [true, false].into_iter().filter(|&signed| signed || !cc.is_signed() || ty == I64).find_map(|signed| {
             let narrow = if ty == I64 { I32 } else { ty };
-            let fitting =
-                if signed { Range::full(narrow) } else { Range { min: 0, max: narrow.zero_extend(-1) as i64 } };
+            let fitting = Range::extended(narrow, signed);
             let word = |value: Value| {
                 let extension = if signed { Sextend } else { Uextend };
                 match (self.known(value), ty == I64) {
@@ -166,6 +165,21 @@ impl Folder<'_> {
         let passing = |arc: Arc| if is_conjunction { arc } else { arc.complement(ty) };
         let both = passing(first).intersection(passing(second), ty)?;
         let cc = if is_conjunction { UnsignedLessThan } else { UnsignedGreaterThanOrEqual };
+        let (start, end, least) = (
+            ty.sign_extend(both.start),
+            ty.sign_extend(both.start.wrapping_add(both.count as i64)),
+            Range::full(ty).min,
+        );
+        let one_sided = match (start, end) {
+            _ if both.count == 0 => None,
+            _ if start == least => Some((SignedLessThan, end)),
+            _ if end == least => Some((SignedGreaterThanOrEqual, start)),
+            (_, 0) => Some((UnsignedGreaterThanOrEqual, start)),
+            _ => None,
+        };
+        if let Some((cc, limit)) = one_sided {
+            return Some(self.icmp_imm(if is_conjunction { cc } else { cc.complement() }, x, limit));
+        }
         let moved = self.iadd_imm(x, both.start.wrapping_neg());
         Some(self.icmp_imm(cc, moved, both.count as i64))
     }

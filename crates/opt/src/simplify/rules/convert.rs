@@ -18,13 +18,29 @@ impl Folder<'_> {
         if let Some([inner]) = self.operands(x, Sextend).filter(|_| signed) {
             return Some(self.sextend(ty, inner));
         }
-        let [wide] = self.operands(x, Ireduce)?;
+        if let Some([condition, a, b]) =
+            self.operands(x, Select).filter(|_| ty.bits() == 32 && self.extends_for_free(x, signed, 4))
+        {
+            let (a, b) = (self.resize(ty, a, signed), self.resize(ty, b, signed));
+            return Some(self.select(condition, a, b));
+        }
+        let [wide] = self.operands(x, Ireduce).filter(|&[wide]| self.ty(wide).bits() <= 32)?;
         let mask = narrow.zero_extend(-1) as i64;
-        let kept = if signed { Range::full(narrow) } else { Range { min: 0, max: mask } };
-        if kept.contains(self.range(wide)) {
+        if Range::extended(narrow, signed).contains(self.range(wide)) {
             return Some(self.resize(ty, wide, signed));
         }
         (!signed && self.ty(wide) == ty && narrow.bits() < 32).then(|| self.op_imm(Band, wide, mask))
+    }
+
+    /// Whether a value is a constant, the low part of its own extension, or a select of such.
+    fn extends_for_free(&self, value: Value, signed: bool, depth: u32) -> bool {
+        let is_low_part = |[wide]: [Value; 1]| Range::extended(self.ty(value), signed).contains(self.range(wide));
+        let are_free = |[_, a, b]: [Value; 3]| {
+            depth > 0 && [a, b].iter().all(|&arm| self.extends_for_free(arm, signed, depth - 1))
+        };
+        self.known(value).is_some()
+            || self.operands(value, Ireduce).is_some_and(is_low_part)
+            || self.operands(value, Select).is_some_and(are_free)
     }
 
     pub(super) fn fold_reduce(&mut self, data: &InstData, x: Value) -> Option<Value> {

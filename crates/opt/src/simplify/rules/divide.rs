@@ -93,7 +93,7 @@ impl Folder<'_> {
             }
             let sign = self.op_imm(Sshr, x, if shift == 1 { 0 } else { i64::from(width) - 1 });
             let bias = self.op_imm(Ushr, sign, i64::from(width) - shift);
-            let biased = self.iadd(x, bias);
+            let biased = self.stating(Iadd, &[x, bias], Facts::NSW);
             return Some(self.op_imm(Sshr, biased, shift));
         }
         let (multiplier, shift) = reciprocal(divisor, 1 << (width - 1), width)?;
