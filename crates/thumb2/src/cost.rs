@@ -1,13 +1,13 @@
 //! Which operations the back end lowers, and what each costs.
 
 use looplift_ir::types::{F32, F64, I16, I32, I64, VOID};
-use looplift_ir::{Facts, Format, Opcode};
+use looplift_ir::{Facts, Format, Opcode, Payload};
 use looplift_mach::{Addressing, Cost, Isa, Operation};
 
 use crate::Thumb2;
 use crate::cpu::Features;
 use crate::forms::*;
-use crate::lower::{Transfer, float_form};
+use crate::lower::{Transfer, float_form, float_lanes_test, lanewise_form};
 
 fn simple(count: u8) -> Cost {
     Cost::of(&ALU_REG).times(count)
@@ -15,15 +15,15 @@ fn simple(count: u8) -> Cost {
 
 pub(crate) fn of(isa: &Thumb2, operation: &Operation) -> Option<Cost> {
     let Operation { opcode, ty, input, .. } = *operation;
-    if [ty, input].into_iter().any(|ty| ty != VOID && isa.classes(ty).is_none()) || ty.is_vector() || input.is_vector()
-    {
+    if [ty, input].into_iter().any(|ty| ty != VOID && isa.classes(ty).is_none()) {
         return None;
     }
     let registers = isa.classes(ty).map_or(1, |classes| classes.len() as u8);
     match opcode {
         _ if matches!(opcode.format(), Format::Load | Format::Store) => access(isa, operation),
-        Opcode::Select => Some(simple(registers)),
+        Opcode::Select => Some(simple(if ty.is_vector() { 4 } else { registers })),
         Opcode::Bitcast => Some(Cost::of(&S_FROM_R).times(u8::from(isa.is_in_fpu(ty) != isa.is_in_fpu(input)))),
+        _ if ty.is_vector() || input.is_vector() => vector(isa, operation),
         Opcode::F32const | Opcode::F64const => Some(simple(2 * ty.bytes() as u8 / 4)),
         _ if ty.is_float() || input.is_float() => float(isa, operation),
         _ => control(operation).or_else(|| integer(isa, operation)),
@@ -109,4 +109,71 @@ fn float(isa: &Thumb2, operation: &Operation) -> Option<Cost> {
     };
     let form = float_form(opcode, if input.is_float() { input } else { ty }).filter(|_| is_possible)?;
     Some(Cost::of(form).times(count))
+}
+
+/// Whether MVE gives a floating-point operation its meaning, though it flushes subnormal numbers.
+fn suits_mve_floats(isa: &Thumb2, operation: &Operation) -> bool {
+    use Opcode::*;
+    let needed = match operation.opcode {
+        Fneg | Fabs | Trunc | Nearest | FcvtFromSint | FcvtFromUint | FcvtToSintSat | FcvtToUintSat => Facts::empty(),
+        FcvtToSint | FcvtToUint => Facts::INRANGE,
+        Fmin | Fmax => Facts::AFN | Facts::NNAN,
+        _ => Facts::AFN,
+    };
+    isa.has(Features::MVE_FP) && operation.facts.contains(needed) && operation.input.lane_bits() == 32
+}
+
+fn vector(isa: &Thumb2, operation: &Operation) -> Option<Cost> {
+    use Opcode::*;
+    let Operation { opcode, ty, input, .. } = *operation;
+    let (integer, memory) = (Cost::of(&VADD), Cost::of(&VLDRW));
+    let (lane_bits, sum_bits) = (input.lane_bits(), ty.bits());
+    Some(match opcode {
+        Band | Bor | Bxor | Bnot if ty.is_mask() => simple(1 + u8::from(opcode != Band && opcode != Bnot)),
+        Band | Bor | Bxor | Bnot | Vselect => integer,
+        MaskCast => simple(0),
+        MaskToVector => integer,
+        ActiveLanes if ty.lane_bits() < 64 => simple(1),
+        VanyTrue | VallTrue if input.is_mask() => simple(2),
+        Splat if ty.is_mask() => simple(2),
+        Splat => integer.times(if ty.lane_bits() == 64 { 3 } else { 1 }),
+        Vconst if !ty.is_mask() => memory,
+        Extractlane => Cost::of(&VEXTRACT_32).times(input.lane_bytes().div_ceil(4) as u8),
+        Insertlane => integer.times(input.lane_bytes().div_ceil(4) as u8),
+        Valign => memory.times(4),
+        Shuffle | Swizzle => Cost::of(&GATHER_8).times(4),
+        Load2 | Load4 | Store2 | Store4 if ty.lane_bits() < 64 && operation.align() >= ty.lane_bytes() => {
+            memory.times(opcode.interleave() as u8)
+        }
+        _ if matches!(opcode.format(), Format::Gather | Format::Scatter) => {
+            let bits = opcode.memory_lane_bits().unwrap_or(ty.lane_bits());
+            let is_possible = ty.lane_bits() < 64 && bits <= ty.lane_bits() && operation.align() >= bits / 8;
+            is_possible.then(|| Cost::of(&GATHER_8).times(ty.lane_count().div_ceil(6) as u8))?
+        }
+        _ if lane_bits == 64 || input == VOID => return None,
+        Vreverse => integer.times(4),
+        VzipLow | VzipHigh | VunzipEven | VunzipOdd | Inarrow => memory.times(4),
+        SwidenLow | SwidenHigh | UwidenLow | UwidenHigh if lane_bits < 32 => memory.times(3),
+        Snarrow | Unarrow | Uunarrow => memory.times(5),
+        _ if (input.is_float() || ty.is_float()) && !suits_mve_floats(isa, operation) => return None,
+        Fcmp | MaskFcmp if matches!(operation.payload, Payload::FloatCC(cc) if float_lanes_test(cc).is_none()) => {
+            return None;
+        }
+        MaskIcmp | MaskFcmp => Cost::of(&VCMP),
+        Icmp | Fcmp => Cost::of(&VCMP).times(2),
+        VanyTrue | VallTrue => Cost::of(&VCMP).times(3),
+        VhighBits if lane_bits == 8 => Cost::of(&VCMP).times(2),
+        Ishl | Ushr | Sshr | UshrRound | SshrRound => {
+            let form = if matches!(opcode, UshrRound | SshrRound) { &VRSHR_8 } else { &VSHR_8 };
+            Cost::of(form).times(if operation.uniform { 1 } else { 3 })
+        }
+        Bitrev | Bswap => integer,
+        InarrowZip => Cost::of(&VMOVN),
+        SnarrowZip | UnarrowZip | UunarrowZip => Cost::of(&VQMOVN).times(2),
+        Sdot | Udot | Ssum | Usum if !ty.is_vector() && (sum_bits <= 32 || lane_bits > 8) => Cost::of(&VMLAVA),
+        Usad | Ssad if !ty.is_vector() && sum_bits <= 32 => Cost::of(&VABAV),
+        ReduceIadd => Cost::of(&VADDV),
+        ReduceSmin | ReduceSmax | ReduceUmin | ReduceUmax => Cost::of(&VMINV),
+        _ => Cost::of(lanewise_form(opcode, input, ty)?.0),
+    })
 }

@@ -93,7 +93,8 @@ impl Shape {
             move_stack(self.local_bytes as i32, out);
         }
         if self.doubles != 0 {
-            out.push(MInst::new(&VPOP, self.doubles as i32));
+            let restored = (16..16 + 2 * self.doubles).map(|unit| Operand::Def(Reg::physical(Class::Vec, unit)));
+            out.push_mut(MInst::new(&VPOP, self.doubles as i32)).operands.extend(restored);
         }
         if self.general != 0 && exit.form == &RETURN && !self.is_variadic {
             exit.form = &POP_AND_RETURN;

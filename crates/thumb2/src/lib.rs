@@ -19,6 +19,8 @@ mod forms;
 mod frame;
 mod link;
 mod lower;
+mod refine;
+mod tidy;
 
 use alloc::vec::Vec;
 
@@ -146,6 +148,10 @@ impl Isa for Thumb2 {
         Some(branch.fix(1, LR.number as u8).def(0))
     }
 
+    fn refine(&self, func: &mut MFunction) {
+        refine::run(self, func);
+    }
+
     fn steps_under_guard(&self, access: &MInst) -> bool {
         access.guard == PREDICATED
     }
@@ -193,6 +199,10 @@ impl Isa for Thumb2 {
             branch.operands[1] = branch.cond(1).inverse().into();
         }
         is_conditional
+    }
+
+    fn tidy(&self, func: &mut MFunction) {
+        tidy::run(self, func);
     }
 
     fn finish(&self, func: &mut MFunction) -> Result<(), Error> {

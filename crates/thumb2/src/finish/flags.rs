@@ -50,11 +50,6 @@ fn set_flags_from(isa: &Thumb2, insts: &mut [MInst], test: &MInst, operand: usiz
 }
 
 fn flag_setting(inst: &MInst) -> Option<MInst> {
-    if inst.form != &ADD_IMM {
-        return Some(MInst { form: inst.form.variant(FLAG_SETTING)?, ..inst.clone() });
-    }
-    let (operation, amount) =
-        if inst.imm(2) < 0 { (alu::SUB, inst.imm(2).wrapping_neg()) } else { (alu::ADD, inst.imm(2)) };
-    (is_modified(amount) && inst.reg(1) != SP)
-        .then(|| MInst::new(&ALUS_IMM, (inst.reg(0), inst.reg(1), amount, operation)))
+    let inst = if inst.form == &ADD_IMM { add_by_alu(inst)? } else { inst.clone() };
+    Some(MInst { form: inst.form.variant(FLAG_SETTING)?, ..inst })
 }

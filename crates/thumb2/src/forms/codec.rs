@@ -322,7 +322,6 @@ pub(crate) static LARGE_SIZE_BIT: Codec = text(|size, _| matches!(size, 1..3).th
 pub(crate) static DUP_SIZE: Codec = text(|size, _| matches!(size, 0..3).then(|| 2 - size as u32), SIZE.print);
 pub(crate) static DOT_SIZE: Codec = text(|size, _| [1, 0, 2].get(size as usize).copied(), SIZE.print);
 pub(crate) static ROUNDS: Codec = named!("" "r");
-pub(crate) static EXCHANGES: Codec = named!("" "x");
 
 /// The conditions of a vector comparison, in the order of their encodings.
 pub(crate) mod lanes_where {

@@ -55,12 +55,6 @@ forms! { CONTROL_CHOICES:
     MOVE_SP = "add $d, $i", "", [d: InOut ONLY_SP, i: In ADDEND], SIMPLE.is(ORDERED);
 }
 
-/// Whether control can go on to what follows this instruction.
-pub(crate) fn falls_through(inst: &MInst) -> bool {
-    let conditional = [&B_IF, &B_IF_WIDE, &B_IF_ZERO, &CBZ, &WLS, &WLSTP];
-    !inst.is(BRANCHES) || inst.is(Traits::LOOP_END) || inst.guard.is_some() || conditional.contains(&inst.form)
-}
-
 /// Whether an instruction goes to a case of its block's table.
 pub(crate) fn is_table_branch(inst: &MInst) -> bool {
     [&TBB, &TBH, &TBH_BY_STUBS, &ADD_TO_PC].contains(&inst.form)

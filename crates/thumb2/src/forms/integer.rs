@@ -81,3 +81,10 @@ forms! { INTEGER_CHOICES:
 pub(crate) fn constant_form(value: i32) -> &'static looplift_mach::Form {
     if is_short_constant(value) { &CONSTANT } else { &LONG_CONSTANT }
 }
+
+/// An `ADD_IMM` as the data-processing instruction that does the same, if there is one.
+pub(crate) fn add_by_alu(add: &MInst) -> Option<MInst> {
+    let choices = [(add.imm(2), alu::ADD), (add.imm(2).wrapping_neg(), alu::SUB)];
+    let (amount, operation) = choices.into_iter().find(|&(amount, _)| amount > 0 && is_modified(amount))?;
+    (add.reg(1) != SP).then(|| MInst::new(&ALU_IMM, (add.reg(0), add.reg(1), amount, operation)))
+}

@@ -83,15 +83,25 @@ forms! { VECTOR:
     VMOVL = "vmovl$h.$u$s $d, $m", "111u1110101ss000 dddh11110100mmm0", [d: Out Q, m: In Q, s: In SMALL_SIZE_BIT, u: In SIGN, h: In HALF], V_INTEGER.is(PRODUCT).is(LANES_X2);
     VSHLL_8 = "vshll$h.$u8 $d, $m, #$i", "111u111010101iii dddh11110100mmm0", [d: Out Q, m: In Q, i: In NONZERO, u: In SIGN, h: In HALF], V_INTEGER.is(ON_16).is(ZERO_IF_ANY);
     VSHLL_16 = "vshll$h.$u16 $d, $m, #$i", "111u11101011iiii dddh11110100mmm0", [d: Out Q, m: In Q, i: In NONZERO, u: In SIGN, h: In HALF], V_INTEGER.is(ON_32).is(ZERO_IF_ANY);
-    VMOVN = "vmovn$h.i$s $d, $m", "1111111000110s01 dddh11101000mmm1", [d: InOut Q, m: In Q, s: In LARGE_SIZE_BIT, h: In HALF], V_NARROW.is(LANEWISE);
-    VQMOVN = "vqmovn$h.$u$s $d, $m", "111u111000110s11 dddh11100000mmm1", [d: InOut Q, m: In Q, s: In LARGE_SIZE_BIT, h: In HALF, u: In SIGN], V_NARROW.is(LANEWISE);
-    VQMOVUN = "vqmovun$h.s$s $d, $m", "1110111000110s01 dddh11101000mmm1", [d: InOut Q, m: In Q, s: In LARGE_SIZE_BIT, h: In HALF], V_NARROW.is(LANEWISE);
-    VSHRN_16 = "v$rshrn$h.i16 $d, $m, #$i", "111r111010001iii dddh11111100mmm1", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS, h: In HALF], V_NARROW.is(ON_16);
-    VSHRN_32 = "v$rshrn$h.i32 $d, $m, #$i", "111r11101001iiii dddh11111100mmm1", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS, h: In HALF], V_NARROW.is(ON_32);
-    VQSHRN_16 = "vq$rshrn$h.$u16 $d, $m, #$i", "111u111010001iii dddh11110100mmmr", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS, h: In HALF, u: In SIGN], V_NARROW.is(ON_16);
-    VQSHRN_32 = "vq$rshrn$h.$u32 $d, $m, #$i", "111u11101001iiii dddh11110100mmmr", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS, h: In HALF, u: In SIGN], V_NARROW.is(ON_32);
-    VQSHRUN_16 = "vq$rshrun$h.s16 $d, $m, #$i", "111r111010001iii dddh11111100mmm0", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS, h: In HALF], V_NARROW.is(ON_16);
-    VQSHRUN_32 = "vq$rshrun$h.s32 $d, $m, #$i", "111r11101001iiii dddh11111100mmm0", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS, h: In HALF], V_NARROW.is(ON_32);
+    // These write the even lanes and leave the odd ones unspecified; those named `TOP` fill the odd ones.
+    VMOVN = "vmovnb.i$s $d, $m", "1111111000110s01 ddd011101000mmm1", [d: Out Q, m: In Q, s: In LARGE_SIZE_BIT], V_NARROW.is(LANEWISE);
+    VMOVN_TOP = "vmovnt.i$s $d, $m", "1111111000110s01 ddd111101000mmm1", [d: InOut Q, m: In Q, s: In LARGE_SIZE_BIT], V_NARROW.is(LANEWISE);
+    VQMOVN = "vqmovnb.$u$s $d, $m", "111u111000110s11 ddd011100000mmm1", [d: Out Q, m: In Q, s: In LARGE_SIZE_BIT, u: In SIGN], V_NARROW.is(LANEWISE);
+    VQMOVN_TOP = "vqmovnt.$u$s $d, $m", "111u111000110s11 ddd111100000mmm1", [d: InOut Q, m: In Q, s: In LARGE_SIZE_BIT, u: In SIGN], V_NARROW.is(LANEWISE);
+    VQMOVUN = "vqmovunb.s$s $d, $m", "1110111000110s01 ddd011101000mmm1", [d: Out Q, m: In Q, s: In LARGE_SIZE_BIT], V_NARROW.is(LANEWISE);
+    VQMOVUN_TOP = "vqmovunt.s$s $d, $m", "1110111000110s01 ddd111101000mmm1", [d: InOut Q, m: In Q, s: In LARGE_SIZE_BIT], V_NARROW.is(LANEWISE);
+    VSHRN_16 = "v$rshrnb.i16 $d, $m, #$i", "111r111010001iii ddd011111100mmm1", [d: Out Q, m: In Q, i: In RIGHT, r: In ROUNDS], V_NARROW.is(ON_16);
+    VSHRN_16_TOP = "v$rshrnt.i16 $d, $m, #$i", "111r111010001iii ddd111111100mmm1", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS], V_NARROW.is(ON_16);
+    VSHRN_32 = "v$rshrnb.i32 $d, $m, #$i", "111r11101001iiii ddd011111100mmm1", [d: Out Q, m: In Q, i: In RIGHT, r: In ROUNDS], V_NARROW.is(ON_32);
+    VSHRN_32_TOP = "v$rshrnt.i32 $d, $m, #$i", "111r11101001iiii ddd111111100mmm1", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS], V_NARROW.is(ON_32);
+    VQSHRN_16 = "vq$rshrnb.$u16 $d, $m, #$i", "111u111010001iii ddd011110100mmmr", [d: Out Q, m: In Q, i: In RIGHT, r: In ROUNDS, u: In SIGN], V_NARROW.is(ON_16);
+    VQSHRN_16_TOP = "vq$rshrnt.$u16 $d, $m, #$i", "111u111010001iii ddd111110100mmmr", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS, u: In SIGN], V_NARROW.is(ON_16);
+    VQSHRN_32 = "vq$rshrnb.$u32 $d, $m, #$i", "111u11101001iiii ddd011110100mmmr", [d: Out Q, m: In Q, i: In RIGHT, r: In ROUNDS, u: In SIGN], V_NARROW.is(ON_32);
+    VQSHRN_32_TOP = "vq$rshrnt.$u32 $d, $m, #$i", "111u11101001iiii ddd111110100mmmr", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS, u: In SIGN], V_NARROW.is(ON_32);
+    VQSHRUN_16 = "vq$rshrunb.s16 $d, $m, #$i", "111r111010001iii ddd011111100mmm0", [d: Out Q, m: In Q, i: In RIGHT, r: In ROUNDS], V_NARROW.is(ON_16);
+    VQSHRUN_16_TOP = "vq$rshrunt.s16 $d, $m, #$i", "111r111010001iii ddd111111100mmm0", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS], V_NARROW.is(ON_16);
+    VQSHRUN_32 = "vq$rshrunb.s32 $d, $m, #$i", "111r11101001iiii ddd011111100mmm0", [d: Out Q, m: In Q, i: In RIGHT, r: In ROUNDS], V_NARROW.is(ON_32);
+    VQSHRUN_32_TOP = "vq$rshrunt.s32 $d, $m, #$i", "111r11101001iiii ddd111111100mmm0", [d: InOut Q, m: In Q, i: In RIGHT, r: In ROUNDS], V_NARROW.is(ON_32);
 
     VFADD = "vadd.f32 $d, $n, $m", "111011110000nnn0 ddd011010100mmm0", [d: Out Q, n: In Q, m: In Q], V_FLOAT.is(ON_32).is(COMMUTES), BY_SCALAR => VFADD_R;
     VFADD_R = "vadd.f32 $d, $n, $m", "111011100011nnn0 ddd011110100mmmm", [d: Out Q, n: In Q, m: In R], V_FLOAT.is(ON_32);

@@ -13,12 +13,12 @@ forms! { VECTOR_MEMORY:
     VLDRB_POST = "vldrb.u8 $d, [$n], #$i", "11101100i011nnnn ddd111100iiiiiii", [d: Out Q, n: SteppedBase R, i: Offset OFFSET], V_ACCESS.is(READS);
     VSTRB = "vstrb.8 $d, [$n, #$i]", "11101101i000nnnn ddd111100iiiiiii", [d: In Q, n: Base R_OR_SP, i: Offset OFFSET], V_ACCESS.is(WRITES), POST_INCREMENT => VSTRB_POST;
     VSTRB_POST = "vstrb.8 $d, [$n], #$i", "11101100i010nnnn ddd111100iiiiiii", [d: In Q, n: SteppedBase R, i: Offset OFFSET], V_ACCESS.is(WRITES);
-    VLDRH = "vldrh.u16 $d, [$n, #$i]", "11101101i001nnnn ddd111101iiiiiii", [d: Out Q, n: Base R_OR_SP, i: Offset OFFSET_X2], V_ACCESS.is(READS).is(LANES_X2), POST_INCREMENT => VLDRH_POST;
-    VLDRH_POST = "vldrh.u16 $d, [$n], #$i", "11101100i011nnnn ddd111101iiiiiii", [d: Out Q, n: SteppedBase R, i: Offset OFFSET_X2], V_ACCESS.is(READS).is(LANES_X2);
+    VLDRH = "vldrh.u16 $d, [$n, #$i]", "11101101i001nnnn ddd111101iiiiiii", [d: Out Q, n: Base R_OR_SP, i: Offset OFFSET_X2], V_ACCESS.is(READS), POST_INCREMENT => VLDRH_POST;
+    VLDRH_POST = "vldrh.u16 $d, [$n], #$i", "11101100i011nnnn ddd111101iiiiiii", [d: Out Q, n: SteppedBase R, i: Offset OFFSET_X2], V_ACCESS.is(READS);
     VSTRH = "vstrh.16 $d, [$n, #$i]", "11101101i000nnnn ddd111101iiiiiii", [d: In Q, n: Base R_OR_SP, i: Offset OFFSET_X2], V_ACCESS.is(WRITES).is(LANES_X2), POST_INCREMENT => VSTRH_POST;
     VSTRH_POST = "vstrh.16 $d, [$n], #$i", "11101100i010nnnn ddd111101iiiiiii", [d: In Q, n: SteppedBase R, i: Offset OFFSET_X2], V_ACCESS.is(WRITES).is(LANES_X2);
-    VLDRW = "vldrw.u32 $d, [$n, #$i]", "11101101i001nnnn ddd111110iiiiiii", [d: Out Q, n: Base R_OR_SP, i: Offset OFFSET_X4], V_ACCESS.is(READS).is(LANES_32), POST_INCREMENT => VLDRW_POST;
-    VLDRW_POST = "vldrw.u32 $d, [$n], #$i", "11101100i011nnnn ddd111110iiiiiii", [d: Out Q, n: SteppedBase R, i: Offset OFFSET_X4], V_ACCESS.is(READS).is(LANES_32);
+    VLDRW = "vldrw.u32 $d, [$n, #$i]", "11101101i001nnnn ddd111110iiiiiii", [d: Out Q, n: Base R_OR_SP, i: Offset OFFSET_X4], V_ACCESS.is(READS), POST_INCREMENT => VLDRW_POST;
+    VLDRW_POST = "vldrw.u32 $d, [$n], #$i", "11101100i011nnnn ddd111110iiiiiii", [d: Out Q, n: SteppedBase R, i: Offset OFFSET_X4], V_ACCESS.is(READS);
     VSTRW = "vstrw.32 $d, [$n, #$i]", "11101101i000nnnn ddd111110iiiiiii", [d: In Q, n: Base R_OR_SP, i: Offset OFFSET_X4], V_ACCESS.is(WRITES).is(LANES_32), POST_INCREMENT => VSTRW_POST;
     VSTRW_POST = "vstrw.32 $d, [$n], #$i", "11101100i010nnnn ddd111110iiiiiii", [d: In Q, n: SteppedBase R, i: Offset OFFSET_X4], V_ACCESS.is(WRITES).is(LANES_32);
     VLDRB_WIDEN = "vldrb.$u$s $d, [$n, #$i]", "111u1101i0010nnn ddd0111ssiiiiiii", [d: Out Q, n: Base LOW, i: Offset OFFSET, s: In LARGE_SIZE, u: In SIGN], V_ACCESS.is(READS), POST_INCREMENT => VLDRB_WIDEN_POST;
@@ -29,7 +29,13 @@ forms! { VECTOR_MEMORY:
     VSTRB_NARROW_POST = "vstrb.$s $d, [$n], #$i", "11101100i0100nnn ddd0111ssiiiiiii", [d: In Q, n: SteppedBase LOW, i: Offset OFFSET, s: In LARGE_SIZE], V_ACCESS.is(WRITES);
     VSTRH_NARROW = "vstrh.32 $d, [$n, #$i]", "11101101i0001nnn ddd011110iiiiiii", [d: In Q, n: Base LOW, i: Offset OFFSET_X2], V_ACCESS.is(WRITES).is(LANES_32), POST_INCREMENT => VSTRH_NARROW_POST;
     VSTRH_NARROW_POST = "vstrh.32 $d, [$n], #$i", "11101100i0101nnn ddd011110iiiiiii", [d: In Q, n: SteppedBase LOW, i: Offset OFFSET_X2], V_ACCESS.is(WRITES).is(LANES_32);
-    VLOAD_CONSTANT = "vldrw.u32 $d, [$n]", "111011011001nnnn ddd1111100000000", [d: Out Q, n: In R], V_ACCESS.is(LANEWISE).is(LANES_32);
+    GATHER_8 = "vldrb.u$s $d, [$n, $m]", "111111001001nnnn ddd0111ss000mmm0", [d: EarlyOut Q, n: In R, m: In Q, s: In SIZE], V_GATHER.is(READS);
+    SCATTER_8 = "vstrb.$s $d, [$n, $m]", "111011001000nnnn ddd0111ss000mmm0", [d: In Q, n: In R, m: In Q, s: In SIZE], V_GATHER.is(WRITES);
+    GATHER_16 = "vldrh.u$s $d, [$n, $m, uxtw #1]", "111111001001nnnn ddd0111ss001mmm1", [d: EarlyOut Q, n: In R, m: In Q, s: In LARGE_SIZE], V_GATHER.is(READS);
+    SCATTER_16 = "vstrh.$s $d, [$n, $m, uxtw #1]", "111011001000nnnn ddd0111ss001mmm1", [d: In Q, n: In R, m: In Q, s: In LARGE_SIZE], V_GATHER.is(WRITES);
+    GATHER_32 = "vldrw.u32 $d, [$n, $m, uxtw #2]", "111111001001nnnn ddd011110100mmm1", [d: EarlyOut Q, n: In R, m: In Q], V_GATHER.is(READS).is(LANES_32);
+    SCATTER_32 = "vstrw.32 $d, [$n, $m, uxtw #2]", "111011001000nnnn ddd011110100mmm1", [d: In Q, n: In R, m: In Q], V_GATHER.is(WRITES).is(LANES_32);
+    VLOAD_CONSTANT = "vldrw.u32 $d, [$n]", "111011011001nnnn ddd1111100000000", [d: Out Q, n: In R], V_ACCESS.is(LANEWISE);
 }
 
 // An interleaving access takes as many instructions as it has registers, which are consecutive. Each

@@ -207,6 +207,11 @@ impl Selector<'_, '_> {
             (Some(1), Some(0)) if data.ty != I64 => self.op(&SET_IF, cond),
             (Some(0), Some(1)) if data.ty != I64 => self.op(&SET_IF, cond.inverse()),
             _ if chosen.class == Class::Int => self.op(&SELECT, (chosen, other, cond)),
+            _ if data.ty.is_vector() => {
+                let mask = self.mask_if(cond);
+                self.emit(&WRITE_P0, mask);
+                self.op(&VPSEL, (chosen, other))
+            }
             _ => self.select_float(data.ty, cond, chosen, other),
         };
         Some(chosen.iter().zip(other).map(select).collect())

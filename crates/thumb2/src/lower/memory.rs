@@ -2,7 +2,7 @@
 
 use looplift_ir::types::F32;
 use looplift_ir::{Format, InstData, Opcode, Payload, Value};
-use looplift_mach::{Addressing, Class, Form, MInst, Operand, Operation, Role, ValueRegs};
+use looplift_mach::{Addressing, Class, Form, Guard, MInst, Operand, Operation, Role, ValueRegs};
 use smallvec::{SmallVec, smallvec};
 
 use super::Selector;
@@ -29,7 +29,9 @@ impl Transfer {
         let sign = unsigned(opcode.is_signed_load());
         let size = ty.lane_bytes().ilog2() as i32;
         let (form, kind): (_, &[i32]) = if ty.is_vector() {
-            match (is_narrower, stored_bits, access.align()) {
+            // A guarded access moves an element whole if its first byte is on.
+            let element = if access.guarded { access.align().min(ty.lane_bytes()) } else { access.align() };
+            match (is_narrower, stored_bits, element) {
                 (false, _, 1) => (pick(&VLDRB, &VSTRB), &[]),
                 (false, _, 2) => (pick(&VLDRH, &VSTRH), &[]),
                 (false, ..) => (pick(&VLDRW, &VSTRW), &[]),
@@ -83,12 +85,12 @@ impl Transfer {
 impl Selector<'_, '_> {
     pub(super) fn access(&mut self, data: &InstData) -> Option<ValueRegs> {
         let transfer = Transfer::of(self.isa, &Operation::of(self.ir, data))?;
-        let stored = (data.opcode.format() == Format::Store).then(|| self.regs(data.args[0]));
+        let stored = (data.opcode.format() == Format::Store).then(|| self.stored(data));
         let (form, address) = self.address(&transfer, data.address()?, data.access()?.offset);
         let is_vector = data.ty.is_vector();
         // A vector load zeroes the lanes that are off by itself.
         let otherwise = data.guard().filter(|_| stored.is_none() && !is_vector).map(|_| self.constant(0));
-        let guard = data.guard().and_then(|guard| self.condition(guard).guard());
+        let guard = data.guard().and_then(|guard| self.guard(guard));
         let mut loaded = ValueRegs::new();
         for word in 0..=usize::from(transfer.is_split) {
             let mut operands: SmallVec<[Operand; 5]> = stored.iter().map(|regs| regs[word].into()).collect();
@@ -112,6 +114,20 @@ impl Selector<'_, '_> {
             loaded.push(high);
         }
         Some(loaded)
+    }
+
+    fn stored(&mut self, store: &InstData) -> ValueRegs {
+        let saturated = self.saturated_for_store(store);
+        saturated.map_or_else(|| self.regs(store.args[0]), |reg| smallvec![reg])
+    }
+
+    /// Sets up the state for a condition or a mask, and gives the guard that reads it.
+    pub(super) fn guard(&mut self, value: Value) -> Option<Guard> {
+        if !self.type_of(value).is_mask() {
+            return self.condition(value).guard();
+        }
+        self.set_predicate(value, false);
+        PREDICATED
     }
 
     /// The form of an access to `pointer + offset`, and the operands of its address.

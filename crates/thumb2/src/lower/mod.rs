@@ -8,6 +8,7 @@ mod control;
 mod float;
 mod integer;
 mod memory;
+mod vector;
 mod wide;
 
 use alloc::format;
@@ -18,9 +19,20 @@ use looplift_ir::{Effects, Format, Function, Inst, InstData, Opcode, Payload, Ty
 use looplift_mach::{Class, Error, Isa, Lowering, Reg, ValueRegs};
 pub(crate) use memory::Transfer;
 use smallvec::smallvec;
+pub(crate) use vector::{float_lanes_test, lanewise_form};
 
 use crate::Thumb2;
 use crate::forms::*;
+
+// Keys of the notes that last for a block, as numbers that no value has.
+/// The register that holds a constant.
+const CONSTANT_NOTE: u32 = u32::MAX - 1;
+/// The register that an accumulator must have.
+const ACCUMULATOR_NOTE: u32 = u32::MAX - 2;
+/// The last of some kind of register that was given out in turn.
+const TURN_NOTE: u32 = u32::MAX - 3;
+/// The address of the block's scratch memory.
+const SCRATCH_NOTE: u32 = u32::MAX - 4;
 
 /// Selects instructions. A method that gives `None` was handed an operation that has no cost.
 struct Selector<'a, 'b> {
@@ -61,10 +73,11 @@ impl<'b> Selector<'_, 'b> {
         let input = data.args.get(data.opcode.typing().main_operand()).map_or(data.ty, |&main| self.type_of(main));
         let regs = match data.opcode.format() {
             Format::Load | Format::Store => self.access(data),
-            Format::BinaryPair | Format::UnaryPair => self.two_results(data),
-            _ if data.opcode.effects().intersects(!(Effects::COMMUTATIVE | Effects::TRAPS)) => self.effect(inst),
             _ if data.opcode == Opcode::Select => self.select(data),
             _ if data.opcode == Opcode::Bitcast => self.bitcast(data),
+            _ if data.ty.is_vector() || input.is_vector() => self.vector(data, input),
+            Format::BinaryPair | Format::UnaryPair => self.two_results(data),
+            _ if data.opcode.effects().intersects(!(Effects::COMMUTATIVE | Effects::TRAPS)) => self.effect(inst),
             _ if data.args.is_empty() => self.leaf(data),
             Format::IntCompare | Format::FloatCompare => {
                 let cond = self.comparison(data)?;
@@ -96,7 +109,12 @@ impl<'b> Selector<'_, 'b> {
     }
 
     fn constant(&mut self, value: i32) -> Reg {
-        self.op(constant_form(value), value)
+        let key = (Value::from_u32(CONSTANT_NOTE), value as u32);
+        self.memo.get(&key).copied().unwrap_or_else(|| {
+            let reg = self.op(constant_form(value), value);
+            self.memo.insert(key, reg);
+            reg
+        })
     }
 
     /// A constant or an address.
