@@ -8,20 +8,19 @@ mod emit;
 mod graph;
 mod groups;
 mod kernel;
+mod planner;
 mod price;
 mod reductions;
 
-use alloc::vec::Vec;
 use core::fmt;
 
-use looplift_ir::types::{I8, I32};
-use looplift_ir::{Function, MemFlags, Opcode, OpcodeBuilder};
-use looplift_mach::Isa;
+use looplift_ir::types::I32;
+use looplift_ir::{Opcode, OpcodeBuilder};
 
-use self::emit::{Emitter, State, access_cost};
-use self::graph::Graph;
+use self::emit::{Emitter, State};
 use self::kernel::Kernel;
-use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt, Values};
+pub(crate) use self::planner::plan;
+use crate::nest::{Generator, LockStep, LoopId, Values};
 
 /// Why a loop stays scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +76,8 @@ struct Scheme {
     bytes: u32,
     /// Whether the unit loads and stores any lanes at any address, rather than aligned lines.
     has_masked_loads: bool,
+    /// Whether the vectors of a wide value hold runs of lanes, rather than every so many.
+    is_in_order: bool,
     /// The width of the narrowest lanes.
     base: u32,
     /// How many times a full strip repeats the body: the factor of unroll-and-jam.
@@ -122,96 +123,6 @@ impl fmt::Display for Plan {
             Shape::ScalarTail => ", scalar tail",
         })
     }
-}
-
-/// The most nodes that a loop may use.
-const MAX_NODES: usize = 1500;
-/// The share by which each instruction must make code faster, to be worth its space.
-const INSTRUCTION_WEIGHT: f32 = 0.001;
-
-/// Finds the fastest way to run a loop's iterations in the lanes of vectors, or says why there is none.
-pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) -> Result<Plan, Refusal> {
-    if isa.machine().vector_bytes.is_empty() {
-        return Err(Refusal::NoVectorUnit);
-    }
-    let (used, defined) = (nest.used_in(&[Stmt::Loop(id)]), nest.defined_in(&[Stmt::Loop(id)]));
-    if used.iter().count() > MAX_NODES {
-        return Err(Refusal::TooLarge);
-    }
-    let (kernel, mut graph) = Kernel::of(nest, id, allowed)?;
-    let is_input = |&node: &nest::Node| !defined.contains(node) && nest.constant_of(node).is_none();
-    let inputs: Vec<_> = used.iter().filter(is_input).collect();
-    let sizes = price::sizes(nest, id);
-    let (mut best, mut refusal) = (None::<(f32, f32, Scheme)>, None);
-    for scheme in schemes(nest, id, &kernel, isa) {
-        let price = match scheme.step() <= allowed.max_iterations {
-            true => trial(nest, id, (&kernel, &mut graph), scheme, &inputs, isa),
-            false => Err(Refusal::Dependence),
-        };
-        match price {
-            Ok(price) => {
-                let [short, long] = [0, 1].map(|size| price.cycles[size] / sizes[size] as f32);
-                let cycles = geometric_mean(short, long) * nest.expected_trip(id) as f32;
-                let score = cycles * (1.0 + INSTRUCTION_WEIGHT * price.instructions as f32);
-                if best.as_ref().is_none_or(|best| score < best.0) {
-                    best = Some((score, cycles, scheme));
-                }
-            }
-            Err(reason) => refusal = refusal.or(Some(reason)),
-        }
-    }
-    let (_, cycles, scheme) = best.ok_or(refusal.unwrap_or(Refusal::Width))?;
-    Ok(Plan { cycles, repeats: kernel.separates_arrays, scheme, allowed })
-}
-
-fn geometric_mean(x: f32, y: f32) -> f32 {
-    (0..8).fold((x + y) / 2.0, |root, _| (root + x * y / root) / 2.0)
-}
-
-/// The schemes that are worth a trial.
-fn schemes(nest: &Nest, id: LoopId, kernel: &Kernel, isa: &dyn Isa) -> Vec<Scheme> {
-    let narrowest = kernel.groups.iter().map(|group| group.element.bits()).min().unwrap_or(32).min(32);
-    let (is_outer, trip) = (kernel.has_inner_loops(), nest[id].trip.as_constant());
-    let mut schemes = Vec::new();
-    for &bytes in isa.machine().vector_bytes {
-        let masked_load = access_cost(isa, Opcode::Load, I8.with_lanes(bytes), MemFlags::trusted(1), true);
-        let has_masked_loads = masked_load.is_some_and(|count| count <= 2);
-        let shapes: &[Shape] = match (kernel.needs_scalar_end, has_masked_loads || is_outer) {
-            (true, _) => &[Shape::ScalarTail],
-            (false, true) => &[Shape::Masked, Shape::MaskedTail, Shape::ScalarTail],
-            (false, false) => &[Shape::Masked, Shape::MaskedTail, Shape::MaskedEnds, Shape::ScalarTail],
-        };
-        for base in [8, 16, 32].into_iter().filter(|&base| base >= narrowest) {
-            for &copies in if is_outer { &[1, 2, 4][..] } else { &[1] } {
-                let scheme = Scheme { bytes, has_masked_loads, base, copies, shape: Shape::Exact };
-                let is_exact = trip.is_some_and(|trip| (trip as u32).is_multiple_of(scheme.step()));
-                schemes.extend((is_exact && !kernel.needs_scalar_end).then_some(scheme));
-                schemes.extend(shapes.iter().map(|&shape| Scheme { shape, ..scheme }));
-            }
-        }
-    }
-    schemes
-}
-
-/// Prices a scheme by emitting it into a function whose parameters are the loop's `inputs`.
-fn trial(
-    nest: &Nest,
-    id: LoopId,
-    kernel: (&Kernel, &mut Graph),
-    scheme: Scheme,
-    inputs: &[nest::Node],
-    isa: &dyn Isa,
-) -> Result<price::Price, Refusal> {
-    let (mut func, mut state) = (Function::default(), State::default());
-    let entry = func.add_block();
-    let mut g = Generator::new(nest, isa, &mut func, entry);
-    for &input in inputs {
-        let param = g.func.add_param(entry, nest[input].ty);
-        g.bind(input, param);
-    }
-    let results = Emitter::new(&mut g, id, kernel, scheme, &mut state).emit();
-    let results = results.ok_or(state.refusal.unwrap_or(Refusal::Width))?;
-    Ok(price::price(&func, &state.sections, &results, isa))
 }
 
 /// Emits a loop as planned, and binds its results.

@@ -5,19 +5,20 @@ use alloc::vec::Vec;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use looplift_ir::types::I32;
-use looplift_ir::{Function, Inst, InstData, Opcode, Value, ValueDef};
-use looplift_mach::{Class, Cost, Isa, Operation, UnitLoad};
+use looplift_ir::{Function, Inst, InstData, Opcode, Typing, Value};
+use looplift_mach::{Class, Isa, Operation, UnitLoad};
 
 use crate::nest::{LoopId, Nest};
 
-/// A number for a short run of a loop, and one for a long run. Both count alike.
-pub type Sizes = [u32; 2];
+/// A number for two short runs of a loop, and one for a long run, which counts as much as both.
+pub type Sizes = [u32; 3];
 
 /// The trip counts that costs assume of a loop.
 pub fn sizes(nest: &Nest, id: LoopId) -> Sizes {
     let expected = nest.expected_trip(id).min(1 << 20);
-    // Neither is a multiple of a vector's lanes.
-    nest[id].trip.as_constant().map_or([(expected * 2 / 3) | 3, expected * 8 + 11], |trip| [trip as u32; 2])
+    // None is a multiple of a vector's lanes.
+    let guesses = [expected * 3 / 8, expected * 11 / 8, expected * 8 + 8].map(|size| size | 3);
+    nest[id].trip.as_constant().map_or(guesses, |trip| [trip as u32; 3])
 }
 
 /// The cycles that it takes to enter and leave a loop, or to branch around code.
@@ -41,7 +42,7 @@ pub struct Sections {
 
 impl Default for Sections {
     fn default() -> Sections {
-        Sections { list: [Section { parent: 0, runs: [1; 2], is_loop: false }].into(), marks: [(0, 0)].into() }
+        Sections { list: [Section { parent: 0, runs: [1; 3], is_loop: false }].into(), marks: [(0, 0)].into() }
     }
 }
 
@@ -82,10 +83,22 @@ impl Sections {
 /// What some code costs.
 #[derive(Clone, Copy, Debug)]
 pub struct Price {
-    pub cycles: [f32; 2],
+    pub cycles: [f32; 3],
     pub instructions: u32,
+    /// Whether some loop runs out of registers.
+    pub spills: bool,
 }
 
+impl Price {
+    /// The geometric mean over the sizes.
+    pub fn cycles_per_iteration(&self, sizes: Sizes) -> f32 {
+        let mean = |x: f32, y: f32| (0..8).fold((x + y) / 2.0, |root, _| (root + x * y / root) / 2.0);
+        let [shortest, short, long] = [0, 1, 2].map(|size| self.cycles[size] / sizes[size] as f32);
+        mean(mean(shortest, short), long)
+    }
+}
+
+/// What is known of a value.
 #[derive(Clone, Copy, Default)]
 struct Placed {
     section: usize,
@@ -93,158 +106,235 @@ struct Placed {
     ready: u32,
     /// Whether it steps evenly, so that it will be a pointer or a counter.
     is_linear: bool,
-    /// Whether some user needs it in a vector register, if it is a `splat`.
-    is_spread: bool,
+    /// Whether some user needs it in a register of its own, rather than folding it in.
+    stands_alone: bool,
 }
 
+/// The instructions that end up in a section.
 #[derive(Clone, Default)]
 struct Work {
     load: UnitLoad,
-    emulated: u32,
+    /// The cycles that no unit accounts for.
+    extra: u32,
     path: u32,
     insts: Vec<Inst>,
 }
 
+struct Pricer<'a> {
+    func: &'a Function,
+    sections: &'a Sections,
+    isa: &'a dyn Isa,
+    values: SecondaryMap<Value, Placed>,
+    instructions: u32,
+}
+
 /// Prices a function that was made from first instruction to last, and computes `results`.
 pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn Isa) -> Price {
-    let mut placed = SecondaryMap::<Value, Placed>::with_capacity(func.value_count());
-    let live = live_instructions(func, results, &mut placed);
-    for block in func.layout.iter().map(|&block| &func.blocks[block]).skip(1) {
-        let section = block.insts.first().map_or(0, |&inst| sections.of(inst));
-        for &param in &block.params {
-            placed[param] = Placed { section, is_linear: func.value_type(param) == I32, ..placed[param] };
-        }
-    }
-    let (mut work, mut instructions) = (alloc::vec![Work::default(); sections.list.len()], 0);
-    for &inst in live.iter().rev() {
-        let (data, home) = (&func[inst], sections.of(inst));
-        let needed = data.args.iter().map(|&arg| placed[arg].section).max().unwrap_or(0);
-        let section = if data.is_pure() { sections.hoisted(home, needed) } else { home };
-        let local = || data.args.iter().filter(|&&arg| placed[arg].section >= section).map(|&arg| placed[arg]);
-        let is_linear = matches!(data.opcode, Opcode::Iadd | Opcode::Isub | Opcode::Imul | Opcode::Ishl)
-            && sections.list[section].is_loop
-            && local().all(|arg| arg.is_linear);
-        let mut ready = local().map(|arg| arg.ready).max().unwrap_or(0);
-        let is_spread = func.results(inst).first().is_some_and(|&result| placed[result].is_spread);
-        match charge(func, data, is_linear, is_spread, isa) {
-            Ok(cost) => {
-                work[section].load.add_cost(cost, 1);
-                (ready, instructions) = (ready + cost.latency(), instructions + u32::from(cost.count));
-            }
-            Err(cycles) => work[section].emulated += cycles,
-        }
-        work[section].path = work[section].path.max(ready);
-        work[section].insts.push(inst);
-        func.results(inst).iter().for_each(|&result| placed[result] = Placed { section, ready, is_linear, is_spread });
-    }
-    let mut cycles = [0.0; 2];
-    for (index, (section, work)) in sections.list.iter().zip(&work).enumerate() {
+    let values = SecondaryMap::with_capacity(func.value_count());
+    let mut pricer = Pricer { func, sections, isa, values, instructions: 0 };
+    let live = pricer.live_instructions(results);
+    let mut work = pricer.place(&live);
+    let (mut cycles, mut has_spills) = ([0.0; 3], false);
+    for (index, (section, work)) in sections.list.iter().zip(&mut work).enumerate() {
         let is_innermost = section.is_loop && sections.list.get(index + 1).is_none_or(|next| next.parent != index);
-        let spills = if is_innermost { spills(func, &work.insts, &placed, index, isa) } else { 0 };
-        let (busy, path) = (work.load.bottleneck().0 + (work.emulated + spills) as f32, work.path as f32);
+        pricer.charge(work, index, is_innermost);
+        let spills = if is_innermost { pricer.spills(&work.insts, index) } else { 0 };
+        has_spills |= spills > 0;
+        let busy = work.load.bottleneck().0 + (work.extra + spills) as f32;
+        // Iterations overlap only in an innermost loop that has several.
+        let once = busy.max(work.path as f32 * 0.8);
+        let steady = if is_innermost && section.runs[2] > 4 { busy.max(1.0) } else { once + 1.0 };
         for (size, cycles) in cycles.iter_mut().enumerate() {
             let runs = section.runs[size] as f32;
             let entries = runs.min(sections.list[section.parent].runs[size] as f32);
-            // Iterations overlap only in an innermost loop that has several.
-            let once = busy.max(path).min(1.5 * busy + 2.0);
-            let steady = if is_innermost && section.runs[1] > 4 { busy.max(1.0) } else { once };
             *cycles += entries * (once + BRANCH_CYCLES) + (runs - entries) * steady;
         }
     }
-    Price { cycles, instructions }
+    Price { cycles, instructions: pricer.instructions, spills: has_spills }
 }
 
-/// The instructions that matter, last first. Notes which splats are spread.
-fn live_instructions(func: &Function, results: &[Value], placed: &mut SecondaryMap<Value, Placed>) -> Vec<Inst> {
-    let (mut needed, mut live) = (EntitySet::<Value>::new(), Vec::new());
-    let passed = func.layout.iter().flat_map(|&block| &func.blocks[block].edges).flat_map(|edge| &edge.args);
-    for &value in results.iter().chain(passed) {
-        needed.insert(value);
-        placed[value].is_spread = true;
+impl Pricer<'_> {
+    fn opcode_of(&self, value: Value) -> Option<Opcode> {
+        self.func.def(value).map(|data| data.opcode)
     }
-    for inst in (0..func.inst_count()).rev().map(Inst::new) {
-        let data = &func[inst];
-        if data.opcode.is_terminator() {
-            continue;
+
+    /// The instructions that matter, last first.
+    fn live_instructions(&mut self, results: &[Value]) -> Vec<Inst> {
+        let (func, mut needed, mut live) = (self.func, EntitySet::<Value>::new(), Vec::new());
+        let passed = func.layout.iter().flat_map(|&block| &func.blocks[block].edges).flat_map(|edge| &edge.args);
+        for &value in results.iter().chain(passed) {
+            needed.insert(value);
+            self.values[value].stands_alone = true;
         }
-        if data.has_side_effects() || func.results(inst).iter().any(|&result| needed.contains(result)) {
-            for &arg in &data.args {
-                needed.insert(arg);
-                placed[arg].is_spread |= !is_product(data.opcode);
+        for inst in (0..func.inst_count()).rev().map(Inst::new).filter(|&inst| !func[inst].opcode.is_terminator()) {
+            if func[inst].has_side_effects() || func.results(inst).iter().any(|&result| needed.contains(result)) {
+                for &arg in &func[inst].args {
+                    needed.insert(arg);
+                    self.values[arg].stands_alone |= !self.folds_into(arg, func[inst].opcode);
+                }
+                live.push(inst);
             }
-            live.push(inst);
+        }
+        live
+    }
+
+    /// Whether targets take what computes an operand as part of its user.
+    fn folds_into(&self, operand: Value, user: Opcode) -> bool {
+        use Opcode::*;
+        // Units that issue one instruction at a time make up for it with scalar operands.
+        let takes_scalar =
+            matches!(user, Iadd | Isub | Fadd | Fsub | MaskIcmp | MaskFcmp | SaddSat | UaddSat | SsubSat | UsubSat);
+        match self.opcode_of(operand) {
+            Some(Splat) => is_product(user) || takes_scalar && !self.isa.machine().packets,
+            Some(Sshr | Ushr | SshrRound | UshrRound) => {
+                matches!(user, InarrowZip | SnarrowZip | UnarrowZip | UunarrowZip)
+            }
+            Some(SwidenLow | SwidenHigh | UwidenLow | UwidenHigh) => user == Imul,
+            Some(Load) => matches!(user, Uextend | Sextend),
+            _ => false,
         }
     }
-    live
+
+    /// Gives each instruction its section.
+    fn place(&mut self, live: &[Inst]) -> Vec<Work> {
+        let (func, sections) = (self.func, self.sections);
+        for block in func.layout.iter().map(|&block| &func.blocks[block]).skip(1) {
+            let section = block.insts.first().map_or(0, |&inst| sections.of(inst));
+            for &param in &block.params {
+                self.values[param] = Placed { section, is_linear: func.value_type(param) == I32, ..self.values[param] };
+            }
+        }
+        let mut work = alloc::vec![Work::default(); sections.list.len()];
+        for &inst in live.iter().rev() {
+            let (data, home) = (&func[inst], sections.of(inst));
+            let needed = data.args.iter().map(|&arg| self.values[arg].section).max().unwrap_or(0);
+            let section = if data.is_pure() { sections.hoisted(home, needed) } else { home };
+            let is_linear = matches!(data.opcode, Opcode::Iadd | Opcode::Isub | Opcode::Imul | Opcode::Ishl)
+                && sections.list[section].is_loop
+                && data.args.iter().map(|&arg| self.values[arg]).all(|arg| arg.section < section || arg.is_linear);
+            work[section].insts.push(inst);
+            for &result in func.results(inst) {
+                self.values[result] = Placed { section, is_linear, ..self.values[result] };
+            }
+        }
+        work
+    }
+
+    /// Whether a loop's hardware can mask its last iteration, which takes lanes no wider than the mask's.
+    fn is_tail_predicated(&self, insts: &[Inst]) -> bool {
+        let all = || insts.iter().map(|&inst| &self.func[inst]);
+        let mut masks = all().filter(|data| data.opcode == Opcode::ActiveLanes);
+        let (Some(mask), None) = (masks.next(), masks.next()) else { return false };
+        let keeps_lanes = |data: &InstData| data.opcode.typing() != Typing::Widen && data.opcode != Opcode::Valign;
+        self.isa.machine().tail_predication
+            && self.func.def(mask.args[0]).is_none()
+            && all().all(|data| !data.ty.is_vector() || data.ty.lane_bits() <= mask.ty.lane_bits() && keeps_lanes(data))
+    }
+
+    /// Adds up the costs of a section's instructions.
+    fn charge(&mut self, work: &mut Work, section: usize, is_innermost: bool) {
+        let (func, is_predicated) = (self.func, is_innermost && self.is_tail_predicated(&work.insts));
+        for &inst in &work.insts {
+            let data = &func[inst];
+            let local = data.args.iter().map(|&arg| self.values[arg]).filter(|arg| arg.section >= section);
+            let mut ready = local.map(|arg| arg.ready).max().unwrap_or(0);
+            let is_active = |&arg: &Value| self.opcode_of(arg) == Some(Opcode::ActiveLanes);
+            let is_implied = data.opcode == Opcode::ActiveLanes || data.args.iter().any(is_active) && data.is_pure();
+            if let Some(operation) = self.operation(inst).filter(|_| !(is_predicated && is_implied)) {
+                let Some(cost) =
+                    self.isa.cost(&Operation { guarded: operation.guarded && !is_predicated, ..operation })
+                else {
+                    work.extra += EMULATION_CYCLES;
+                    continue;
+                };
+                work.load.add_cost(cost, 1);
+                ready += cost.latency();
+                self.instructions += u32::from(cost.count);
+            }
+            // A mask in a loop's one predicate register stands in the way of its counter and of its neighbours.
+            let is_switch = data.opcode == Opcode::ActiveLanes || data.guard().is_some() && data.ty.is_vector();
+            work.extra += u32::from(is_switch && self.isa.machine().tail_predication && !is_predicated);
+            work.path = work.path.max(ready);
+            func.results(inst).iter().for_each(|&result| self.values[result].ready = ready);
+        }
+    }
+
+    /// What is left of an instruction once its neighbours have been folded into it.
+    fn operation(&self, inst: Inst) -> Option<Operation> {
+        use Opcode::*;
+        let data = &self.func[inst];
+        let from = |index: usize| data.args.get(index).and_then(|&arg| self.opcode_of(arg));
+        let result = self.func.results(inst).first().map(|&result| self.values[result]).unwrap_or_default();
+        let accumulates = |index: usize| match from(index) {
+            Some(Fmul) => true,
+            Some(opcode) if self.isa.machine().packets => is_product(opcode),
+            Some(Imul) => {
+                self.func.def(data.args[index]).is_some_and(|product| Operation::of(self.func, product).uniform)
+            }
+            _ => false,
+        };
+        let is_folded = match data.opcode {
+            Iconst | F32const | F64const | Bitcast | Ireduce => true,
+            Uextend | Sextend => from(0) == Some(Load),
+            // A pointer that steps by a variable takes one addition.
+            Imul if result.is_linear && from(1) != Some(Iconst) => return Some(Operation::new(Iadd, I32, I32)),
+            _ if result.is_linear => true,
+            Splat | Sshr | Ushr | SshrRound | UshrRound => !result.stands_alone,
+            SwidenLow | SwidenHigh | UwidenLow | UwidenHigh => !result.stands_alone,
+            Imul if matches!(from(0), Some(SwidenLow | SwidenHigh | UwidenLow | UwidenHigh)) => {
+                return Some(Operation::new(Iadd, data.ty, data.ty));
+            }
+            Iadd | Fadd => accumulates(0) || accumulates(1),
+            _ => false,
+        };
+        (!is_folded).then(|| Operation::of(self.func, data))
+    }
+
+    /// The units of the general and of the vector file that a value takes.
+    fn units(&self, value: Value) -> [u32; 2] {
+        let classes: &[Class] = match self.opcode_of(value) {
+            Some(Opcode::Iconst) => &[],
+            Some(Opcode::Splat) if !self.values[value].stands_alone => &[Class::Int],
+            _ => self.isa.classes(self.func.value_type(value)).unwrap_or(&[]),
+        };
+        [Class::Int, Class::Vec].map(|file| {
+            classes.iter().filter(|class| class.single() == file).map(|&class| self.isa.registers().width(class)).sum()
+        })
+    }
+
+    /// The cycles that a loop loses to values which do not fit its registers.
+    fn spills(&self, insts: &[Inst], section: usize) -> u32 {
+        let (func, registers) = (self.func, self.isa.registers());
+        let (mut live, mut now, mut most) = (EntitySet::<Value>::new(), [0; 2], [0; 2]);
+        let is_work = |&&inst: &&Inst| func.results(inst).first().is_none_or(|&result| !self.values[result].is_linear);
+        let change = |now: &mut [u32; 2], value: Value, apply: fn(u32, u32) -> u32| {
+            let units = self.units(value);
+            *now = core::array::from_fn(|file| apply(now[file], units[file]));
+        };
+        // Invariants, pointers and carried values hold their registers throughout.
+        for &arg in insts.iter().filter(is_work).flat_map(|&inst| &func[inst].args) {
+            let is_lasting =
+                self.values[arg].section < section || self.values[arg].is_linear || func.def(arg).is_none();
+            if is_lasting && live.insert(arg) {
+                change(&mut now, arg, u32::wrapping_add);
+            }
+        }
+        for &inst in insts.iter().rev().filter(is_work) {
+            for &result in func.results(inst).iter().filter(|&&result| live.contains(result)) {
+                change(&mut now, result, u32::wrapping_sub);
+            }
+            for &arg in func[inst].args.iter().filter(|&&arg| live.insert(arg)) {
+                change(&mut now, arg, u32::wrapping_add);
+            }
+            most = core::array::from_fn(|file| most[file].max(now[file]));
+        }
+        let vector_units = (self.isa.machine().vector_bytes[0] / registers.vector_unit_bytes.max(1)).max(1);
+        let general = (most[0] + 1).saturating_sub(registers.count(Class::Int));
+        general + 3 * most[1].saturating_sub(registers.count(Class::Vec)).div_ceil(vector_units)
+    }
 }
 
 fn is_product(opcode: Opcode) -> bool {
     use Opcode::*;
     matches!(opcode, Imul | SmulEven | SmulOdd | UmulEven | UmulOdd | Fmul | Fma)
-}
-
-/// What an instruction costs once its neighbours have been folded into it; otherwise some plain cycles.
-fn charge(func: &Function, data: &InstData, is_linear: bool, is_spread: bool, isa: &dyn Isa) -> Result<Cost, u32> {
-    use Opcode::*;
-    let from = |index: usize| data.args.get(index).and_then(|&arg| func.def(arg)).map(|def| def.opcode);
-    let is_folded = match data.opcode {
-        Iconst | F32const | F64const | Bitcast | Ireduce => true,
-        Uextend | Sextend => from(0) == Some(Load),
-        Splat => !is_spread,
-        // A pointer that steps by a variable takes one addition.
-        Imul if is_linear && from(1) != Some(Iconst) => return isa.cost(&Operation::new(Iadd, I32, I32)).ok_or(1),
-        Iadd | Fadd if !is_linear => match from(1) {
-            Some(Imul | Fmul) => true,
-            Some(opcode) => is_product(opcode) && isa.machine().packets,
-            None => false,
-        },
-        SnarrowZip | UnarrowZip | UunarrowZip => false,
-        _ => is_linear,
-    };
-    if is_folded { Err(0) } else { isa.cost(&Operation::of(func, data)).ok_or(EMULATION_CYCLES) }
-}
-
-/// The cycles that a loop loses to values which do not fit its registers.
-fn spills(func: &Function, insts: &[Inst], placed: &SecondaryMap<Value, Placed>, section: usize, isa: &dyn Isa) -> u32 {
-    let registers = isa.registers();
-    // Units of the general and of the vector file.
-    let units = |value: Value| {
-        let opcode = func.def(value).map(|data| data.opcode);
-        let classes: &[Class] = match opcode {
-            Some(Opcode::Iconst) => &[],
-            Some(Opcode::Splat) if !placed[value].is_spread => &[Class::Int],
-            _ => isa.classes(func.value_type(value)).unwrap_or(&[]),
-        };
-        [Class::Int, Class::Vec].map(|file| {
-            classes.iter().filter(|class| class.single() == file).map(|&class| registers.width(class)).sum::<u32>()
-        })
-    };
-    let (mut live, mut now, mut most) = (EntitySet::<Value>::new(), [0; 2], [0; 2]);
-    let is_linear = |inst: Inst| func.results(inst).first().is_some_and(|&result| placed[result].is_linear);
-    let change = |now: &mut [u32; 2], value: Value, apply: fn(u32, u32) -> u32| {
-        *now = core::array::from_fn(|file| apply(now[file], units(value)[file]));
-    };
-    // Invariants, pointers and carried values hold their registers throughout.
-    let is_lasting = |value: Value| {
-        placed[value].section < section
-            || placed[value].is_linear
-            || matches!(func.value_def(value), ValueDef::Param(_))
-    };
-    for &arg in insts.iter().filter(|&&inst| !is_linear(inst)).flat_map(|&inst| &func[inst].args) {
-        if is_lasting(arg) && live.insert(arg) {
-            change(&mut now, arg, u32::wrapping_add);
-        }
-    }
-    for &inst in insts.iter().rev().filter(|&&inst| !is_linear(inst)) {
-        for &result in func.results(inst).iter().filter(|&&result| live.contains(result)) {
-            change(&mut now, result, u32::wrapping_sub);
-        }
-        for &arg in func[inst].args.iter().filter(|&&arg| live.insert(arg)) {
-            change(&mut now, arg, u32::wrapping_add);
-        }
-        most = core::array::from_fn(|file| most[file].max(now[file]));
-    }
-    let vector_units = (isa.machine().vector_bytes[0] / registers.vector_unit_bytes.max(1)).max(1);
-    let general = (most[0] + 1).saturating_sub(registers.count(Class::Int));
-    general + 3 * most[1].saturating_sub(registers.count(Class::Vec)).div_ceil(vector_units)
 }

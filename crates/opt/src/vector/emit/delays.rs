@@ -35,6 +35,10 @@ impl Emitter<'_, '_> {
         let earlier = if copy == 0 { self.state.strip.delayed[index] } else { self.last_part(delay, copy - 1)? };
         let mut parts = self.lanes(delay.value, bits, copy)?;
         let amount = self.word(self.scheme.bytes - bits / 8);
+        if self.scheme.is_in_order {
+            parts.insert(0, earlier);
+            return parts.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], amount])).collect();
+        }
         parts.rotate_right(1);
         parts[0] = self.op(Opcode::Valign, &[earlier, parts[0], amount])?;
         Some(parts)

@@ -73,14 +73,19 @@ impl Emitter<'_, '_> {
         let Some(stride) = stride.as_constant() else {
             let stride = (bits == 32).then(|| self.g.poly(&stride))?;
             let strides = self.splat(stride, bits)?;
-            let numbers = |part: u32| self.constant_vector(ty, &|lane| (copy * lanes + part + lane * parts).into());
+            let numbers = |part| {
+                let iteration = self.iteration(parts, part);
+                self.constant_vector(ty, &|lane| i64::from(copy * lanes) + iteration(lane))
+            };
             let numbers: Values = (0..parts).map(numbers).collect::<Option<_>>()?;
             return Some(((address, offset), self.binary(Opcode::Imul, &numbers, &strides)?));
         };
         // Every copy uses the same indices.
         let least = lowest(Range::new(0, (lanes - 1).into()).times(Range::point(stride.into())))?;
-        let indices =
-            |part: u32| self.constant_vector(ty, &|lane| i64::from(part + lane * parts) * i64::from(stride) - least);
+        let indices = |part| {
+            let iteration = self.iteration(parts, part);
+            self.constant_vector(ty, &|lane| iteration(lane) * i64::from(stride) - least)
+        };
         let indices = (0..parts).map(indices).collect::<Option<_>>()?;
         let skipped = (least as i32).wrapping_add(stride.wrapping_mul((copy * lanes) as i32));
         Some(((address, offset.wrapping_add(skipped.wrapping_mul(size))), indices))

@@ -91,6 +91,7 @@ impl Emitter<'_, '_> {
         let position = if group.is_reversed { self.state.strip.copies - 1 - copy } else { copy };
         let offset = offset.wrapping_add((record + position * self.copy_bytes(group)) as i32);
         if let (Load, 2 | 4, None) = (opcode, count, &masks)
+            && !self.scheme.is_in_order
             && let Some(dealt) =
                 self.access((if count == 2 { Load2 } else { Load4 }, ty, group.flags), &[], (address, offset), None)
         {
@@ -103,7 +104,7 @@ impl Emitter<'_, '_> {
             vectors.extend(self.access((opcode, ty, group.flags), &[], (address, offset), guard)?);
         }
         let vectors = if group.is_reversed { self.reversed(&vectors)? } else { vectors };
-        self.deal(&vectors)
+        self.transpose(group, &vectors, false)
     }
 
     fn load_realigned(&mut self, index: usize, record: u32, copy: u32, signed: bool) -> Option<Values> {
@@ -120,7 +121,7 @@ impl Emitter<'_, '_> {
         let count = (self.parts(group.element.bits()) * group.fields) as usize;
         let first = (copy / sharing) as usize * count;
         let vectors: Values = (first..first + count).map(|index| window[index.min(window.len() - 1)]).collect();
-        let mut dealt = self.deal(&vectors)?;
+        let mut dealt = self.transpose(group, &vectors, false)?;
         for level in (0..sharing.ilog2()).rev() {
             let opcode = match copy >> level & 1 {
                 0 => by_sign(signed, Opcode::SwidenLow, Opcode::UwidenLow),

@@ -43,7 +43,7 @@ impl<'g> Emitter<'_, 'g> {
             self.kernel.reductions.iter().any(|r| matches!(r, Reduction::Search(s) if !s.notes.is_empty()));
         let is_short = data.trip.as_constant().is_some_and(|trip| trip as u32 <= CHUNK);
         let mut results = if has_positions && self.scheme.base < 32 && !is_short {
-            self.stepping(trip, &inits, CHUNK, [1; 2], &mut |this, start, left, carried| {
+            self.stepping(trip, &inits, CHUNK, [1; 3], &mut |this, start, left, carried| {
                 let count = this.g.op_imm(Opcode::Umin, left, CHUNK.into());
                 this.run(start, count, carried)
             })?
@@ -90,7 +90,7 @@ impl<'g> Emitter<'_, 'g> {
             return Some(carried);
         }
         if !tallies.is_empty() {
-            carried = self.when(done, inits, [1; 2], &mut |this| {
+            carried = self.when(done, inits, [1; 3], &mut |this| {
                 let mut carried = carried.clone();
                 this.finish_tallies(&tallies, &accumulators, start, &mut carried).map(|()| carried)
             })?;
@@ -110,9 +110,12 @@ impl<'g> Emitter<'_, 'g> {
         let first = if self.kernel.is_flipped { run.start } else { self.g.iadd(run.start, done) };
         let left = self.g.isub(run.count, done);
         let runs = if kept == 1 { self.word(1) } else { left };
-        self.when(runs, carried, [1; 2], &mut |this| {
-            let expected = if run.sizes[0] == run.sizes[1] { (run.sizes[0] - kept) % step + kept } else { step / 2 };
-            this.state.sections.open(this.g.func, [expected; 2], true);
+        self.when(runs, carried, [1; 3], &mut |this| {
+            let expected = if run.sizes[0] == run.sizes[2] { (run.sizes[0] - kept) % step + kept } else { step / 2 };
+            // The inner loops are priced as part of the body.
+            let nest = this.g.nest;
+            let inner = nest.loops_in(&nest[this.id].body).into_iter().map(|id| nest.expected_trip(id));
+            this.state.sections.open(this.g.func, [inner.fold(expected, u32::saturating_mul); 3], true);
             let results = this.g.scalar_iterations(this.id, first, left, carried);
             this.state.sections.close(this.g.func);
             Some(results)
@@ -142,7 +145,7 @@ impl<'g> Emitter<'_, 'g> {
     }
 
     /// Emits code that runs if `condition` is not zero. Gives its results, or otherwise `defaults`.
-    fn when(
+    pub(super) fn when(
         &mut self,
         condition: Value,
         defaults: &[Value],
@@ -169,7 +172,7 @@ impl<'g> Emitter<'_, 'g> {
     fn hints(&self, times: Sizes) -> LoopHints {
         const FEW: u32 = 4;
         let source = &self.g.nest[self.id].hints;
-        match times[1] <= FEW {
+        match times[2] <= FEW {
             true => LoopHints { pipeline: LoopHint::Forbid, unroll: LoopHint::Forbid, ..LoopHints::default() },
             false => LoopHints {
                 pipeline: source.pipeline,

@@ -1,6 +1,6 @@
 //! Computes conditions as masks.
 
-use looplift_ir::{InstBuilder, IntCC, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_ir::{Facts, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload, Type, Value};
 
 use super::Emitter;
 use crate::nest::Values;
@@ -32,17 +32,27 @@ impl Emitter<'_, '_> {
         let length = self.excess(self.state.strip.length?, copy * self.scheme.lanes());
         (0..parts)
             .map(|part| {
-                let rounded = self.offset(length, (parts - 1 - part) as i32);
-                let count =
-                    if parts == 1 { rounded } else { self.g.op_imm(Opcode::Ushr, rounded, parts.ilog2().into()) };
-                self.convert(Opcode::ActiveLanes, ty, count)
+                let count = if self.scheme.is_in_order || parts == 1 {
+                    self.excess(length, part * ty.lane_count())
+                } else {
+                    let rounded = self.offset(length, (parts - 1 - part) as i32);
+                    self.g.op_imm(Opcode::Ushr, rounded, parts.ilog2().into())
+                };
+                let is_bounded = !self.scheme.has_masked_loads && self.state.strip.copies == 1;
+                self.first_lanes(ty, count, is_bounded && part == 0 && (parts == 1 || !self.scheme.is_in_order))
             })
             .collect()
     }
 
+    /// The mask of the first `count` lanes. With `is_in_range`, that is at least one and at most all.
+    pub(super) fn first_lanes(&mut self, ty: Type, count: Value, is_in_range: bool) -> Option<Value> {
+        let facts = if is_in_range { Facts::INRANGE } else { Facts::empty() };
+        self.checked(InstData::new(Opcode::ActiveLanes, ty, &[count]).stating(facts))
+    }
+
     /// Masks that are all on if the scalar `flag` is 1, and all off if it is 0.
     fn uniform_masks(&mut self, flag: Value, bits: u32) -> Option<Values> {
-        let flag = self.g.resize(looplift_ir::Type::int(bits), flag, false);
+        let flag = self.g.resize(Type::int(bits), flag, false);
         let flags = self.splat(flag, bits)?;
         flags.iter().map(|&flags| self.mask_of(flags)).collect()
     }

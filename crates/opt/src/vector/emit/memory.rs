@@ -67,8 +67,18 @@ impl Emitter<'_, '_> {
         Some(self.g.func.results(inst).into())
     }
 
+    /// The parts of a group's fields, given one copy's vectors of memory: part `j` of field `f` is number
+    /// `j * fields + f`. With `stores`, the other way round.
+    pub(super) fn transpose(&mut self, group: &Group, vectors: &[Value], stores: bool) -> Option<Values> {
+        let mut result = Values::new();
+        for run in vectors.chunks(if self.scheme.is_in_order { group.fields as usize } else { vectors.len() }) {
+            result.extend(if stores { self.interleave(run)? } else { self.deal(run)? });
+        }
+        Some(result)
+    }
+
     /// Deals the lanes of `n` vectors out to `n` others: lane `i` of the whole goes to vector `i % n`.
-    pub(super) fn deal(&mut self, vectors: &[Value]) -> Option<Values> {
+    fn deal(&mut self, vectors: &[Value]) -> Option<Values> {
         match vectors.len() {
             1 => Some(vectors.into()),
             n if n % 2 == 1 => self.permute_odd(vectors, true),
@@ -85,7 +95,7 @@ impl Emitter<'_, '_> {
     }
 
     /// Undoes [`deal`](Self::deal).
-    pub(super) fn interleave(&mut self, vectors: &[Value]) -> Option<Values> {
+    fn interleave(&mut self, vectors: &[Value]) -> Option<Values> {
         match vectors.len() {
             1 => Some(vectors.into()),
             n if n % 2 == 1 => self.permute_odd(vectors, false),
@@ -165,6 +175,6 @@ impl Emitter<'_, '_> {
         let masks = self.masks(condition, bits, copy)?;
         let flags = self.unary(Opcode::MaskToVector, &masks)?;
         let flags: Values = flags.iter().flat_map(|&part| (0..group.fields).map(move |_| part)).collect();
-        self.interleave(&flags)?.iter().map(|&flags| self.mask_of(flags)).collect::<Option<_>>().map(Some)
+        self.transpose(group, &flags, true)?.iter().map(|&flags| self.mask_of(flags)).collect::<Option<_>>().map(Some)
     }
 }

@@ -5,6 +5,7 @@
 //! [`Scheme::lanes`] iterations. Within a copy, a value at the scheme's base width is one vector,
 //! and a value `k` times as wide is `k` vectors, of which vector `j` has lanes `j`, `j + k` and
 //! so on. So widening and narrowing go by even and odd lanes, and only memory needs shuffles.
+//! Where a unit widens more cheaply in order, vector `j` has the `j`th run of lanes instead.
 
 mod delays;
 mod gathers;
@@ -122,6 +123,13 @@ impl<'a, 'g> Emitter<'a, 'g> {
     /// The number of vectors in one copy of a value of this width.
     fn parts(&self, bits: u32) -> u32 {
         (bits / self.scheme.base).max(1)
+    }
+
+    /// Which iteration of its copy a lane of one of `parts` vectors stands for.
+    fn iteration(&self, parts: u32, part: u32) -> impl Fn(u32) -> i64 + use<> {
+        let (first, step) =
+            if self.scheme.is_in_order { (part * self.scheme.lanes() / parts, 1) } else { (part, parts) };
+        move |lane| (first + lane * step).into()
     }
 
     fn type_of(&self, value: Value) -> Type {

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::Opcode::{self, *};
 use looplift_ir::types::{I32, I64};
-use looplift_ir::{Facts, InstBuilder, InstData, OpcodeBuilder, Type, Value};
+use looplift_ir::{Facts, InstBuilder, InstData, Type, Value};
 use looplift_mach::Operation;
 use smallvec::SmallVec;
 
@@ -16,7 +16,7 @@ use crate::vector::graph::{Expr, Node, Source};
 use crate::vector::reductions::{Reduction, Search};
 
 /// One operation that adds to an accumulator.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Addend {
     /// A sum across lanes, or `iadd`.
     opcode: Opcode,
@@ -26,12 +26,14 @@ pub struct Addend {
     accumulator: Type,
     /// What the accumulator is multiplied by in the end.
     factor: i64,
+    /// The instructions that it takes.
+    count: u8,
 }
 
 /// How some accumulators are kept.
 pub enum Tally<'a> {
-    /// One accumulator, for addends of one type and factor.
-    Sum { carried: usize, addends: Vec<Addend> },
+    /// One accumulator, for addends of one type and factor. Carried values with equal addends share it.
+    Sum { carried: SmallVec<[usize; 2]>, addends: Vec<Addend> },
     /// One accumulator, which `opcode` combines with lanes of `bits` bits.
     Fold { carried: usize, opcode: Opcode, facts: Facts, term: Node, bits: u32 },
     /// Two accumulators.
@@ -49,15 +51,21 @@ impl<'a> Emitter<'a, '_> {
                     let (ty, mut rest) = (self.type_of(carried[index]), Vec::new());
                     self.addends((term, 1), None, ty.bits(), &mut rest)?;
                     while let Some(&Addend { accumulator, factor, .. }) = rest.first() {
-                        let addends =
+                        let addends: Vec<_> =
                             rest.extract_if(.., |a| (a.accumulator, a.factor) == (accumulator, factor)).collect();
-                        let zero = self.g.constant(accumulator, 0);
-                        inits.push(if (accumulator, factor) == (ty, 1) {
-                            core::mem::replace(&mut carried[index], zero)
-                        } else {
-                            zero
+                        let (zero, holds_start) = (self.g.constant(accumulator, 0), (accumulator, factor) == (ty, 1));
+                        let shared = tallies.iter_mut().find_map(|tally| match tally {
+                            Tally::Sum { carried, addends: others } if *others == addends && factor != 1 => {
+                                Some(carried)
+                            }
+                            _ => None,
                         });
-                        tallies.push(Tally::Sum { carried: index, addends });
+                        if let Some(shared) = shared {
+                            shared.push(index);
+                            continue;
+                        }
+                        inits.push(if holds_start { core::mem::replace(&mut carried[index], zero) } else { zero });
+                        tallies.push(Tally::Sum { carried: [index][..].into(), addends });
                     }
                 }
                 Reduction::Fold { carried: index, opcode, facts, term } => {
@@ -119,14 +127,11 @@ impl<'a> Emitter<'a, '_> {
                     self.addends((node, scale.wrapping_mul(factor)), condition, bits, out)
                 });
             }
-            Expr::Mul(x, y) => match self.dot(x, y, bits) {
-                // With only a mixed product, `x * y` is `(x + 128) * y - 128 * y`.
-                None if let Some([main, excess]) = self.biased_dot(x, y, bits) => {
-                    out.push(Addend { condition, factor: factor.wrapping_neg(), ..excess });
-                    Some(main)
-                }
-                dot => dot,
-            },
+            Expr::Mul(x, y) if let Some([main, excess]) = self.biased_dot(x, y, bits) => {
+                out.push(Addend { condition, factor: factor.wrapping_neg(), ..excess });
+                Some(main)
+            }
+            Expr::Mul(x, y) => self.dot(x, y, bits),
             Expr::Abs(difference) if let Some(sides @ [x, y]) = self.graph.as_difference(difference) => {
                 let range = self.graph[x].range.union(self.graph[y].range);
                 let width = range.bits().max(self.scheme.base);
@@ -144,9 +149,7 @@ impl<'a> Emitter<'a, '_> {
     fn dot(&mut self, x: Node, y: Node, bits: u32) -> Option<Addend> {
         let (left, right) = (self.graph[x].range, self.graph[y].range);
         let least = left.bits().max(right.bits()).min(bits).max(self.scheme.base);
-        // Bytes that the target cannot multiply as they are may still be better off biased.
-        let widest = if least == 8 && self.biased_dot(x, y, bits).is_some() { 8 } else { 32 };
-        [8, 16, 32].into_iter().filter(|width| (least..=widest).contains(width)).find_map(|width| {
+        [8, 16, 32].into_iter().filter(|&width| width >= least).find_map(|width| {
             let forms = [
                 (Sdot, [true, true], [x, y]),
                 (Udot, [false, false], [x, y]),
@@ -161,11 +164,18 @@ impl<'a> Emitter<'a, '_> {
         })
     }
 
+    /// Where a mixed product of bytes is much cheaper than a signed one, `x * y` as `(x + 128) * y - 128 * y`.
     fn biased_dot(&mut self, x: Node, y: Node, bits: u32) -> Option<[Addend; 2]> {
-        if self.scheme.base != 8 || !self.graph[x].range.union(self.graph[y].range).fits(8, true) {
+        let (left, right) = (self.graph[x].range, self.graph[y].range);
+        let are_signed_bytes = left.lo.max(right.lo) < 0 && left.union(right).fits(8, true);
+        if self.scheme.base != 8
+            || !are_signed_bytes
+            || self.across(Sdot, &[x, y], 8, bits).is_some_and(|dot| dot.count < 3)
+        {
             return None;
         }
         // The correction is a product with `y`, which other sums may share.
+        let (x, y) = if self.graph[x].is_shared { (y, x) } else { (x, y) };
         let (biased, bias) = (self.graph.sum(&[(x, 1)], 128), self.graph.constant(128));
         Some([self.across(Usdot, &[biased, y], 8, bits)?, self.across(Usdot, &[bias, y], 8, bits)?])
     }
@@ -192,6 +202,7 @@ impl<'a> Emitter<'a, '_> {
             condition: None,
             accumulator: self.int_type(bits)?,
             factor: 1,
+            count: 1,
         })
     }
 
@@ -205,8 +216,8 @@ impl<'a> Emitter<'a, '_> {
             let operation = Operation { uniform: constant.is_some(), constant, ..Operation::new(opcode, ty, input) };
             Some((isa.classes(ty).and(isa.cost(&operation))?.count, ty))
         };
-        let (_, accumulator) = types.iter().filter_map(cost).min_by_key(|choice| choice.0)?;
-        Some(Addend { opcode, operands: operands.into(), bits: width, condition: None, accumulator, factor: 1 })
+        let (count, accumulator) = types.iter().filter_map(cost).min_by_key(|choice| choice.0)?;
+        Some(Addend { opcode, operands: operands.into(), bits: width, condition: None, accumulator, factor: 1, count })
     }
 
     /// The accumulators after the current strip, which starts `position` iterations into the run.
@@ -298,17 +309,14 @@ impl<'a> Emitter<'a, '_> {
         for tally in tallies {
             let total = rest.next()?;
             match *tally {
-                Tally::Sum { carried: index, ref addends } => {
+                Tally::Sum { carried: ref indices, ref addends } => {
                     let sum = self.across_lanes(total, Iadd, Facts::empty())?;
-                    let sum = self.g.resize(self.type_of(carried[index]), sum, false);
-                    carried[index] = match addends[0].factor {
-                        1 => self.g.iadd(carried[index], sum),
-                        -1 => self.g.isub(carried[index], sum),
-                        factor => {
-                            let scaled = self.g.imul_imm(sum, factor);
-                            self.g.iadd(carried[index], scaled)
-                        }
-                    };
+                    for &index in indices {
+                        let (sum, factor) =
+                            (self.g.resize(self.type_of(carried[index]), sum, false), addends[0].factor);
+                        let scaled = self.g.imul_imm(sum, factor.wrapping_abs());
+                        carried[index] = self.g.op(if factor < 0 { Isub } else { Iadd }, &[carried[index], scaled]);
+                    }
                 }
                 Tally::Fold { carried: index, opcode, facts, term, .. } => {
                     let (ty, lane) = (self.type_of(carried[index]), self.across_lanes(total, opcode, facts)?);

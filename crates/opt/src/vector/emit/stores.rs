@@ -4,6 +4,7 @@ use looplift_ir::{Facts, InstBuilder, IntCC, Opcode, OpcodeBuilder, Value};
 use smallvec::SmallVec;
 
 use super::Emitter;
+use super::memory::Address;
 use crate::nest::Values;
 use crate::vector::Refusal;
 use crate::vector::groups::Group;
@@ -50,7 +51,7 @@ impl Emitter<'_, '_> {
         self.store_lines(group, &vectors, flags.as_deref())
     }
 
-    /// The parts of each field in one copy, as [`deal`](Self::deal) would give them.
+    /// The parts of each field in one copy, as [`transpose`](Self::transpose) takes them.
     fn dealt(group: &Group, fields: &mut [Values]) -> Values {
         if group.is_reversed {
             fields.reverse();
@@ -76,13 +77,14 @@ impl Emitter<'_, '_> {
         let position = if group.is_reversed { self.state.strip.copies - 1 - copy } else { copy };
         let offset = offset.wrapping_add((position * self.copy_bytes(group)) as i32);
         if let (Store, count @ (2 | 4), None) = (opcode, dealt.len(), &masks)
+            && !self.scheme.is_in_order
             && self
                 .access((if count == 2 { Store2 } else { Store4 }, ty, group.flags), &dealt, (address, offset), None)
                 .is_some()
         {
             return Some(());
         }
-        for (index, vector) in self.interleave(&dealt)?.into_iter().enumerate() {
+        for (index, vector) in self.transpose(group, &dealt, true)?.into_iter().enumerate() {
             let offset = offset.wrapping_add((index as u32 * ty.lane_count() * group.element.bytes()) as i32);
             let guard = masks.as_ref().map(|masks| masks[index]);
             self.access((opcode, ty, group.flags), &[vector], (address, offset), guard)?;
@@ -112,7 +114,7 @@ impl Emitter<'_, '_> {
                 }
                 fields.push(parts);
             }
-            vectors.extend(self.interleave(&Self::dealt(group, &mut fields))?);
+            vectors.extend(self.transpose(group, &Self::dealt(group, &mut fields), true)?);
         }
         vectors.truncate(self.strip_bytes(group).div_ceil(self.scheme.bytes) as usize);
         if group.is_reversed { self.reversed(&vectors) } else { Some(vectors) }
@@ -122,9 +124,9 @@ impl Emitter<'_, '_> {
     fn store_whole(&mut self, group: &Group, vectors: &[Value]) -> Option<()> {
         let (ty, size) = (self.type_of(vectors[0]), self.scheme.bytes);
         let flags = if self.is_aligned(group) { group.flags.aligned(size) } else { group.flags };
-        let flags = if group.is_mapped && group.guard.is_some() { flags.with(Facts::MAPPED) } else { flags };
+
         let is_full = self.state.strip.length.is_none() && self.strip_bytes(group).is_multiple_of(size);
-        if !is_full || !self.has_access(Opcode::Store, ty, flags, group.guard.is_some()) {
+        if !is_full || !self.has_access(Opcode::Store, ty, flags.with(Facts::MAPPED), group.guard.is_some()) {
             return None;
         }
         let mut masks = Values::new();
@@ -135,9 +137,22 @@ impl Emitter<'_, '_> {
         let (address, offset) = self.strip_start(group);
         for (index, &vector) in vectors.iter().enumerate() {
             let address = (address, offset.wrapping_add((index as u32 * size) as i32));
-            self.access((Opcode::Store, ty, flags), &[vector], address, masks.get(index).copied())?;
+            match masks.get(index) {
+                Some(&mask) => self.store_line(group, vector, address, mask)?,
+                None => _ = self.access((Opcode::Store, ty, flags), &[vector], address, None)?,
+            }
         }
         Some(())
+    }
+
+    /// Stores some lanes of an aligned line. Even with none that can fault, so if the loop may leave the
+    /// line alone, a branch skips it.
+    fn store_line(&mut self, group: &Group, line: Value, address: Address, mask: Value) -> Option<()> {
+        let kind = (Opcode::Store, self.type_of(line), group.flags.aligned(self.scheme.bytes).with(Facts::MAPPED));
+        let is_safe = group.guard.is_none() || group.is_mapped;
+        let is_written = if is_safe { self.word(1) } else { self.op(Opcode::VanyTrue, &[mask])? };
+        let runs = self.state.sections.runs();
+        self.when(is_written, &[], runs, &mut |this| this.access(kind, &[line], address, Some(mask))).map(drop)
     }
 
     fn store_elements(&mut self, group: &Group, vectors: &[Value], flags: Option<&[Value]>) -> Option<()> {
@@ -177,11 +192,17 @@ impl Emitter<'_, '_> {
             self.state.strip.length.unwrap_or_else(|| self.word(self.state.strip.copies * self.scheme.lanes()));
         let (bytes, last) = (self.scaled(length, group.record_bytes()), self.last_byte(group, length));
         let end = self.g.iadd(phase, bytes);
-        let facts = if group.guard.is_none() || group.is_mapped { Facts::MAPPED } else { Facts::empty() };
+
         for (index, &line) in lines.iter().enumerate() {
             let wanted = index as u32 * size;
             let left = self.excess(end, wanted);
-            let mut mask = self.convert(Opcode::ActiveLanes, ty.as_mask(), left)?;
+            // The first line has some bytes and the last is not full, which makes their masks cheaper.
+            let left = match index {
+                0 => self.g.op_imm(Opcode::Umin, left, size.into()),
+                _ if index == vectors.len() => self.g.op_imm(Opcode::Band, left, (size - 1).into()),
+                _ => left,
+            };
+            let mut mask = self.first_lanes(ty.as_mask(), left, index == 0)?;
             let byte = if index == 0 {
                 let above = self.op(Opcode::Bnot, &[below])?;
                 mask = self.op(Opcode::Band, &[mask, above])?;
@@ -196,7 +217,7 @@ impl Emitter<'_, '_> {
                 mask = self.op(Opcode::Band, &[mask, passes])?;
             }
             let address = self.g.op_imm(Opcode::Band, byte, -i64::from(size));
-            self.access((Opcode::Store, ty, group.flags.aligned(size).with(facts)), &[line], (address, 0), Some(mask))?;
+            self.store_line(group, line, (address, 0), mask)?;
         }
         Some(())
     }

@@ -69,6 +69,7 @@ impl Emitter<'_, '_> {
         let (by_factor, by_size) = (self.graph.constant(factor.into()), self.graph.constant(size.into()));
         let is_cheap = self.multiplies_at_once(factor, bits);
         let prefers_product = size > 1 && (!size.is_power_of_two() || total.is_some() && is_cheap);
+
         let (term, is_added) = if size == 1 {
             (self.lanes(node, bits, copy)?, factor > 0)
         } else if let Some(term) = self.widening_product(node, by_factor, bits, copy) {
@@ -129,6 +130,14 @@ impl Emitter<'_, '_> {
         }
         self.either_sign(self.graph[x].range.union(self.graph[y].range), half, &mut |this, signed| {
             let (xs, ys) = (this.lanes(x, half, copy)?, this.lanes(y, half, copy)?);
+            if this.scheme.is_in_order {
+                // Such a unit folds the widening into the product.
+                let (xs, ys) = (
+                    this.widen(&xs, signed)?,
+                    if this.graph[y].is_uniform { this.lanes(y, bits, copy)? } else { this.widen(&ys, signed)? },
+                );
+                return this.binary(Imul, &xs, &ys);
+            }
             let mut wide = this.binary(by_sign(signed, SmulEven, UmulEven), &xs, &ys)?;
             wide.extend(this.binary(by_sign(signed, SmulOdd, UmulOdd), &xs, &ys)?);
             Some(wide)

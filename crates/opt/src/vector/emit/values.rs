@@ -23,7 +23,7 @@ impl Emitter<'_, '_> {
         let is_direct = match data.expr {
             Expr::Const(_) | Expr::Leaf(Source::Uniform(_), ..) => true,
             Expr::Sum(..) | Expr::Clamp(..) => data.is_uniform,
-            Expr::Mul(..) => bits == 2 * home,
+            Expr::Mul(..) => bits == 2 * home && !self.scheme.is_in_order,
             _ => false,
         };
         if bits <= home || is_direct {
@@ -66,13 +66,23 @@ impl Emitter<'_, '_> {
 
     pub(super) fn widen(&mut self, narrow: &[Value], signed: bool) -> Option<Values> {
         use Opcode::*;
+        if self.scheme.is_in_order {
+            let halves = [by_sign(signed, SwidenLow, UwidenLow), by_sign(signed, SwidenHigh, UwidenHigh)];
+            return narrow.iter().flat_map(|&x| halves.map(|opcode| self.op(opcode, &[x]))).collect();
+        }
         let mut wide = self.unary(by_sign(signed, SwidenEven, UwidenEven), narrow)?;
         wide.extend(self.unary(by_sign(signed, SwidenOdd, UwidenOdd), narrow)?);
         Some(wide)
     }
 
-    /// Halves the width with one of the `narrow_zip` operations.
+    /// Halves the width with one of the `narrow_zip` operations, or its fellow in order.
     pub(super) fn narrow(&mut self, opcode: Opcode, wide: &[Value]) -> Option<Values> {
+        use Opcode::*;
+        if self.scheme.is_in_order {
+            let forms = [(SnarrowZip, Snarrow), (UnarrowZip, Unarrow), (UunarrowZip, Uunarrow)];
+            let opcode = forms.into_iter().find(|form| form.0 == opcode).map_or(Inarrow, |form| form.1);
+            return wide.chunks(2).map(|pair| self.op(opcode, pair)).collect();
+        }
         let (even, odd) = wide.split_at(wide.len() / 2);
         self.binary(opcode, even, odd)
     }
@@ -81,7 +91,7 @@ impl Emitter<'_, '_> {
         // Targets fold a shift into their saturating narrows, which change nothing that fits.
         let data = &self.graph[node];
         let exact = match (&data.expr, data.range.signed_in(bits)) {
-            (&Expr::Shr(_, amount), Some(signed)) if amount < bits => {
+            (&Expr::Shr(_, amount), Some(signed)) if amount < bits && !self.scheme.is_in_order => {
                 self.narrow(by_sign(signed, Opcode::SnarrowZip, Opcode::UnarrowZip), wide)
             }
             _ => None,
@@ -175,7 +185,8 @@ impl Emitter<'_, '_> {
         let (first, step) = (self.convert(Opcode::Splat, ty, first)?, if self.kernel.is_flipped { -1 } else { 1 });
         (0..parts)
             .map(|part| {
-                let offsets = self.constant_vector(ty, &|lane| step * i64::from(start + part + lane * parts))?;
+                let iteration = self.iteration(parts, part);
+                let offsets = self.constant_vector(ty, &|lane| step * (i64::from(start) + iteration(lane)))?;
                 self.op(Opcode::Iadd, &[offsets, first])
             })
             .collect()

@@ -104,7 +104,7 @@ pub struct NodeData {
     pub is_uniform: bool,
     pub is_float: bool,
     /// Whether the source uses it twice, so that sums should not take it apart.
-    is_shared: bool,
+    pub is_shared: bool,
     /// The length of the longest path to a leaf.
     depth: u32,
 }
@@ -129,6 +129,11 @@ impl Graph {
 
     pub fn is_too_deep(&self, node: Node) -> bool {
         self[node].depth > Self::MAX_DEPTH
+    }
+
+    /// The widest lanes that any node which differs between lanes may need.
+    pub fn widest(&self) -> u32 {
+        self.nodes.iter().filter(|data| !data.is_uniform).map(|data| data.home).max().unwrap_or(0)
     }
 
     pub fn share(&mut self, node: Node) {

@@ -1,0 +1,174 @@
+//! Chooses a scheme for a loop. A trial emits the whole loop, so the search makes few.
+
+use alloc::vec::Vec;
+
+use looplift_ir::types::{I8, I16};
+use looplift_ir::{Function, MemFlags, Opcode};
+use looplift_mach::{Isa, Operation};
+
+use super::emit::{Emitter, State, access_cost};
+use super::graph::Graph;
+use super::groups::Group;
+use super::kernel::Kernel;
+use super::price::{self, Price};
+use super::{Plan, Refusal, Scheme, Shape};
+use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt};
+
+/// The most nodes that a loop may use.
+const MAX_NODES: usize = 1500;
+/// The share by which each instruction must make code faster, to be worth its space.
+const INSTRUCTION_WEIGHT: f32 = 0.001;
+
+#[derive(Clone, Copy)]
+struct Choice {
+    scheme: Scheme,
+    cycles: f32,
+    /// The cycles, raised for the size of the code.
+    score: f32,
+    spills: bool,
+}
+
+fn better(x: Option<Choice>, y: Option<Choice>) -> Option<Choice> {
+    x.into_iter().chain(y).min_by(|x, y| x.score.total_cmp(&y.score))
+}
+
+struct Planner<'a> {
+    nest: &'a Nest,
+    id: LoopId,
+    allowed: LockStep,
+    isa: &'a dyn Isa,
+    kernel: Kernel,
+    graph: Graph,
+    /// The nodes that have their values before the loop.
+    inputs: Vec<nest::Node>,
+    /// Why the first trial that failed did.
+    refusal: Option<Refusal>,
+}
+
+/// Finds the fastest way to run a loop's iterations in the lanes of vectors, or says why there is none.
+pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) -> Result<Plan, Refusal> {
+    let (used, defined) = (nest.used_in(&[Stmt::Loop(id)]), nest.defined_in(&[Stmt::Loop(id)]));
+    if used.iter().count() > MAX_NODES {
+        return Err(Refusal::TooLarge);
+    }
+    let (kernel, graph) = Kernel::of(nest, id, allowed)?;
+    let inputs = used.iter().filter(|&node| !defined.contains(node) && nest.constant_of(node).is_none()).collect();
+    let mut planner = Planner { nest, id, allowed, isa, kernel, graph, inputs, refusal: None };
+    let mut best = None;
+    for &bytes in isa.machine().vector_bytes {
+        // A narrower unit only wins where a wider one is slow to give up a scalar.
+        let has_scalar_work =
+            !planner.kernel.reductions.is_empty() || planner.kernel.groups.iter().any(|group| group.guard.is_some());
+        if best.is_none() || has_scalar_work {
+            best = better(best, planner.on_unit(bytes));
+        }
+    }
+    let Choice { scheme, cycles, .. } = best.ok_or(planner.refusal.unwrap_or(Refusal::NoVectorUnit))?;
+    Ok(Plan { cycles, repeats: planner.kernel.separates_arrays, scheme, allowed })
+}
+
+impl Planner<'_> {
+    fn on_unit(&mut self, bytes: u32) -> Option<Choice> {
+        let (isa, halves) = (self.isa, I16.with_lanes(bytes / 2));
+        let masked_load = access_cost(isa, Opcode::Load, I8.with_lanes(bytes), MemFlags::trusted(1), true);
+        let has_masked_loads = masked_load.is_some_and(|count| count <= 2);
+        let widening =
+            |opcode| isa.cost(&Operation::new(opcode, halves.widened(), halves)).map_or(u8::MAX, |cost| cost.count);
+        let is_in_order = widening(Opcode::SwidenLow) < widening(Opcode::SwidenEven);
+        if !has_masked_loads && !self.kernel.groups.iter().all(Group::is_dense) {
+            self.refusal.get_or_insert(Refusal::Stride);
+            return None;
+        }
+        let narrowest = self.kernel.groups.iter().map(|group| group.element.bits()).fold(32, u32::min);
+        let mut best = None;
+        for base in [8, 16, 32].into_iter().filter(|&base| base >= narrowest) {
+            let scheme = Scheme { bytes, has_masked_loads, is_in_order, base, copies: 1, shape: Shape::Masked };
+            let choice = self.with_base(scheme);
+            best = better(best, choice);
+            // Wider lanes can only save registers, or widening that the unit's loads can do.
+            if choice.is_some_and(|choice| !choice.spills && (!has_masked_loads || self.graph.widest() <= base)) {
+                break;
+            }
+        }
+        best
+    }
+
+    /// The best of the schemes that differ from this one in their shape and copies.
+    fn with_base(&mut self, scheme: Scheme) -> Option<Choice> {
+        use Shape::*;
+        let (is_outer, lanes) = (self.kernel.has_inner_loops(), scheme.lanes());
+        let trip = self.nest[self.id].trip.as_constant().map(|trip| trip as u32);
+        let is_exact = |copies: u32| trip.is_some_and(|trip| trip.is_multiple_of(copies * lanes));
+        // A short loop is one strip.
+        let whole = [2, 4].into_iter().find(|&copies| !is_outer && trip == Some(copies * lanes));
+        let has_stores = self.kernel.groups.iter().any(|group| group.is_store);
+        // Full strips can use loads and stores that deal their lanes, which no mask can guard.
+        let deals = self.kernel.groups.iter().any(|group| lanes * group.record_bytes() > scheme.bytes);
+        let shapes: &[Shape] = match (is_outer, scheme.has_masked_loads) {
+            _ if self.kernel.needs_scalar_end => &[],
+            _ if is_exact(1) && scheme.has_masked_loads => &[Exact, Masked],
+            _ if whole.is_some() || is_exact(1) && is_outer => &[Exact],
+            _ if trip.is_some_and(|trip| trip < lanes) => &[Masked],
+            (true, _) => &[Masked],
+            (false, true) if self.graph.widest() <= scheme.base && !deals && self.kernel.delays.is_empty() => &[Masked],
+            (false, true) if deals => &[MaskedTail, ScalarTail],
+            (false, true) => &[Masked, MaskedTail],
+            (false, false) if has_stores => &[MaskedEnds, MaskedTail],
+            (false, false) => &[MaskedTail],
+        };
+        let mut best = None;
+        for &shape in shapes {
+            let copies = whole.filter(|_| shape == Exact).unwrap_or(1);
+            best = better(best, self.trial(Scheme { shape, copies, ..scheme }));
+        }
+        if best.is_none() && !shapes.contains(&ScalarTail) {
+            best = self.trial(Scheme { shape: ScalarTail, ..scheme });
+        }
+        for copies in [2, 4].into_iter().filter(|_| is_outer) {
+            let fewer = best.filter(|best| {
+                !best.spills && best.scheme.copies == copies / 2 && trip.is_none_or(|trip| trip >= copies * lanes)
+            });
+            let Some(fewer) = fewer else { break };
+            let shape = match fewer.scheme.shape {
+                ScalarTail => ScalarTail,
+                _ if is_exact(copies) => Exact,
+                _ => MaskedTail,
+            };
+            best = better(best, self.trial(Scheme { shape, copies, ..scheme }));
+        }
+        best
+    }
+
+    fn trial(&mut self, scheme: Scheme) -> Option<Choice> {
+        let price = self.price(scheme);
+        match price {
+            Ok(price) => {
+                let cycles = price.cycles_per_iteration(price::sizes(self.nest, self.id))
+                    * self.nest.expected_trip(self.id) as f32;
+                let score = cycles * (1.0 + INSTRUCTION_WEIGHT * price.instructions as f32);
+                Some(Choice { scheme, cycles, score, spills: price.spills })
+            }
+            Err(refusal) => {
+                self.refusal.get_or_insert(refusal);
+                None
+            }
+        }
+    }
+
+    /// Prices a scheme by emitting it into a function whose parameters are the loop's inputs.
+    fn price(&mut self, scheme: Scheme) -> Result<Price, Refusal> {
+        if scheme.step() > self.allowed.max_iterations {
+            return Err(Refusal::Dependence);
+        }
+        let (mut func, mut state) = (Function::default(), State::default());
+        let entry = func.add_block();
+        let mut g = Generator::new(self.nest, self.isa, &mut func, entry);
+        for &input in &self.inputs {
+            let param = g.func.add_param(entry, self.nest[input].ty);
+            g.bind(input, param);
+        }
+        let results = Emitter::new(&mut g, self.id, (&self.kernel, &mut self.graph), scheme, &mut state).emit();
+        let results = results.ok_or(state.refusal.unwrap_or(Refusal::Width))?;
+        Ok(price::price(&func, &state.sections, &results, self.isa))
+    }
+}
