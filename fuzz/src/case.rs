@@ -6,9 +6,6 @@ use looplift::ir::interpreter::{Error, Interpreter};
 use looplift::ir::text::{self, Expected, Run};
 use looplift::ir::{DataValue, Module, TrapCode};
 
-/// More than any generated case needs, so that a reduced one that loops forever is soon dropped.
-pub(crate) const STEPS: u64 = 400_000;
-
 /// A module, and calls that are made in order and share its data.
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -16,6 +13,8 @@ pub struct Case {
     pub module: Module,
     /// The function and arguments of each call.
     pub calls: Vec<(String, Vec<DataValue>)>,
+    /// How many instructions they may run. A loop's counter can wrap, and a reduced loop may never end.
+    pub steps: u64,
 }
 
 /// All that can be seen of a run.
@@ -51,7 +50,7 @@ impl Case {
 
     /// What must happen, unless the case breaks a promise or runs too long.
     pub fn expected(&self) -> Result<Outcome, Error> {
-        self.interpret(&self.module, STEPS)
+        self.interpret(&self.module, self.steps)
     }
 
     /// The first way in which `actual` is not `expected`.
@@ -81,7 +80,8 @@ impl Case {
             whole.module.functions.extend(text::parse(&source).expect("the template is valid").functions);
             whole.calls.push((name, Vec::new()));
         }
-        let results = whole.interpret(&whole.module, 10 * STEPS).map(|outcome| outcome.results).unwrap_or_default();
+        let steps = self.module.data.iter().fold(self.steps, |steps, data| steps + 10 * u64::from(data.size));
+        let results = whole.interpret(&whole.module, steps).map(|outcome| outcome.results).unwrap_or_default();
         let mut text = format!("{header}\n");
         for func in &whole.module.functions {
             _ = write!(text, "\n{func}");

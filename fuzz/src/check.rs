@@ -10,7 +10,7 @@ use looplift::ir::{self, Function};
 use looplift::{Context, Error, Executor, Jit, Module, Observer, RemarkKind, Settings, Stage, Target};
 use looplift_remote::{Emulator, Guarded};
 
-use crate::case::{Case, Outcome, STEPS};
+use crate::case::{Case, Outcome};
 
 /// What a case is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -64,13 +64,15 @@ thread_local! {
 impl Checker {
     /// A checker with the default settings, and the compiler's own checks on.
     pub fn new(target: Target) -> Checker {
-        let settings = Settings { check: true, explicit_traps: true, remarks: true, ..Settings::default() };
+        let settings = Settings { check: true, remarks: true, ..Settings::default() };
         Checker { target, settings, counts: BTreeMap::new(), context: Context::default(), jit: None }
     }
 
     /// Compiles and runs a case. A panic of the compiler is a failure too.
     pub fn check(&mut self, oracle: Oracle, case: &Case, expected: &Outcome) -> Result<(), Failure> {
         note_panics();
+        // Catching traps saves every register, which would hide one that the code fails to.
+        self.settings.explicit_traps = expected.results.iter().any(Result::is_err);
         PANIC.set(Some(Failure { kind: String::new(), details: String::new() }));
         let run = AssertUnwindSafe(|| match oracle {
             Oracle::Passes => self.check_passes(case, expected),
@@ -116,8 +118,9 @@ impl Checker {
             run /= 2;
         }
         let roots: Vec<&str> = case.calls.iter().map(|(name, _)| name.as_str()).collect();
-        let with = |module: &ir::Module| Case { module: module.clone(), calls: case.calls.clone() };
+        let with = |module: &ir::Module| Case { module: module.clone(), calls: case.calls.clone(), steps: case.steps };
         let module = ir::reduce::reduce(case.module.clone(), &roots, &mut |module| still_fails(&with(module)));
+        still_fails(&with(&module));
         self.counts = counts;
         with(&module).filetest(&self.header(&failure))
     }
@@ -126,8 +129,9 @@ impl Checker {
         let (target, level) = (&self.target, self.settings.level);
         let details = failure.details.lines().take(12).collect::<Vec<_>>().join("\n;; ");
         let name = [target.triple(), target.cpu().name, target.features()].join(" ");
-        let pic = if self.settings.pic { " pic" } else { "" };
-        format!(";; {}: {details}\ntest run {level:?}\ntarget {name}\nset explicit_traps{pic}", failure.kind)
+        let flags = [(self.settings.pic, "\nset pic"), (self.settings.explicit_traps, "\nset explicit_traps")];
+        let flags: String = flags.into_iter().filter_map(|(is_set, line)| is_set.then_some(line)).collect();
+        format!(";; {}: {details}\ntest run {level:?}\ntarget {name}{flags}", failure.kind)
     }
 
     fn check_passes(&mut self, case: &Case, expected: &Outcome) -> Result<(), Failure> {
@@ -147,7 +151,7 @@ impl Checker {
             self.context.run_pass(&self.target, &settings, func, "legalize")?;
         }
         looplift::add_helpers(&mut module, &self.target);
-        let check = |module: &ir::Module| match case.interpret(module, 400 * STEPS) {
+        let check = |module: &ir::Module| match case.interpret(module, 2000 * case.steps) {
             Ok(actual) => compare(case, expected, &actual).map_err(|failure| failure.details),
             Err(error) => Err(error.to_string()),
         };

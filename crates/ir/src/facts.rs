@@ -16,7 +16,8 @@ bitflags::bitflags! {
         const NSW = 1 << 0;
         /// The result does not wrap as an unsigned number.
         const NUW = 1 << 1;
-        /// A shift amount is below the width; a division or a conversion to integer does not trap.
+        /// A shift amount is below the width; a division or a conversion to integer does not trap;
+        /// `active_lanes` is given from 1 to the number of lanes.
         const INRANGE = 1 << 2;
         /// A division or a right shift discards no set bits.
         const EXACT = 1 << 3;

@@ -45,7 +45,7 @@ pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
     fill(&mut main, dice, &palette, &callees, budget);
     let calls = random_calls(dice, &main, 4);
     module.functions.push(main);
-    Case { module, calls }
+    Case { module, calls, steps: 20_000 }
 }
 
 /// A function that mixes its unnamed arguments, found as `va_arg` finds them, and the signature of its calls.

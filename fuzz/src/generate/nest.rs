@@ -98,7 +98,7 @@ pub fn case(dice: &mut Dice) -> Case {
     }
     let data = names.iter().zip(&arrays).map(|(name, array)| data(name, dice.lanes(array.element, bytes), 8)).collect();
     let main = caller(dice, &kernel.signature, homes.map(|home| names[home].as_str()));
-    Case { module: Module { functions: vec![kernel, main], data }, calls }
+    Case { module: Module { functions: vec![kernel, main], data }, calls, steps: 400_000 }
 }
 
 /// Turns offsets into pointers, and calls the kernel.

@@ -82,7 +82,7 @@ pub fn case(dice: &mut Dice, row: Row) -> Case {
     body.b.finalize();
     let count = looplift::ir::DataValue::int(I32, (BYTES / 4 / widest).clamp(1, 150).into());
     let data = vec![data(MEMORY, dice.lanes(lane, BYTES), ALIGN), data(OUTPUT, vec![0; BYTES as usize], ALIGN)];
-    Case { module: Module { functions: vec![func], data }, calls: vec![("main".into(), vec![count])] }
+    Case { module: Module { functions: vec![func], data }, calls: vec![("main".into(), vec![count])], steps: 20_000 }
 }
 
 impl Body<'_> {

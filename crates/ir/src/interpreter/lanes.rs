@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use crate::types::{F32, F64, I8};
-use crate::{Function, Inst, InstData, Opcode, Payload, TrapCode, Type, Typing, eval};
+use crate::{Facts, Function, Inst, InstData, Opcode, Payload, TrapCode, Type, Typing, eval};
 
 /// A scalar, or one lane of a vector. A lane of a mask is all ones or zero.
 #[derive(Clone, Copy, Debug, Default)]
@@ -92,6 +92,9 @@ pub(super) fn evaluate(func: &Function, inst: Inst, args: &[&[Lane]], out: &mut 
         ScalarToVector => out.extend((0..count).map(|index| if index == 0 { x[0] } else { Lane::default() })),
         Extractlane => out.push(x[number as usize]),
         Insertlane => out.extend((0..count).map(|index| if index == number as usize { args[1][0] } else { x[index] })),
+        ActiveLanes if data.facts.contains(Facts::INRANGE) && !(1..=count as u64).contains(&x[0].bits) => {
+            out.resize(count, Lane::poisoned(inst));
+        }
         ActiveLanes => out.extend((0..count as u64).map(|index| Lane::truth(ty, index < x[0].bits).tainted(x))),
         VanyTrue | VallTrue => {
             // One sound lane can decide the answer, as it would in a chain of `bor` or `band`.

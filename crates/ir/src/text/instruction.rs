@@ -22,6 +22,8 @@ enum Spelling {
     Complemented,
     /// The address is a place in a stack slot.
     InSlot,
+    /// A third operand, if it is not zero, is a carry or borrow.
+    Carrying,
     /// The name gives the type.
     Typed(Type),
 }
@@ -40,6 +42,8 @@ fn look_up(name: &str) -> Option<(Opcode, Spelling)> {
         _ => (Opcode::from_name(name).map(|opcode| (opcode, Spelling::Plain)))
             .or_else(|| Some((among("_imm", &with_immediates)?, Spelling::Immediate)))
             .or_else(|| Some((among("_not", &[Band, Bor, Bxor])?, Spelling::Complemented)))
+            .or_else(|| Some((among("_cin", &[UaddOverflow, SaddOverflow])?, Spelling::Carrying)))
+            .or_else(|| Some((among("_bin", &[UsubOverflow, SsubOverflow])?, Spelling::Carrying)))
             .or_else(|| typed("x8", &[Uload8, Sload8], I16X8))
             .or_else(|| typed("x4", &[Uload16, Sload16], I32X4))
             .or_else(|| typed("x2", &[Uload32, Sload32], I64X2)),
@@ -77,6 +81,9 @@ impl Body<'_, '_> {
         let flags = self.flags()?;
         let mut data = InstData::new(opcode, ty, &[]).stating(flags.facts);
         self.operands(&mut data, spelling)?;
+        if spelling == Spelling::Carrying {
+            return self.with_carry(data, results);
+        }
         let mut alignment_from_type = false;
         if let Payload::Access(access) = &mut data.payload {
             *access = Access { offset: access.offset, ..flags.access };
@@ -95,8 +102,30 @@ impl Body<'_, '_> {
     /// Adds an instruction that a spelling implies.
     fn implied(&mut self, data: InstData, like: Option<Value>) -> Value {
         let result = self.fresh_value();
-        self.add(data, &[result], Pending { offset: self.start, suffix: None, like, alignment_from_type: false });
+        self.add_implied(data, &[result], like);
         result
+    }
+
+    fn add_implied(&mut self, data: InstData, results: &[Value], like: Option<Value>) {
+        self.add(data, results, Pending { offset: self.start, suffix: None, like, alignment_from_type: false });
+    }
+
+    fn constant_like(&mut self, other: Value, bits: i64) -> Value {
+        self.implied(InstData::new(Opcode::Iconst, VOID, &[]).with(Payload::Int(bits)), Some(other))
+    }
+
+    /// Does the operation, then again with the carry. If both overflow, the second undoes the first.
+    fn with_carry(&mut self, data: InstData, results: &[Value]) -> Parsed<()> {
+        let &[result, overflowed] = results else { return Err(self.lexer.error_at(self.start, "it has 2 results")) };
+        self.lexer.expect(",")?;
+        let choice = [self.value()?, self.constant_like(data.args[0], 1), self.constant_like(data.args[0], 0)];
+        let carry = self.implied(InstData::new(Opcode::Select, VOID, &choice), None);
+        let [partial, first, second] = [(); 3].map(|()| self.fresh_value());
+        let again = InstData::new(data.opcode, VOID, &[partial, carry]);
+        self.add_implied(data, &[partial, first], None);
+        self.add_implied(again, &[result, second], None);
+        self.add_implied(InstData::new(Opcode::Bxor, VOID, &[first, second]), &[overflowed], None);
+        Ok(())
     }
 
     fn flags(&mut self) -> Parsed<Flags> {
@@ -143,9 +172,8 @@ impl Body<'_, '_> {
             }
             let operand = match spelling {
                 Spelling::Immediate | Spelling::ReversedImmediate if index == 1 => {
-                    let constant = InstData::new(Opcode::Iconst, VOID, &[]);
                     let bits = self.lexer.lane(I64)? as i64;
-                    self.implied(constant.with(Payload::Int(bits)), Some(data.args[0]))
+                    self.constant_like(data.args[0], bits)
                 }
                 Spelling::Complemented if index == 1 => {
                     let operand = self.value()?;

@@ -33,6 +33,8 @@ fn spellings_that_cranelift_dropped_still_work() {
         ("v2 = irsub_imm v0, 3", -7),
         ("v2 = ishl_imm v0, 33", 20),
         ("v2 = urem_imm v0, 4", 2),
+        ("v2, v3 = usub_overflow_bin v0, v1, v1", 3),
+        ("v3 = iconst.i32 -11\n v4, v5 = uadd_overflow_cin v0, v3, v1\n v2 = uextend.i32 v5", 1),
         ("v2 = band_not v0, v1", 8),
         ("v2 = bor_not v0, v1", -5),
         ("v3 = icmp_imm sgt v0, -1\n v2 = uextend.i32 v3", 1),
