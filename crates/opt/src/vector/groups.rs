@@ -200,6 +200,7 @@ impl Reader<'_> {
                 && nest[other].address == access.address && nest.bytes(other) >= element.bytes())
         };
         let value = access.is_store.then(|| self.node(access.value)).transpose()?;
+        let value = value.map(|value| self.graph.demand(value, element.bits()));
         let facts = access.flags.facts & Facts::READONLY | Facts::NOTRAP;
         Ok(Group {
             members: SmallVec::from_slice(&[Member { access: id, offset: 0, value }]),

@@ -142,12 +142,15 @@ pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn 
         has_spills |= spills > 0;
         let busy = work.load.bottleneck().0 + (work.extra + spills) as f32;
         // Iterations overlap only in an innermost loop that has several.
-        let once = busy.max(work.path as f32 * 0.8);
+        // Code with no loop of its own overlaps with the iterations of the loop around it.
+        let is_inline = sections.list.len() == 1;
+        let once = if is_inline { busy } else { busy.max(work.path as f32 * 0.8) };
+        let entry = if index == 0 { 0.0 } else { BRANCH_CYCLES };
         let steady = if is_innermost && section.runs[2] > 4 { busy.max(1.0) } else { once + 1.0 };
         for (size, cycles) in cycles.iter_mut().enumerate() {
             let runs = section.runs[size] as f32;
             let entries = runs.min(sections.list[section.parent].runs[size] as f32);
-            *cycles += entries * (once + BRANCH_CYCLES) + (runs - entries) * steady;
+            *cycles += entries * (once + entry) + (runs - entries) * steady;
         }
     }
     Price { cycles, instructions: pricer.instructions, spills: has_spills }

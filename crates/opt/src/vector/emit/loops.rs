@@ -245,17 +245,17 @@ impl<'g> Emitter<'_, 'g> {
         let (step, copies, kept) = (self.scheme.step(), self.scheme.copies, u32::from(has_successor));
         let blank = || Strip { copies, has_successor, aligned, ..Strip::default() };
         let left = self.g.isub(run.count, done);
-        let covered = |this: &mut Emitter| {
-            let spare = this.offset(left, -(kept as i32));
-            let covered = this.g.op_imm(Opcode::Band, spare, -i64::from(step));
-            (this.g.op_imm(Opcode::Ushr, spare, step.ilog2().into()), this.g.iadd(done, covered))
-        };
+        // After a masked head there may be nothing left.
+        let spare = if aligned.is_some() { self.g.op_imm(Opcode::Umax, left, 1) } else { left };
+        let spare = self.offset(spare, -(kept as i32));
+        let strips = self.g.op_imm(Opcode::Ushr, spare, step.ilog2().into());
         let head = if aligned.is_some() { self.scheme.lanes() / 2 } else { 0 };
         let times = run.sizes.map(|size| size.saturating_sub(kept + head) / step);
-        let has_strips = self.g.icmp_imm(IntCC::UnsignedGreaterThan, left, (step + kept - 1).into());
+        let has_strips = self.g.icmp_imm(IntCC::NotEqual, strips, 0);
         let defaults = [&[done], accumulators].concat();
         let results = self.when(has_strips, &defaults, times.map(|times| times.min(1)), &mut |this| {
-            let (strips, end) = covered(this);
+            let covered = this.g.op_imm(Opcode::Band, spare, -i64::from(step));
+            let end = this.g.iadd(done, covered);
             let mut results = match this.g.func.int_constant(strips) {
                 Some(1) => this.strip(run, done, blank(), accumulators)?,
                 _ => this.main_loop(run, [strips, done], times, &blank, accumulators)?,

@@ -96,7 +96,34 @@ impl Graph {
             {
                 self.node(Expr::Leaf(source, Type::int(bits), signed))
             }
-            _ => self.node(Expr::Wrap(x, bits, signed)),
+            _ => match self.demand(x, bits) {
+                narrower if self[narrower].range.fits(bits, signed) => narrower,
+                narrower => self.node(Expr::Wrap(narrower, bits, signed)),
+            },
+        }
+    }
+
+    /// A node with the same low `bits` bits as `x`, whose right shifts are no wider than those need.
+    pub fn demand(&mut self, x: Node, bits: u32) -> Node {
+        if self[x].is_shared || self[x].is_uniform || self[x].home <= bits {
+            return x;
+        }
+        match self[x].expr.clone() {
+            Expr::Sum(mut terms, constant) => {
+                terms.iter_mut().for_each(|term| term.0 = self.demand(term.0, bits));
+                self.sum(&terms, constant)
+            }
+            Expr::Shr(inner, amount) if (bits + amount).next_power_of_two() < self[inner].range.bits() => {
+                // A rounding shift adds its half without overflow, so that stays outside the wrap.
+                let half = 1 << (amount - 1);
+                let half =
+                    if matches!(self[inner].expr, Expr::Sum(_, constant) if constant == half) { half } else { 0 };
+                let rest = self.sum(&[(inner, 1)], -half);
+                let low = self.wrap(rest, (bits + amount).next_power_of_two(), false);
+                let rounded = self.sum(&[(low, 1)], half);
+                self.shr(rounded, amount)
+            }
+            _ => x,
         }
     }
 
