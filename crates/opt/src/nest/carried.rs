@@ -26,10 +26,34 @@ impl Nest {
                 rewriter.set(leaf, self.binary(Opcode::Iadd, carried.init, advance));
             }
             solved.insert(carried.current);
+            self.solve_quotients(&carried, step, counter, &mut rewriter);
         }
         self.retain_carried(id, |carried| !solved.contains(carried.current));
         rewriter.in_place(self, &[Stmt::Loop(id)]);
         rewriter
+    }
+
+    /// Gives closed forms to the quotients of an induction that counts up from a constant without
+    /// wrapping, as in `out[x / 2]`, where they are exact multiples of the counter.
+    fn solve_quotients(&mut self, carried: &Carried, step: Node, counter: Node, rewriter: &mut Rewriter) {
+        let never_wraps = self
+            .op(carried.next)
+            .is_some_and(|op| op.facts.contains(Facts::NSW) && op.args[..] == [carried.current, step]);
+        let (Some(first @ 0..), Some(step @ 2..)) = (self.constant_of(carried.init), self.constant_of(step)) else {
+            return;
+        };
+        for node in self.nodes.keys().filter(|_| never_wraps && self[carried.current].ty == I32).collect::<Vec<_>>() {
+            let &[dividend, by] = self.args(node) else { continue };
+            let divisor = match (self.op(node).map(|op| op.opcode), self.constant_of(by)) {
+                (Some(Opcode::Ushr | Opcode::Sshr), Some(amount @ 0..31)) => 1 << amount,
+                (Some(Opcode::Udiv | Opcode::Sdiv), Some(divisor @ 1..)) => divisor,
+                _ => continue,
+            };
+            if dividend == carried.current && step % divisor == 0 {
+                let quotient = Poly::atom(counter).scaled((step / divisor) as i32).plus((first / divisor) as i32);
+                rewriter.set(node, self.node_of(&quotient));
+            }
+        }
     }
 
     /// What each iteration adds to a carried value, if that is not defined `inside` the loop.

@@ -68,14 +68,15 @@ impl Check {
                     nest.test(excess, false)
                 }
             },
-            // The ranges meet exactly when the last byte of one is less than both lengths past the start
-            // of the other. That holds modulo 2^32, so also at the top of memory.
+            // The ranges meet exactly when one starts before the other's end by less than both lengths.
+            // That holds modulo 2^32, so also at the top of memory.
             &Check::Apart(a, b) => {
                 let [(start, end), (other_start, other_end)] =
                     [a, b].map(|array| hull(nest, arrays.extent(array).expect("only an extent is checked")));
-                let lengths = &(&end - &start) + &(&other_end - &other_start);
-                let reach = (&other_end - &start).plus(-1);
-                nest.compare_polys(IntCC::UnsignedGreaterThanOrEqual, &reach, &lengths.plus(-1))
+                let (less_lengths, start) = (&(&start - &end) + &(&other_start - &other_end), nest.node_of(&start));
+                let (less_lengths, other_end) = (nest.node_of(&less_lengths), nest.node_of(&other_end));
+                let gap = nest.binary(Opcode::Isub, start, other_end);
+                nest.compare(IntCC::UnsignedLessThanOrEqual, gap, less_lengths)
             }
             Check::Trails { lead, from: 1, to, .. } => {
                 nest.compare_polys(IntCC::UnsignedLessThanOrEqual, &lead.scaled(-1), &to.scaled(-1))

@@ -40,20 +40,16 @@ struct Estimate<'a> {
 pub(super) fn own(nest: &Nest, id: LoopId, isa: &dyn Isa, may_conflict: &dyn Fn(usize, usize) -> bool) -> Own {
     let data = &nest[id];
     let inside = nest.defined_in(&[Stmt::Loop(id)]);
-    let mut deeper = NodeSet::default();
+    let (mut deeper, mut accesses) = (NodeSet::default(), nest.accesses_in(&data.body));
     for inner in nest.loops_in(&data.body) {
-        let accesses = nest[inner].body.iter().filter_map(|stmt| stmt.as_access()).filter(|&id| !nest[id].is_store);
-        let leaves = accesses.map(|id| nest[id].value).chain(nest[inner].carried.iter().map(|carried| carried.current));
+        accesses.retain(|&access| !nest[inner].body.contains(&Stmt::Access(access)));
+        let loads = nest[inner].body.iter().filter_map(|stmt| stmt.as_access()).filter(|&id| !nest[id].is_store);
+        let leaves = loads.map(|id| nest[id].value).chain(nest[inner].carried.iter().map(|carried| carried.current));
         leaves.chain([nest[inner].counter]).for_each(|node| _ = deeper.insert(node));
     }
     let deeper = nest.with_users(deeper);
     let used = nest.used_in(&[Stmt::Loop(id)]);
     let nodes: Vec<Node> = used.iter().filter(|&node| inside.contains(node) && !deeper.contains(node)).collect();
-    let accesses: Vec<AccessId> = (nest.accesses_in(&data.body).into_iter())
-        .filter(|&access| {
-            !nest.loops_in(&data.body).iter().any(|&inner| nest[inner].body.contains(&Stmt::Access(access)))
-        })
-        .collect();
 
     let mut estimate = Estimate { nest, isa, units: UnitLoad::default(), latency: SecondaryMap::new() };
     nodes.iter().for_each(|&node| estimate.operation(node));

@@ -5,14 +5,15 @@ use alloc::vec::Vec;
 use cranelift_entity::{EntityRef, EntitySet};
 use looplift_ir::{Block, Function, LoopHint, OpcodeBuilder, graph};
 
+use super::Enabled;
+use super::checks::{Check, Premise};
 use super::dependence::UNCHECKABLE;
-use super::extract::{self, Refusal, Source};
-use super::price::{self, Obstacle};
-use super::report::{self, Outcome};
+use super::extract::{self, Refusal, Region, Source};
+use super::price::{self, Obstacle, Price};
+use super::report::{self, Before, Outcome};
 use super::search::Search;
 use super::transform::{Plan, Step, fuse};
 use super::version::{self, Version};
-use super::{Enabled, Nest};
 use crate::analysis::{Flow, Induction};
 use crate::{Context, edit};
 
@@ -62,14 +63,6 @@ fn isolate_bulk_operations(func: &mut Function) {
     }
 }
 
-/// What came of a region.
-enum Verdict {
-    /// It has been rewritten, or is best as it is.
-    Settled,
-    /// Its parts may do better by themselves.
-    Declined,
-}
-
 struct Driver<'a, 'c> {
     cx: &'a mut Context<'c>,
     enabled: Enabled,
@@ -105,7 +98,7 @@ impl Driver<'_, '_> {
             let neighbours = neighbours(&flow, &units[index..]);
             if neighbours.len() > 1 && self.enabled.polyhedral && self.wide_regions > 0 {
                 self.wide_regions -= 1;
-                if let Ok(Verdict::Settled) = self.optimize(func, &flow, &induction, &neighbours) {
+                if let Ok(true) = self.optimize(func, &flow, &induction, &neighbours) {
                     return true;
                 }
             }
@@ -133,64 +126,60 @@ impl Driver<'_, '_> {
             && !func.blocks[block].cold
     }
 
+    /// Optimizes a region, and says whether that settles it. If not, its parts may do better alone.
     fn optimize(
         &mut self,
         func: &mut Function,
         flow: &Flow,
         induction: &Induction,
         units: &[Block],
-    ) -> Result<Verdict, Refusal> {
+    ) -> Result<bool, Refusal> {
         if func.blocks[units[0]].cold {
             return Err("it is cold");
         }
-        let (region, before) = extract::extract(Source { func, flow, induction }, units)?;
+        let (region, nest) = extract::extract(Source { func, flow, induction }, units)?;
         let (isa, is_wide) = (self.cx.isa, units.len() > 1);
-        let loops = before.loops_in(&before.top.body);
-        if loops.is_empty() || is_wide && !loops.iter().any(|&id| fuse::partner(&before, id).is_some()) {
-            return Ok(Verdict::Declined);
+        let loops = nest.loops_in(&nest.top.body);
+        if loops.is_empty() || is_wide && !loops.iter().any(|&id| fuse::partner(&nest, id).is_some()) {
+            return Ok(false);
         }
-        let plan =
-            Plan { nest: before.clone(), arrays: &region.arrays, checks: region.checks.clone(), steps: Vec::new() };
+        let before = Before::of(&nest, self.cx.remarks.enabled.then_some(flow), region.folds_traps);
+        let plan = Plan { nest, arrays: &region.arrays, checks: region.checks.clone(), steps: Vec::new() };
         let burdens = u8::from(region.folds_traps) * 2 + u8::from(region.checks.len() > 0);
-        let original = price::original(&plan, &before.top.body, isa) * (1.0 + OVERHEAD * f32::from(burdens));
+        let original = price::original(&plan, &plan.nest.top.body, isa) * (1.0 + OVERHEAD * f32::from(burdens));
         let mut search = Search::run(plan, isa, self.enabled, self.eager);
-        let is_uncheckable = search.price.obstacles.iter().any(|obstacle| obstacle.1 == Obstacle::Nest(UNCHECKABLE));
-        let is_fused = search.plan.steps.iter().any(|step| step.1 == Step::Fused);
-        if is_wide && !is_fused || loops.len() > 1 && is_uncheckable {
-            return Ok(Verdict::Declined);
+        let Search { plan, price, .. } = &search;
+        let is_forced = price.vectors.iter().any(|it| plan.nest[it.0].hints.vectorize == LoopHint::Force);
+        let may_act = self.enabled.polyhedral || !price.vectors.is_empty() || !plan.steps.is_empty();
+        let is_adopted = may_act && (is_forced || search.is_forced || price.cycles < WORTHWHILE * original);
+        let is_uncheckable = price.obstacles.iter().any(|obstacle| obstacle.1 == Obstacle::Nest(UNCHECKABLE));
+        let is_fused = plan.steps.iter().any(|step| step.1 == Step::Fused);
+        if is_wide && !(is_fused && is_adopted) || loops.len() > 1 && is_uncheckable {
+            return Ok(false);
         }
-        let is_forced = search.price.vectors.iter().any(|it| search.plan.nest[it.0].hints.vectorize == LoopHint::Force);
-        let may_act = self.enabled.polyhedral || !search.price.vectors.is_empty() || !search.plan.steps.is_empty();
-        let is_adopted = may_act && (is_forced || search.is_forced || search.price.cycles < WORTHWHILE * original);
-        if is_wide && !is_adopted {
-            return Ok(Verdict::Declined);
-        }
-        let mut premises = region.premises.clone();
-        if is_adopted {
-            let nest = &mut search.plan.nest;
-            search.price.checks.lower(nest, &region.arrays, &mut premises);
-            let next = self.domain.get_or_insert_with(|| version::fresh_domain(func));
-            let domain =
-                u16::try_from(*next).ok().filter(|&it| version::assign_scopes(nest, &region, &search.price.checks, it));
-            *next += u32::from(domain.is_some());
-            Version { region: &region, nest, premises: &premises, vectors: &search.price.vectors, domain }
-                .emit(func, isa);
-            self.has_changed = true;
-        }
-        let is_whole_function = self.cx.remarks.enabled && has_every_loop(flow, &before);
-        let premises = is_adopted.then_some(&premises[..]);
-        let outcome =
-            Outcome { before: &before, search: &search, premises, is_whole_function, folds_traps: region.folds_traps };
-        outcome.report(self.cx.remarks, self.enabled);
+        let premises = is_adopted.then(|| self.adopt(func, &region, &mut search));
+        Outcome { before: &before, search: &search, premises: premises.as_deref() }
+            .report(self.cx.remarks, self.enabled);
         // Loops on the paths that the premises leave out are only reached through the original.
         let within = units.iter().filter_map(|&unit| headed(flow, unit)).flat_map(|id| flow.loops.blocks(id));
         within.chain(&region.blocks).for_each(|&block| _ = self.settled.insert(block));
-        Ok(Verdict::Settled)
+        Ok(true)
     }
-}
 
-fn has_every_loop(flow: &Flow, nest: &Nest) -> bool {
-    flow.loops.inner_first().all(|id| nest.loops.values().any(|data| data.header == flow.loops[id].header))
+    /// Emits the plan that a search found. Gives what is tested before it.
+    fn adopt(&mut self, func: &mut Function, region: &Region, search: &mut Search) -> Vec<Premise> {
+        let (nest, Price { checks, vectors, .. }) = (&mut search.plan.nest, &search.price);
+        let (mut premises, mut domain) = (region.premises.clone(), None);
+        checks.lower(nest, &region.arrays, &mut premises);
+        if checks.iter().any(|check| matches!(check, Check::Apart(..))) {
+            let next = self.domain.get_or_insert_with(|| version::fresh_domain(func));
+            domain = u16::try_from(core::mem::replace(next, *next + 1)).ok();
+            domain.into_iter().for_each(|domain| version::assign_scopes(nest, region, checks, domain));
+        }
+        Version { region, nest, premises: &premises, vectors, domain }.emit(func, self.cx.isa);
+        self.has_changed = true;
+        premises
+    }
 }
 
 /// The loop that a block heads.

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::types::I32;
 use looplift_ir::{
-    Block, Function, Inst, InstBuilder, InstData, IntCC, LoopHints, Opcode, OpcodeBuilder, Payload, Value,
+    Block, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHints, Opcode, OpcodeBuilder, Payload, Value,
 };
 use looplift_mach::Isa;
 use smallvec::SmallVec;
@@ -145,7 +145,9 @@ impl<'a> Generator<'a> {
         self.jump(header, &[&[zero], inits].concat());
         self.block = header;
         let nexts = self.scope(|generator| body(generator, counter, &carried));
-        let stepped = self.iadd_imm(counter, 1);
+        // The fact tells later passes that the count is not 2^32.
+        let one = self.iconst(I32, 1);
+        let stepped = self.value(InstData::new(Opcode::Iadd, I32, &[counter, one]).stating(Facts::NUW));
         let (again, exit) = (self.icmp(IntCC::NotEqual, stepped, count), self.func.add_block());
         self.brif(again, header, &[&[stepped], &nexts[..]].concat(), exit, &[]);
         self.block = exit;

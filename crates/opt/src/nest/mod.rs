@@ -22,6 +22,8 @@ mod price;
 mod report;
 mod rewrite;
 mod search;
+#[cfg(test)]
+mod tests;
 mod transform;
 mod version;
 

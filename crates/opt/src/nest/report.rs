@@ -1,5 +1,6 @@
 //! Says what was done to a region, and why the rest was not.
 
+use alloc::string::{String, ToString};
 use core::fmt;
 
 use looplift_ir::{Block, LoopHint, LoopHints};
@@ -12,6 +13,7 @@ use super::extract::Refusal;
 use super::model::*;
 use super::search::{NO_GAIN, Search};
 use super::transform::Step;
+use crate::analysis::Flow;
 
 const DISTRIBUTE: &str = "distribute";
 const POLYHEDRAL: &str = "polyhedral";
@@ -59,14 +61,37 @@ pub(super) fn unmodelled(
     }
 }
 
+/// What is said of a region as it was.
+pub(super) struct Before {
+    first_header: Block,
+    loops: usize,
+    is_whole_function: bool,
+    folds_traps: bool,
+    listing: String,
+}
+
+impl Before {
+    /// Describes a nest that has a loop. Without the function's `flow`, only what warnings need is kept.
+    pub fn of(nest: &Nest, flow: Option<&Flow>, folds_traps: bool) -> Before {
+        let loops = nest.loops_in(&nest.top.body);
+        let is_modelled = |header| nest.loops.values().any(|data| data.header == header);
+        Before {
+            first_header: nest[loops[0]].header,
+            loops: loops.len(),
+            is_whole_function: flow
+                .is_some_and(|flow| flow.loops.inner_first().all(|id| is_modelled(flow.loops[id].header))),
+            folds_traps,
+            listing: flow.map(|_| Listing(nest, &[]).to_string()).unwrap_or_default(),
+        }
+    }
+}
+
 /// What became of a region that has a model.
 pub(super) struct Outcome<'a> {
-    pub before: &'a Nest,
+    pub before: &'a Before,
     pub search: &'a Search<'a>,
     /// What precedes the new code, if the plan was adopted.
     pub premises: Option<&'a [Premise]>,
-    pub is_whole_function: bool,
-    pub folds_traps: bool,
 }
 
 impl Outcome<'_> {
@@ -79,21 +104,23 @@ impl Outcome<'_> {
         for &(header, is_forced, why) in undistributed {
             remarks.add(missed(is_forced), DISTRIBUTE, header, format_args!("loop not distributed: {why}"));
         }
-        let loops = self.before.loops_in(&self.before.top.body);
-        if enabled.polyhedral && loops.len() > 1 && (self.premises.is_none() || !self.is_restructured()) {
+        if enabled.polyhedral && self.before.loops > 1 && (self.premises.is_none() || !self.is_restructured()) {
             let why = self.search.hindrance.unwrap_or(NO_GAIN);
             remarks.add(
                 RemarkKind::Missed,
                 POLYHEDRAL,
-                self.before[loops[0]].header,
+                self.before.first_header,
                 format_args!("nest not restructured: {why}"),
             );
         }
         if self.search.is_out_of_budget {
             let text = format_args!("the search ran out of its budget, and kept the best plan so far");
-            remarks.add(RemarkKind::Missed, POLYHEDRAL, self.before[loops[0]].header, text);
+            remarks.add(RemarkKind::Missed, POLYHEDRAL, self.before.first_header, text);
         }
-        for (id, why) in &price.obstacles {
+        let is_border = |id: LoopId| {
+            nest[id].hints.vectorize == LoopHint::Forbid && plan.steps.iter().any(|it| it.1 == Step::Split)
+        };
+        for (id, why) in price.obstacles.iter().filter(|obstacle| !is_border(obstacle.0)) {
             let kind = missed(nest[*id].hints.vectorize == LoopHint::Force);
             remarks.add(kind, VECTORIZE, nest[*id].header, format_args!("loop not vectorized: {why}"));
         }
@@ -108,13 +135,13 @@ impl Outcome<'_> {
         plan.steps.iter().any(|step| !matches!(step.1, Step::Distributed(_)))
             || price.vectors.iter().any(|vector| !plan.nest.is_straight(vector.0))
             || !price.versioned.is_empty()
-            || self.folds_traps
+            || self.before.folds_traps
     }
 
     fn report_changes(&self, remarks: &mut Remarks, premises: &[Premise]) {
         let Search { plan, price, .. } = self.search;
         let nest = &plan.nest;
-        let (before, after) = (Listing(self.before, &[]), Listing(nest, premises));
+        let (before, after) = (&self.before.listing, Listing(nest, premises));
         let details = fmt::from_fn(|f| write!(f, "before:\n{before}after:\n{after}"));
         let mut details = Some(&details);
         let mut add = |pass, header, text: fmt::Arguments| {
@@ -129,14 +156,13 @@ impl Outcome<'_> {
             1 => write!(f, ", under 1 run-time check"),
             _ => write!(f, ", under {checks} run-time checks"),
         });
-        let loops = self.before.loops_in(&self.before.top.body);
-        let first = self.before[loops[0]].header;
+        let first = self.before.first_header;
         if self.is_restructured() {
-            let extent = if self.is_whole_function { "the whole function" } else { "a region" };
-            let noun = if loops.len() == 1 { "loop" } else { "loops" };
-            add(POLYHEDRAL, first, format_args!("restructured {extent}, of {} {noun}{under}", loops.len()));
+            let extent = if self.before.is_whole_function { "the whole function" } else { "a region" };
+            let noun = if self.before.loops == 1 { "loop" } else { "loops" };
+            add(POLYHEDRAL, first, format_args!("restructured {extent}, of {} {noun}{under}", self.before.loops));
         }
-        if self.folds_traps {
+        if self.before.folds_traps {
             add(POLYHEDRAL, first, format_args!("moved the tests that trap before the loop"));
         }
         for &(header, step) in &plan.steps {

@@ -18,10 +18,8 @@ use super::transform::{Plan, distribute, fuse, interchange, replace, reuse, spli
 
 /// The sum of the sizes, in nodes, of the plans that one search may price.
 const BUDGET: usize = 6000;
-const SPLIT_PHASE: usize = 2;
-const MAX_UNROLLED_TRIP: u32 = 16;
 /// The most accesses that unrolling or jamming may leave in a loop.
-const MAX_COPIED_ACCESSES: usize = 64;
+const MAX_COPIED_ACCESSES: usize = 80;
 
 /// The share of the cycles that an edit must bring a plan down to.
 mod margin {
@@ -29,11 +27,15 @@ mod margin {
     /// Walking memory in order is better than the costs say, since they leave out caches.
     pub const LOCALITY: f32 = 1.1;
     pub const SAME_SIZE: f32 = 0.97;
+    pub const A_LITTLE_CODE: f32 = 0.93;
     pub const MORE_CODE: f32 = 0.88;
     pub const MUCH_MORE_CODE: f32 = 0.75;
 }
 
 pub(super) const NO_GAIN: Refusal = "it would be no faster";
+
+/// Tries one kind of edit on a loop.
+type Phase<'a> = fn(&mut Search<'a>, LoopId);
 
 /// A search, and in the end its outcome.
 pub(super) struct Search<'a> {
@@ -70,22 +72,22 @@ impl<'a> Search<'a> {
             isa,
             enabled,
         };
-        let phases: [(bool, fn(&mut Self, LoopId)); 9] = [
-            (enabled.polyhedral, Self::fuse),
-            (enabled.polyhedral, Self::unroll),
-            (enabled.polyhedral, Self::split),
-            (enabled.distribute, Self::distribute),
-            (enabled.polyhedral, Self::interchange),
-            (enabled.polyhedral, Self::reuse),
-            (enabled.polyhedral, Self::collapse),
-            (enabled.polyhedral, Self::tile),
-            (enabled.polyhedral, Self::jam),
+        let (inwards, outwards) = (false, true);
+        let phases: [(Phase<'a>, bool, bool); 9] = [
+            (Self::fuse, inwards, enabled.polyhedral),
+            (Self::unroll, inwards, enabled.polyhedral),
+            (Self::split, inwards, enabled.polyhedral),
+            (Self::distribute, outwards, enabled.distribute),
+            (Self::tile, outwards, enabled.polyhedral),
+            (Self::interchange, outwards, enabled.polyhedral),
+            (Self::reuse, outwards, enabled.polyhedral),
+            (Self::collapse, outwards, enabled.polyhedral),
+            (Self::jam, outwards, enabled.polyhedral),
         ];
-        for (bit, (_, phase)) in phases.into_iter().enumerate().filter(|(_, phase)| phase.0) {
+        for (bit, (phase, goes_outwards, _)) in phases.into_iter().enumerate().filter(|(_, phase)| phase.2) {
             search.is_eager = eager >> bit & 1 != 0;
             let mut loops = search.loops();
-            // Splitting an outer loop settles the conditions of the loops inside it too.
-            if bit != SPLIT_PHASE {
+            if goes_outwards {
                 loops.reverse();
             }
             for id in loops {
@@ -147,9 +149,9 @@ impl<'a> Search<'a> {
     }
 
     fn fuse(&mut self, id: LoopId) {
-        if let Some(next) = fuse::partner(&self.plan.nest, id) {
+        if fuse::partner(&self.plan.nest, id).is_some() {
             let outcome = self.attempt(margin::SAME_SIZE, &mut |plan| {
-                fuse::fuse(plan, id, next)?;
+                fuse::with_followers(plan, id)?;
                 replace::run(plan);
                 Ok(())
             });
@@ -159,12 +161,10 @@ impl<'a> Search<'a> {
 
     fn unroll(&mut self, id: LoopId) {
         let nest = &self.plan.nest;
-        let Some(trip) = nest[id].trip.as_constant().map(|trip| trip as u32) else { return };
-        let is_small = trip <= MAX_UNROLLED_TRIP && trip as usize * nest[id].body.len() <= MAX_COPIED_ACCESSES;
-        let is_inner = !nest.top.body.contains(&Stmt::Loop(id));
-        if is_small && is_inner && nest.is_straight(id) && nest[id].hints.unroll != LoopHint::Forbid {
+        let is_small = unroll::size(nest, &[Stmt::Loop(id)]).is_some_and(|size| size <= MAX_COPIED_ACCESSES);
+        if is_small && !nest.top.body.contains(&Stmt::Loop(id)) {
             _ = self.attempt(margin::MORE_CODE, &mut |plan| {
-                unroll::fully(plan, id, trip);
+                unroll::fully(plan, id);
                 replace::run(plan);
                 plan.nest.find_reductions();
                 Ok(())
@@ -193,9 +193,18 @@ impl<'a> Search<'a> {
             _ if !(is_forced || is_innermost && can_gain) => return,
             _ if !is_innermost => Err("it is not an innermost loop"),
             LoopHint::Forbid => Err("a hint forbids it"),
-            _ => self.attempt(if is_forced { margin::FORCED } else { margin::MORE_CODE }, &mut |plan| {
-                distribute::isolate_cycles(plan, id)
-            }),
+            _ => {
+                let reuses = self.enabled.polyhedral;
+                self.attempt(if is_forced { margin::FORCED } else { margin::MORE_CODE }, &mut |plan| {
+                    // A cycle through memory is priced as it will run, in a register.
+                    for part in distribute::isolate_cycles(plan, id)?.into_iter().filter(|_| reuses) {
+                        if reuse::follows_a_store(&plan.nest, part) {
+                            _ = reuse::carry_over(plan, part);
+                        }
+                    }
+                    Ok(())
+                })
+            }
         };
         self.undistributed.extend(outcome.err().map(|refusal| (header, is_forced, refusal)));
     }
@@ -205,9 +214,13 @@ impl<'a> Search<'a> {
         let Some(&innermost) = nest.loops_in(&nest[id].body).last() else { return };
         let is_local = nest.has_constant_strides(id) && !nest.has_constant_strides(innermost);
         let accesses = nest.accesses_in(&nest[innermost].body);
-        let has_fixed =
-            accesses.iter().any(|&access| nest[access].address.atoms().all(|atom| atom != nest[id].counter));
-        let has_reuse = reuse::is_possible(nest, innermost, id);
+        let is_perfect = nest
+            .loops_in(&[Stmt::Loop(id)])
+            .iter()
+            .all(|&it| it == innermost || interchange::only_child(nest, it).is_some());
+        let is_fixed = |&access: &AccessId| nest[access].address.atoms().all(|atom| atom != nest[id].counter);
+        let has_fixed = is_perfect && accesses.iter().any(is_fixed);
+        let has_reuse = is_perfect && reuse::is_possible(nest, innermost, id);
         if interchange::only_child(nest, id).is_none() {
             if is_local && !self.is_in_lanes(innermost) {
                 let outcome = self.attempt(margin::SAME_SIZE, &mut |plan| separate_and_sink(plan, id));
@@ -254,7 +267,7 @@ impl<'a> Search<'a> {
     fn jam(&mut self, id: LoopId) {
         let nest = &self.plan.nest;
         let inner = nest.loops_in(&nest[id].body);
-        if inner.is_empty() || self.is_in_lanes(id) || nest[id].hints.unroll == LoopHint::Forbid {
+        if inner.is_empty() || self.is_vectorized(id) || nest[id].hints.unroll == LoopHint::Forbid {
             return;
         }
         // Jamming gains by sharing loads, or by running several chains of sums side by side.
@@ -275,7 +288,8 @@ impl<'a> Search<'a> {
         for factor in
             [2, 4, 8].into_iter().filter(|&it| it <= most && it as usize * accesses.len() <= MAX_COPIED_ACCESSES)
         {
-            if self.attempt_on(base.clone(), margin::MORE_CODE, &mut |plan| jam(plan, id, factor, leftover)).is_err() {
+            let margin = if factor == 2 { margin::MORE_CODE } else { margin::A_LITTLE_CODE };
+            if self.attempt_on(base.clone(), margin, &mut |plan| jam(plan, id, factor, leftover)).is_err() {
                 break;
             }
         }

@@ -6,22 +6,18 @@ use alloc::vec::Vec;
 use looplift_ir::{AliasScope, Block, Function, LoopHint, LoopHints, Opcode, OpcodeBuilder, Value, Variables};
 use looplift_mach::Isa;
 
-use super::checks::{Check, Checks, Premise};
+use super::checks::{Checks, Premise};
 use super::extract::Region;
 use super::generate::Generator;
 use super::model::*;
 use crate::{edit, vector};
 
-/// Gives the accesses of a nest scopes in a domain of their own, if checks keep some arrays apart.
-pub(super) fn assign_scopes(nest: &mut Nest, region: &Region, checks: &Checks, domain: u16) -> bool {
-    if !checks.iter().any(|check| matches!(check, Check::Apart(..))) {
-        return false;
-    }
+/// Gives the accesses of a nest scopes in a domain of their own, which tell apart what `checks` keep apart.
+pub(super) fn assign_scopes(nest: &mut Nest, region: &Region, checks: &Checks, domain: u16) {
     let scopes = region.arrays.scopes(checks);
     for id in nest.accesses_in(&nest.top.body) {
         nest[id].flags.scope = AliasScope { domain, id: scopes[nest[id].array] as u16 + 1 };
     }
-    true
 }
 
 /// The first alias domain that a function does not use.

@@ -150,14 +150,21 @@ impl<'a> Dependences<'a> {
     }
 }
 
-/// Each access of a body in program order, with the loops of the body around it.
-fn paths(nest: &Nest, body: &[Stmt]) -> Vec<(AccessId, Vec<LoopId>)> {
-    let mut paths: Vec<_> = nest.accesses_in(body).into_iter().map(|id| (id, Vec::new())).collect();
-    for id in nest.loops_in(body) {
-        let within = nest.accesses_in(&nest[id].body);
-        paths.iter_mut().filter(|path| within.contains(&path.0)).for_each(|path| path.1.push(id));
+type PairVisitor<'a> = dyn FnMut(AccessId, AccessId, &[LoopId]) -> Result<(), Refusal> + 'a;
+
+/// Visits each two accesses in a loop of which one stores, in program order, with the loops inside
+/// it that are around both.
+fn each_pair(nest: &Nest, id: LoopId, visit: &mut PairVisitor) -> Result<(), Refusal> {
+    let accesses = nest.accesses_in(&nest[id].body);
+    let inner: Vec<_> =
+        nest.loops_in(&nest[id].body).into_iter().map(|id| (id, nest.accesses_in(&nest[id].body))).collect();
+    for (position, &a) in accesses.iter().enumerate() {
+        for &b in accesses[position..].iter().filter(|&&b| nest[a].is_store || nest[b].is_store) {
+            let common = inner.iter().filter(|(_, within)| within.contains(&a) && within.contains(&b));
+            visit(a, b, &common.map(|entry| entry.0).collect::<Vec<_>>())?;
+        }
     }
-    paths
+    Ok(())
 }
 
 /// Finds what a loop's dependences allow, or why its iterations cannot run in lock step.
@@ -171,45 +178,38 @@ pub(super) fn freedom(nest: &Nest, arrays: &Arrays, id: LoopId, in_place: bool) 
     let mut found =
         Freedom { lock_step, is_parallel: true, checks: Checks::default(), strict_checks: Checks::default() };
     let mut dependences = Dependences::new(nest, arrays, &[Stmt::Loop(id)]);
-    let accesses = if nest[id].is_bulk { Vec::new() } else { paths(nest, &nest[id].body) };
     let is_straight = nest.is_straight(id);
-    for (position, (a, a_path)) in accesses.iter().enumerate() {
-        for (b, b_path) in &accesses[position..] {
-            let (a, b) = (*a, *b);
-            if !(nest[a].is_store || nest[b].is_store) || !arrays.may_conflict(nest[a].array, nest[b].array) {
-                continue;
-            }
-            if is_straight
-                && let Some(delays) = dependences.constant_delay(a, b, id).zip(dependences.constant_delay(b, a, id))
-            {
-                let distance = nest[b].address.offset_from(&nest[a].address).unwrap_or(0);
-                let meet_at_once = -(nest.bytes(b) as i32) < distance && distance < nest.bytes(a) as i32;
-                found.note(nest, [a, b], [delays.0.is_some(), delays.1.is_some()], meet_at_once);
-                found.lock_step.max_iterations = found.lock_step.max_iterations.min(delays.1.unwrap_or(u32::MAX));
-                continue;
-            }
-            let may_trail = in_place && is_straight && !nest[a].is_store && nest[a].array != nest[b].array;
-            if let Some(checks) = dependences.trailing(a, b, id).filter(|_| may_trail) {
-                found.checks.extend(&checks);
-                if !arrays.keep_apart(nest[a].array, nest[b].array, &mut found.strict_checks) {
-                    [found.is_parallel, found.lock_step.repeatable, found.lock_step.separable] = [false; 3];
-                }
-                continue;
-            }
-            let overlap = dependences.overlap(a, b);
-            if !overlap.happens(&[]) {
-                continue;
-            }
-            let common: Vec<LoopId> = a_path.iter().zip(b_path).take_while(|(x, y)| x == y).map(|(&x, _)| x).collect();
-            let carried = [Less, Greater].map(|ordering| overlap.happens(&[(id, ordering)]));
-            if carried[0] && is_reversed(&overlap, id, &common, Less)
-                || carried[1] && is_reversed(&overlap, id, &common, Greater)
-            {
-                return Err(overlap.refusal());
-            }
-            found.note(nest, [a, b], carried, true);
+    each_pair(nest, id, &mut |a, b, common| {
+        if nest[id].is_bulk || !arrays.may_conflict(nest[a].array, nest[b].array) {
+            return Ok(());
         }
-    }
+        if is_straight
+            && let Some(delays) = dependences.constant_delay(a, b, id).zip(dependences.constant_delay(b, a, id))
+        {
+            let distance = nest[b].address.offset_from(&nest[a].address).unwrap_or(0);
+            let meet_at_once = -(nest.bytes(b) as i32) < distance && distance < nest.bytes(a) as i32;
+            found.note(nest, [a, b], [delays.0.is_some(), delays.1.is_some()], meet_at_once);
+            found.lock_step.max_iterations = found.lock_step.max_iterations.min(delays.1.unwrap_or(u32::MAX));
+            return Ok(());
+        }
+        let may_trail = in_place && is_straight && !nest[a].is_store && nest[a].array != nest[b].array;
+        if may_trail && let Some(checks) = dependences.trailing(a, b, id) {
+            found.checks.extend(&checks);
+            if !arrays.keep_apart(nest[a].array, nest[b].array, &mut found.strict_checks) {
+                [found.is_parallel, found.lock_step.repeatable, found.lock_step.separable] = [false; 3];
+            }
+            return Ok(());
+        }
+        let overlap = dependences.overlap(a, b);
+        let carried = [Less, Greater].map(|ordering| overlap.happens(&[(id, ordering)]));
+        if carried[0] && is_reversed(&overlap, id, common, Less, false)
+            || carried[1] && is_reversed(&overlap, id, common, Greater, true)
+        {
+            return Err(overlap.refusal());
+        }
+        found.note(nest, [a, b], carried, a == b || overlap.happens(&[]));
+        Ok(())
+    })?;
     if found.lock_step.max_iterations < 2 {
         return Err("an iteration depends on an earlier one through memory");
     }
@@ -228,10 +228,20 @@ pub(super) fn freedom(nest: &Nest, arrays: &Arrays, id: LoopId, in_place: bool) 
     Ok(found)
 }
 
-/// Whether lock step would reverse two accesses that meet with the first one's iteration of `id`
-/// ordered so against the second's. The first comes no later in the body; `common` are the loops
-/// inside `id` around both.
-fn is_reversed(overlap: &Overlap, id: LoopId, common: &[LoopId], ordering: Ordering) -> bool {
+/// The checks under which a loop may move inside the loops that it holds, or why it may not.
+pub(super) fn interchange(nest: &Nest, arrays: &Arrays, id: LoopId) -> Result<Checks, Refusal> {
+    let mut dependences = Dependences::new(nest, arrays, &[Stmt::Loop(id)]);
+    each_pair(nest, id, &mut |a, b, common| {
+        let overlap = dependences.overlap(a, b);
+        let is_legal = [Less, Greater].iter().all(|&ordering| !is_reversed(&overlap, id, common, ordering, false));
+        if is_legal { Ok(()) } else { Err(overlap.refusal()) }
+    })?;
+    Ok(dependences.checks)
+}
+
+/// Whether two accesses meet with their iterations of `id` ordered one way, and those of the `common`
+/// loops inside it the other way or, with `or_equal`, the same.
+fn is_reversed(overlap: &Overlap, id: LoopId, common: &[LoopId], ordering: Ordering, or_equal: bool) -> bool {
     let mut order = alloc::vec![(id, ordering)];
     for &inner in common {
         order.push((inner, ordering.reverse()));
@@ -240,7 +250,7 @@ fn is_reversed(overlap: &Overlap, id: LoopId, common: &[LoopId], ordering: Order
         }
         order.last_mut().expect("it was just pushed").1 = Equal;
     }
-    ordering == Greater && overlap.happens(&order)
+    or_equal && overlap.happens(&order)
 }
 
 impl Freedom {

@@ -29,8 +29,8 @@ struct Part {
     is_cyclic: bool,
 }
 
-/// Parts an innermost loop's dependence cycles from the rest of it.
-pub fn isolate_cycles(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
+/// Parts an innermost loop's dependence cycles from the rest of it. Gives the new loops.
+pub fn isolate_cycles(plan: &mut Plan, id: LoopId) -> Result<Vec<LoopId>, Refusal> {
     let mut parts = partition(plan, id)?;
     if parts.iter().all(|part| !part.is_cyclic) {
         return Err("it has no dependence cycle");
@@ -44,7 +44,7 @@ pub fn isolate_cycles(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
         return Err("all of it is tied to a dependence cycle");
     }
     plan.record(id, Step::Distributed(parts.len()));
-    split(plan, id, &parts).map(drop)
+    split(plan, id, &parts)
 }
 
 /// Gives each part of an outer loop's body a loop of its own, so that they nest perfectly.

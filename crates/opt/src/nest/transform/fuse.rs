@@ -17,8 +17,21 @@ pub fn partner(nest: &Nest, id: LoopId) -> Option<LoopId> {
     (shares && nest[id].trip == nest[next].trip && nest[id].hints == nest[next].hints).then_some(next)
 }
 
+/// Fuses with a loop as many of those that follow it as can be, and at least one.
+pub fn with_followers(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
+    let mut outcome = Err("no loop like it follows it");
+    while let Some(next) = partner(&plan.nest, id) {
+        let mut fused = plan.clone();
+        if let Err(refusal) = fuse(&mut fused, id, next) {
+            return outcome.or(Err(refusal));
+        }
+        (*plan, outcome) = (fused, Ok(()));
+    }
+    outcome
+}
+
 /// Moves the body of `second` to the end of that of `first`, and goes on with the loops that then meet.
-pub fn fuse(plan: &mut Plan, first: LoopId, second: LoopId) -> Result<(), Refusal> {
+fn fuse(plan: &mut Plan, first: LoopId, second: LoopId) -> Result<(), Refusal> {
     let nest = &mut plan.nest;
     let used = nest.used_in(&[Stmt::Loop(second)]);
     if nest[first].carried.iter().any(|carried| used.contains(carried.result)) {
@@ -38,13 +51,8 @@ pub fn fuse(plan: &mut Plan, first: LoopId, second: LoopId) -> Result<(), Refusa
         return Err("the next loop needs what a later iteration of it does");
     }
     plan.record(second, Step::Fused);
-    if let Some((inner, next)) =
-        seam.and_then(Stmt::as_loop).and_then(|inner| Some((inner, partner(&plan.nest, inner)?)))
-    {
-        let mut deeper = plan.clone();
-        if fuse(&mut deeper, inner, next).is_ok() {
-            *plan = deeper;
-        }
+    if let Some(Stmt::Loop(inner)) = seam {
+        _ = with_followers(plan, inner);
     }
     Ok(())
 }

@@ -53,13 +53,6 @@ fn make_perfect(plan: &mut Plan, outer: LoopId) -> Result<LoopId, Refusal> {
     if is_unchanged { Ok(inner) } else { Err(IMPERFECT) }
 }
 
-/// Makes sure that all iterations of `outer` may run in lock step, which is what makes it innermost.
-fn check_order(plan: &mut Plan, outer: LoopId) -> Result<(), Refusal> {
-    let freedom = dependence::freedom(&plan.nest, plan.arrays, outer, false)?;
-    plan.checks.extend(&freedom.checks);
-    Ok(())
-}
-
 /// Moves the iterations of a loop inside those of the loops that are perfectly nested in it. The
 /// loops keep their places and trade ranges; gives the one that now has the range of `outer`.
 pub fn sink(plan: &mut Plan, outer: LoopId) -> Result<LoopId, Refusal> {
@@ -71,7 +64,7 @@ pub fn sink(plan: &mut Plan, outer: LoopId) -> Result<LoopId, Refusal> {
     if chain.iter().any(|&id| inside.meets(&plan.nest[id].trip)) {
         return Err("the bounds of an inner loop depend on the outer one");
     }
-    check_order(plan, outer)?;
+    plan.checks.extend(&dependence::interchange(&plan.nest, plan.arrays, outer)?);
     plan.record(outer, Step::Interchanged);
     let nest = &mut plan.nest;
     let ranges: Vec<Loop> = chain.iter().cycle().skip(1).take(chain.len()).map(|&id| nest[id].clone()).collect();
@@ -137,7 +130,7 @@ pub fn tile(plan: &mut Plan, outer: LoopId, cache_bytes: u32) -> Result<(), Refu
     if !plan.nest[outer].carried.is_empty() {
         return Err("it carries a value from row to row");
     }
-    check_order(plan, outer)?;
+    plan.checks.extend(&dependence::interchange(&plan.nest, plan.arrays, outer)?);
     plan.settle();
     let size = 1 << (cache_bytes / bytes_touched(&plan.nest, &plan.nest[inner].body, inner).max(1)).max(8).ilog2();
     plan.record(outer, Step::Tiled(size));

@@ -60,6 +60,11 @@ pub fn is_possible(nest: &Nest, id: LoopId, along: LoopId) -> bool {
     nest.is_straight(id) && !links(nest, id, along).is_empty()
 }
 
+/// Whether a loop loads what an earlier iteration stored.
+pub fn follows_a_store(nest: &Nest, id: LoopId) -> bool {
+    links(nest, id, id).iter().any(|link| nest[link.newest].is_store)
+}
+
 /// Makes an innermost loop carry what its iterations have in common.
 pub fn carry_over(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
     let (varying, all) = (plan.nest.varying(id), plan.nest.accesses_in(&plan.nest[id].body));

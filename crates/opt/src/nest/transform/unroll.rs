@@ -2,16 +2,35 @@
 
 use alloc::vec::Vec;
 
+use looplift_ir::LoopHint;
 use looplift_ir::types::I32;
 
 use super::{Plan, Step};
 use crate::nest::model::*;
 use crate::nest::rewrite::Rewriter;
 
-/// Unrolls a loop of `trip` iterations.
-pub fn fully(plan: &mut Plan, id: LoopId, trip: u32) {
-    plan.record(id, Step::Unrolled(trip));
-    inline_iterations(&mut plan.nest, id, trip);
+const MAX_TRIP: i32 = 16;
+
+/// The accesses that a body has once all its loops are unrolled, if each has at most `MAX_TRIP` iterations.
+pub fn size(nest: &Nest, body: &[Stmt]) -> Option<usize> {
+    let size_of = |&stmt: &Stmt| match stmt {
+        Stmt::Access(_) => Some(1),
+        Stmt::Loop(id) if nest[id].hints.unroll != LoopHint::Forbid => {
+            let trip = nest[id].trip.as_constant().filter(|trip| (1..=MAX_TRIP).contains(trip))?;
+            size(nest, &nest[id].body)?.max(1).checked_mul(trip as usize)
+        }
+        _ => None,
+    };
+    body.iter().try_fold(0usize, |total, stmt| total.checked_add(size_of(stmt)?))
+}
+
+/// Unrolls a loop that has a [`size`], and those inside it.
+pub fn fully(plan: &mut Plan, id: LoopId) {
+    for id in plan.nest.loops_in(&[Stmt::Loop(id)]).into_iter().rev() {
+        let trip = plan.nest[id].trip.constant_part() as u32;
+        plan.record(id, Step::Unrolled(trip));
+        inline_iterations(&mut plan.nest, id, trip);
+    }
 }
 
 /// Puts a loop's first `trip` iterations in its place.
