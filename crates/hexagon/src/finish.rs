@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 use crate::abi::{FRAME, SCRATCH, STACK};
 use crate::encode::{compound, packets};
 use crate::forms::*;
+use crate::new_value_jump;
 use crate::packet::{self, MAX_WORDS};
 
 pub(crate) fn run(func: &mut MFunction) {
@@ -117,6 +118,16 @@ fn forward_results(insts: &mut Vec<MInst>) {
         let (earlier, rest) = insts[start..].split_at_mut(index - start);
         let inst = &mut rest[0];
         index += 1;
+        if let Some(field) = new_value_jump::new_operand(inst.form) {
+            let is_new = |def| inst.operands[field].used() == Some(def);
+            if let Some(parts) =
+                new_value_jump::part(inst).filter(|_| !earlier.iter().flat_map(MInst::defs).any(is_new))
+            {
+                insts.splice(index - 1..index, parts);
+                index += 1;
+            }
+            continue;
+        }
         for operand in 0..if earlier.is_empty() { 0 } else { inst.form.fields.len() } {
             let Some(used) = inst.operands[operand].used() else { continue };
             let writes = |producer: &&mut MInst| producer.defs().any(|def| packet::overlap(def, used));
@@ -159,7 +170,8 @@ struct Offsets {
 /// The most bytes that an instruction can add, with an extender or with the padding of a loop's end.
 fn most_bytes(inst: &MInst) -> u32 {
     let may_grow = target(inst).is_some() || packet::is_mux(inst.form);
-    let padding = if inst.is(Traits::LOOP_END) { 12 } else { 0 };
+    let padding =
+        if inst.is(Traits::LOOP_END) { 12 } else { 4 * u32::from(new_value_jump::new_operand(inst.form).is_some()) };
     padding + u32::from(inst.form.size) * (1 + u32::from(may_grow) + u32::from(is_extended(inst)))
 }
 

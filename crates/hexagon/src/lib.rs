@@ -11,7 +11,9 @@ mod encode;
 mod finish;
 mod forms;
 mod frame;
+mod new_value_jump;
 mod packet;
+mod refine;
 mod select;
 
 use alloc::vec::Vec;
@@ -115,8 +117,21 @@ impl Isa for Hexagon {
         None
     }
 
+    fn refine(&self, func: &mut MFunction) {
+        refine::run(func);
+    }
+
     fn latency(&self, producer: &MInst, consumer: &MInst, link: Link) -> u8 {
         packet::latency(producer, consumer, link)
+    }
+
+    fn latency_apart(&self, producer: &MInst, consumer: &MInst, link: Link) -> u8 {
+        packet::latency_apart(producer, consumer, link)
+    }
+
+    fn orders_within_packet(&self, first: &MInst, second: &MInst) -> bool {
+        // The first takes slot 1, which stores before slot 0.
+        is_class(first.form, &[&STORE]) && is_class(second.form, &[&STORE])
     }
 
     fn extra_needs(&self, inst: &MInst) -> &'static [Need] {
@@ -151,6 +166,10 @@ impl Isa for Hexagon {
         let Some(index) = field_named(branch.form, SENSE_FIELD) else { return false };
         branch.operands[index] = Operand::Imm((branch.operands[index] == Operand::Imm(0)).into());
         true
+    }
+
+    fn tidy(&self, func: &mut MFunction) {
+        new_value_jump::fuse(func, &self.registers);
     }
 
     fn finish(&self, func: &mut MFunction) -> Result<(), Error> {

@@ -5,7 +5,7 @@
 //! of its own packet only through one of these, which `finish` puts in place:
 //!
 //! - a `.new` predicate, for predicated instructions and for a `mux` split into two of them;
-//! - a `.new` value, for a store;
+//! - a `.new` value, for a store or a jump;
 //! - a `.cur` vector load, which *every* instruction of the packet then sees;
 //! - the arguments of a call or a return, which happens after the rest of its packet.
 
@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use crate::abi::SCRATCH;
 use crate::forms::*;
+use crate::new_value_jump::new_operand;
 
 /// The most words in a packet.
 pub(crate) const MAX_WORDS: usize = 4;
@@ -66,6 +67,9 @@ fn is_forwarded(producer: &MInst, def: usize, consumer: &MInst, operand: usize) 
                 && (guard_field(consumer.form) == Some(operand) || is_mux(consumer.form))
         }
         _ if stored_field(consumer.form) == Some(operand) => makes_new_value(producer, def),
+        _ if new_operand(consumer.form) == Some(operand) => {
+            makes_new_value(producer, def) && !is_class(producer.form, &[&FLOAT])
+        }
         Some(Class::Vec) => {
             producer.form.variant(CURRENT).is_some()
                 && !consumer.is(Traits::STORE)
@@ -91,10 +95,14 @@ fn is_read_early(consumer: &MInst, operand: usize) -> bool {
 }
 
 pub(crate) fn latency(producer: &MInst, consumer: &MInst, link: Link) -> u8 {
-    let Link::Reg { def, operand } = link else { return 1 };
-    if is_forwarded(producer, def, consumer, operand) {
-        return 0;
+    match link {
+        Link::Reg { def, operand } if is_forwarded(producer, def, consumer, operand) => 0,
+        _ => latency_apart(producer, consumer, link),
     }
+}
+
+pub(crate) fn latency_apart(producer: &MInst, consumer: &MInst, link: Link) -> u8 {
+    let Link::Reg { def, operand } = link else { return 1 };
     let form = producer.form;
     let is_late = match form.fields.get(def) {
         _ if form.timing.needs.is_empty() => return 0,
@@ -135,13 +143,15 @@ fn units_suffice(claims: &[u16], vector_pairs: usize) -> bool {
 
 /// Whether `next` may follow a branch or a call in its packet.
 fn may_follow(branch: &MInst, next: &MInst) -> bool {
-    branch.form == &JUMP_IF && [&JUMP, &JUMP_IF].contains(&next.form)
+    let is_conditional = |inst: &MInst| inst.form == &JUMP_IF || new_operand(inst.form).is_some();
+    is_conditional(branch) && (next.form == &JUMP || is_conditional(next))
 }
 
 pub(crate) fn can_bundle(packet: &[&MInst]) -> bool {
     if packet.len() < 2 {
         return true;
     }
+    let mut most_branches = 2;
     let mut claims = SmallVec::<[u16; 16]>::new();
     let (mut vector_pairs, mut stores, mut branches, mut excludes_stores) = (0, 0, 0, false);
     for (index, &inst) in packet.iter().enumerate() {
@@ -156,6 +166,16 @@ pub(crate) fn can_bundle(packet: &[&MInst]) -> bool {
                 return false;
             }
             form = form.variant(NEW_VALUE).unwrap_or(form);
+        }
+        if let Some(field) = new_operand(form) {
+            match producer_in(earlier, &inst.operands[field]) {
+                Some(producer) if splits_mux(producer, earlier) => return false,
+                Some(_) => most_branches = 1,
+                None => {
+                    form = &JUMP_IF;
+                    claims.push(if inst.form == &JUMP_NEW_ODD { XTYPE_SLOTS } else { ANY_SLOT });
+                }
+            }
         }
         if form.variant(CURRENT).is_some() && is_read_before_and_after(packet, index) {
             return false;
@@ -172,7 +192,7 @@ pub(crate) fn can_bundle(packet: &[&MInst]) -> bool {
         let extra_words = usize::from(is_extended(inst)) + usize::from(splits_mux(inst, earlier) && !keeps_one(inst));
         claims.extend(core::iter::repeat_n(ANY_SLOT, extra_words));
     }
-    branches <= 2 && !(excludes_stores && stores > 1) && units_suffice(&claims, vector_pairs)
+    branches <= most_branches && !(excludes_stores && stores > 1) && units_suffice(&claims, vector_pairs)
 }
 
 /// Whether this is a `mux` whose predicate comes from its own packet.

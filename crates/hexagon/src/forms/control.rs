@@ -37,6 +37,29 @@ forms! { CONTROL_FORMS:
         [d: Out SHORT_R, s: In SHORT_R, e: In TARGET], ALU.is(BRANCHES);
 
     // Jumps on a value that their own packet makes
+    JUMP_NEW_EQ = "if ($ncmp.eq($s.new,$t)) jump:$h $e", "001000000nee0sss --httttteeeeeee0",
+        [s: In NEW_R, t: In R, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_GT = "if ($ncmp.gt($s.new,$t)) jump:$h $e", "001000001nee0sss --httttteeeeeee0",
+        [s: In NEW_R, t: In R, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_GTU = "if ($ncmp.gtu($s.new,$t)) jump:$h $e", "001000010nee0sss --httttteeeeeee0",
+        [s: In NEW_R, t: In R, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_LT = "if ($ncmp.gt($t,$s.new)) jump:$h $e", "001000011nee0sss --httttteeeeeee0",
+        [t: In R, s: In NEW_R, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_LTU = "if ($ncmp.gtu($t,$s.new)) jump:$h $e", "001000100nee0sss --httttteeeeeee0",
+        [t: In R, s: In NEW_R, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_EQ_I = "if ($ncmp.eq($s.new,#$i)) jump:$h $e", "001001000nee0sss --hiiiiieeeeeee0",
+        [s: In NEW_R, i: In U, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_GT_I = "if ($ncmp.gt($s.new,#$i)) jump:$h $e", "001001001nee0sss --hiiiiieeeeeee0",
+        [s: In NEW_R, i: In U, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_GTU_I = "if ($ncmp.gtu($s.new,#$i)) jump:$h $e", "001001010nee0sss --hiiiiieeeeeee0",
+        [s: In NEW_R, i: In U, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_EQ_MINUS_ONE = "if ($ncmp.eq($s.new,#-1)) jump:$h $e", "001001100nee0sss --h00000eeeeeee0",
+        [s: In NEW_R, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_GT_MINUS_ONE = "if ($ncmp.gt($s.new,#-1)) jump:$h $e", "001001101nee0sss --h00000eeeeeee0",
+        [s: In NEW_R, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+    JUMP_NEW_ODD = "if ($ntstbit($s.new,#0)) jump:$h $e", "001001011nee0sss --h00000eeeeeee0",
+        [s: In NEW_R, e: In TARGET, n: In SENSE, h: In HINT], SLOT_0.is(BRANCHES);
+
     // Hardware loops
     LOOP0 = "loop0($e,$s)", "01100000000sssss --0eeeee000ee000",
         [e: In TARGET, s: In R], SLOT_3.is(STARTS_LOOP).writing(LOOP_STATE[0]);

@@ -137,10 +137,10 @@ forms! { HVX_ALU_FORMS:
     VSTORE_POST = "vmem($x++#$i) = $s", "00101001001xxxxx --000iii000sssss",
         [x: SteppedBase R, i: Offset LINES, s: In V], VECTOR_STORE.is(STORES), NEW_VALUE => VSTORE_POST_NEW;
     VSTORE_WHERE = "if ($n$v) vmem($t+#$i) = $s", "00101000100ttttt --ivviii00nsssss",
-        [v: In Q, t: Base R, i: Offset LINES, s: In V, n: In SENSE], VECTOR_STORE.is(STORES),
+        [n: In SENSE, v: In Q, t: Base R, i: Offset LINES, s: In V], VECTOR_STORE.is(STORES),
         POST_INCREMENT => VSTORE_WHERE_POST;
     VSTORE_WHERE_POST = "if ($n$v) vmem($x++#$i) = $s", "00101001100xxxxx --0vviii00nsssss",
-        [v: In Q, x: SteppedBase R, i: Offset LINES, s: In V, n: In SENSE], VECTOR_STORE.is(STORES);
+        [n: In SENSE, v: In Q, x: SteppedBase R, i: Offset LINES, s: In V], VECTOR_STORE.is(STORES);
     VSTORE_NEW = "vmem($t+#$i) = $s.new", "00101000001ttttt --i00iii00100sss",
         [t: Base R, i: Offset LINES, s: In NEW_V], VECTOR_STORE_NEW.is(STORES);
     VSTORE_POST_NEW = "vmem($x++#$i) = $s.new", "00101001001xxxxx --000iii00100sss",
