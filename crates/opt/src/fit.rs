@@ -16,6 +16,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     let flow = canonicalize(func);
     if flow.has_loops() {
         step_back_at_exits(func, &flow);
+        step_beside_accesses(func, &flow);
     }
     repeat_indexed_addresses(func, &flow, cx.isa);
     let most = if cx.options.level == OptLevel::Os { 2 } else { 16 };
@@ -60,6 +61,33 @@ fn step_back_at_exits(func: &mut Function, flow: &Flow) {
         });
     }
     recovered.into_iter().rev().for_each(|(exit, inst)| func.at(exit, 0).place(inst));
+}
+
+/// Moves a pointer's step up to the one block that uses it, where it can become a post-increment.
+fn step_beside_accesses(func: &mut Function, flow: &Flow) {
+    let mut uses = None;
+    for id in flow.loops.inner_first().filter(|&id| flow.loops.blocks(id).len() > 1) {
+        let (header, uses) = (flow.loops[id].header, &*uses.get_or_insert_with(|| func.use_counts()));
+        for index in 0..func.blocks[header].params.len().min(16) {
+            let (pointer, next) = (func.blocks[header].params[index], flow.back_edge(func, id).args[index]);
+            let Some(step) = constant_step(func, pointer, next).and(func.def_inst(next)) else { continue };
+            let home = func.inst_block(step);
+            let holds_all_uses = |&block: &Block| {
+                let accesses =
+                    func.blocks[block].insts.iter().filter(|&&inst| func[inst].address() == Some(pointer)).count();
+                accesses > 0 && accesses as u32 + 1 == uses[pointer]
+            };
+            let Some(block) = flow.own_blocks(id).take(8).find(holds_all_uses) else { continue };
+
+            if block != home
+                && flow.dominators.dominates(block, home)
+                && func.def_block(func[step].args[1]) == func.entry()
+            {
+                func.blocks[home].insts.retain(|&inst| inst != step);
+                func.before_terminator(block).place(step);
+            }
+        }
+    }
 }
 
 /// Gives each access its own copy of an address that all its users could form for free.

@@ -132,7 +132,9 @@ impl Chains<'_> {
         let is_behind =
             others_time.unwrap_or(0) + 1 < self.times[latest.value] && !func[root].args.contains(&latest.value);
         let invariants = leaves.iter().filter(|leaf| is_invariant(leaf)).count();
-        if !is_behind && invariants < 2 {
+        // The first product has nothing to accumulate onto, unless an invariant goes before it.
+        let wastes_product = leaves[..2].iter().all(is_product);
+        if !is_behind && invariants + usize::from(wastes_product) < 2 {
             return None;
         }
         let mut order: SmallVec<[Leaf; 8]> = leaves.into();

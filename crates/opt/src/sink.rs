@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use looplift_ir::{Block, Function, Inst, Value};
+use looplift_ir::{Block, Function, Inst, Opcode, Value};
 
 use crate::Context;
 use crate::analysis::Flow;
@@ -42,18 +42,23 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
         for &inst in func.blocks[block].insts.iter().rev() {
             let data = &func[inst];
             let is_no_hotter = |&to: &Block| loops.innermost(to).is_none_or(|id| loops.contains(id, block));
+            // Moving what reads a loop's variable past its step would keep the old value alive beside the new.
+            let reads_variable = |to: Block| {
+                data.args.iter().any(|&arg| {
+                    let home = func.def_block(arg);
+                    let is_variable = func.def_inst(arg).is_none()
+                        && loops.innermost(home).is_some_and(|id| loops[id].header == home);
+                    is_variable
+                        && (loops.depth(to) < loops.depth(home)
+                            || (data.opcode == Opcode::Iadd && func.int_constant(data.args[1]).is_some()))
+                })
+            };
             let gains = |&to: &Block| {
                 let leaves_loop = loops.depth(to) < loops.depth(block);
-                // Leaving a loop keeps the operands alive in the result's place, which a step's variable cannot afford.
-                let is_step = || {
-                    data.args.iter().any(|&arg| {
-                        func.def_inst(arg).is_none() && loops.innermost(func.def_block(arg)) == loops.innermost(block)
-                    })
-                };
                 let is_skipped = || {
                     dominators.parent(to).is_some() && flow.cfg.predecessors(to).len() == 1 && !cx.isa.machine().packets
                 };
-                if leaves_loop { !is_step() } else { func.blocks[to].cold || is_skipped() }
+                (leaves_loop || func.blocks[to].cold || is_skipped()) && !reads_variable(to)
             };
             let target = match func.results(inst) {
                 &[result] if data.is_pure() && !data.args.is_empty() => needed[result].expand(),

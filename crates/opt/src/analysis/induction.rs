@@ -268,13 +268,32 @@ impl Knowledge<'_> {
     /// Whether a comparison holds.
     pub fn proves(&self, wanted: &Comparison) -> bool {
         let Comparison { cc, left, right } = wanted;
-        self.states(*cc, left, right) || {
+        let is_nonzero =
+            || *cc == IntCC::NotEqual && right.as_constant() == Some(0) && self.least_unsigned(left, 3) > 0;
+        self.states(*cc, left, right) || is_nonzero() || {
             let (left_range, right_range) = (self.range(left), self.range(right));
             let is_natural = left_range.min >= 0 && right_range.min >= 0;
             let mut alike = IntCC::ALL.iter().filter(|other| is_natural && other.unsigned() == cc.unsigned());
             left_range.compare(*cc, right_range, I32) == Some(true)
                 || alike.any(|&other| self.states(other, left, right))
         }
+    }
+
+    /// A lower bound on a polynomial as an unsigned number, which a signed [`Range`] cannot hold.
+    fn least_unsigned(&self, poly: &Poly, depth: u32) -> u32 {
+        let tested = self.tests.iter().filter_map(|(test, _)| {
+            let least = (test.right.as_constant()? as u32).checked_add(match test.cc {
+                IntCC::UnsignedGreaterThan => 1,
+                IntCC::UnsignedGreaterThanOrEqual => 0,
+                _ => return None,
+            })?;
+            least.checked_sub(test.left.offset_from(poly).and_then(|below| u32::try_from(below).ok())?)
+        });
+        let shifted = poly.as_offset_value().filter(|_| depth > 0 && poly.constant_part() == 0).and_then(|value| {
+            let [whole, by] = self.func.operands_of(value, Opcode::Ushr)?;
+            Some(self.least_unsigned(&self.induction.of(whole), depth - 1) >> (self.func.int_constant(by)? & 31))
+        });
+        tested.chain(shifted).fold(self.range(poly).bounds(I32, false).0 as u32, u32::max)
     }
 
     /// Whether one of the tests implies a comparison.

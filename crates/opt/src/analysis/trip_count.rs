@@ -6,7 +6,7 @@
 
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
-use looplift_ir::{Facts, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, Value};
+use looplift_ir::{Facts, Function, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Value};
 
 use super::condition::{as_icmp, implies, of_edge};
 use super::range::Range;
@@ -145,14 +145,16 @@ impl Test {
             None => stride.is_power_of_two() && distance.divided(stride as i32).is_some(),
         };
         // A variable that never wraps must meet its bound, unless the loop can end another way.
-        let must_meet =
-            || no_wrap && flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
-        if !divides && !must_meet() {
+        let has_one_end =
+            || flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
+        if !divides && !(no_wrap && has_one_end()) {
             return None;
         }
         let before = Comparison { cc: self.cc, left: self.first.clone().plus(-self.step), right: self.bound.clone() };
-        let may_wrap =
-            stride == 1 && !(no_wrap && is_after) && !induction.proves(func, flow, flow.preheader(id), &before);
+        let may_wrap = stride == 1
+            && !(no_wrap && is_after)
+            && !induction.proves(func, flow, flow.preheader(id), &before)
+            && !(has_one_end() && walks_through_memory(func, flow, induction, id));
         Some(TripCount { guard: None, distance, stride, extra: 1, may_wrap })
     }
 
@@ -197,4 +199,19 @@ impl Test {
         let once = TripCount { guard: None, distance: Poly::default(), stride: 1, extra: 1, may_wrap: false };
         Some(if count.guard.clone().is_some_and(fails) { once } else { count })
     }
+}
+
+/// Whether each iteration makes an access that does not trap, a little further on than the last.
+/// 2^32 of those would touch every page, and some page is always inaccessible.
+fn walks_through_memory(func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> bool {
+    const PAGE: u32 = 4096;
+    let blocks = flow.own_blocks(id).filter(|&block| flow.dominators.dominates(block, flow.latch(id)));
+    let accesses = blocks
+        .flat_map(|block| &func.blocks[block].insts)
+        .map(|&inst| &func[inst])
+        .filter(|data| data.guard().is_none());
+    accesses.filter_map(InstData::address).any(|address| {
+        let step = induction.step(func, flow, &induction.in_loop(func, flow, id, address), id);
+        step.and_then(|step| step.as_constant()).is_some_and(|step| (1..=PAGE).contains(&step.unsigned_abs()))
+    })
 }

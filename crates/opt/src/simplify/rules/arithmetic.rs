@@ -104,6 +104,11 @@ impl Folder<'_> {
 
     pub(super) fn fold_sign(&mut self, data: &InstData, x: Value) -> Option<Value> {
         if data.opcode == Iabs {
+            let from_zero =
+                self.operands(x, Isub).filter(|&[zero, _]| self.known(zero) == Some(0)).map(|[_, inner]| inner);
+            if let Some(inner) = from_zero.or(self.operands(x, Ineg).map(|[inner]| inner)) {
+                return Some(self.iabs(inner));
+            }
             return (self.range(x).min >= 0 || self.operands::<1>(x, Iabs).is_some()).then_some(x);
         }
         if let Some([a, b]) = self.operands(x, Isub) {

@@ -88,7 +88,10 @@ impl Folder<'_> {
             return None;
         }
         let is_at_zero = number(y) == Some(0) || number(y) == Some(if implies(cc, NotEqual) { 1 } else { -1 });
-        if is_at_zero && b == x && self.operands(a, Ineg) == Some([x]) {
+        let is_opposite = self.operands(a, Ineg) == Some([x])
+            || self.operands(x, Ineg) == Some([a])
+            || self.operands(x, Isub).is_some_and(|[p, q]| self.operands(a, Isub) == Some([q, p]));
+        if is_at_zero && b == x && is_opposite {
             return Some(self.iabs(x));
         }
         let is_difference =
