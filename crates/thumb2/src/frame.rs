@@ -7,6 +7,7 @@
 //! No register is reserved for offsets that are out of an instruction's reach: one is borrowed.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use looplift_mach::{Area, Class, Error, Form, MFunction, MInst, Operand, Reg, Role, Traits};
 
@@ -33,8 +34,8 @@ pub(crate) struct Shape {
     is_variadic: bool,
     /// A bit for each general register that it saves.
     general: u32,
-    /// How many `d` registers it saves, from `d8` up.
-    doubles: u32,
+    /// The `d` registers that it saves.
+    doubles: Range<u32>,
     /// How far it then lowers the stack pointer.
     local_bytes: u32,
     /// The alignment that it then gives the stack pointer, if that is more than it has.
@@ -59,21 +60,25 @@ impl Shape {
                 _ => local_bytes += 4,
             }
         }
-        let doubles = (32 - (frame.saved.units(Class::Vec) >> 16).leading_zeros()).div_ceil(2);
+        let singles = frame.saved.units(Class::Vec);
+        let doubles = singles.trailing_zeros() / 2..(32 - singles.leading_zeros()).div_ceil(2);
         let anchor = frame.local_bytes() as i32;
         Shape { is_variadic: func.varargs.is_some(), general, doubles, local_bytes, realign, anchor }
     }
 
     fn saved_bytes(&self) -> u32 {
-        16 * u32::from(self.is_variadic) + 4 * self.general.count_ones() + 8 * self.doubles
+        16 * u32::from(self.is_variadic) + 4 * self.general.count_ones() + 8 * self.doubles.len() as u32
+    }
+
+    /// The operand for the saved `d` registers, if there are any.
+    fn double_list(&self) -> Option<i32> {
+        (!self.doubles.is_empty()).then(|| (self.doubles.start << 4) as i32 | self.doubles.len() as i32)
     }
 
     fn prologue(&self, out: &mut Vec<MInst>) {
         let pushes = [if self.is_variadic { ARGUMENT_BITS } else { 0 }, self.general];
         out.extend(pushes.into_iter().filter(|&set| set != 0).map(|set| MInst::new(&PUSH, set as i32)));
-        if self.doubles != 0 {
-            out.push(MInst::new(&VPUSH, self.doubles as i32));
-        }
+        out.extend(self.double_list().map(|list| MInst::new(&VPUSH, list)));
         let Some(align) = self.realign else { return move_stack(-(self.local_bytes as i32), out) };
         out.push(MInst::new(&MOV, (IP, SP)));
         add_constant(LR, SP, -(self.local_bytes as i32), out);
@@ -92,9 +97,10 @@ impl Shape {
         } else {
             move_stack(self.local_bytes as i32, out);
         }
-        if self.doubles != 0 {
-            let restored = (16..16 + 2 * self.doubles).map(|unit| Operand::Def(Reg::physical(Class::Vec, unit)));
-            out.push_mut(MInst::new(&VPOP, self.doubles as i32)).operands.extend(restored);
+        if let Some(list) = self.double_list() {
+            let restored = (2 * self.doubles.start..2 * self.doubles.end)
+                .map(|unit| Operand::Def(Reg::physical(Class::Vec, unit)));
+            out.push_mut(MInst::new(&VPOP, list)).operands.extend(restored);
         }
         if self.general != 0 && exit.form == &RETURN && !self.is_variadic {
             exit.form = &POP_AND_RETURN;
@@ -175,8 +181,8 @@ impl Shape {
                 opcodes.push(rest as u8);
             }
         }
-        if self.doubles != 0 {
-            opcodes.extend([0xc9, 0x80 | (self.doubles as u8 - 1)]);
+        if let Some(list) = self.double_list() {
+            opcodes.extend([0xc9, list as u8 - 1]);
         }
         if self.general != 0 {
             opcodes.extend((0x8000 | self.general as u16 >> 4).to_be_bytes());

@@ -19,6 +19,7 @@ mod forms;
 mod frame;
 mod link;
 mod lower;
+mod pairs;
 mod refine;
 mod tidy;
 
@@ -83,6 +84,13 @@ impl Thumb2 {
     fn is_in_fpu(&self, ty: Type) -> bool {
         ty == F32 && self.has(Features::FP) || ty == F64 && self.has(Features::FP64)
     }
+}
+
+/// Whether an operand is the base that an access steps, which is ready before the data.
+fn is_written_back(inst: &MInst, operand: usize) -> bool {
+    inst.form.field(Role::SteppedBase) == Some(operand)
+        || inst.form == &LDR_PRE && operand == 1
+        || inst.form == &STR_PRE
 }
 
 impl Isa for Thumb2 {
@@ -150,6 +158,7 @@ impl Isa for Thumb2 {
 
     fn refine(&self, func: &mut MFunction) {
         refine::run(self, func);
+        pairs::join(func);
     }
 
     fn steps_under_guard(&self, access: &MInst) -> bool {
@@ -158,9 +167,7 @@ impl Isa for Thumb2 {
 
     fn latency(&self, producer: &MInst, _consumer: &MInst, link: Link) -> u8 {
         match link {
-            Link::Reg { def, .. } if producer.form.field(Role::SteppedBase) != Some(def) => {
-                producer.form.timing.latency
-            }
+            Link::Reg { def, .. } if !is_written_back(producer, def) => producer.form.timing.latency,
             _ => 1,
         }
     }

@@ -1,4 +1,5 @@
-//! Drops a comparison with zero by having the instruction that computed the value set the flags.
+//! Shortens the life of the flags, and drops a comparison with zero by having the instruction that
+//! computed the value set them.
 
 use alloc::vec::Vec;
 
@@ -8,7 +9,7 @@ use crate::Thumb2;
 use crate::forms::*;
 
 /// How many instructions may lie between the two.
-const WINDOW: usize = 12;
+const WINDOW: usize = 32;
 
 pub(super) fn reuse(isa: &Thumb2, insts: &mut Vec<MInst>) {
     let mut any_dropped = false;
@@ -31,6 +32,30 @@ pub(super) fn reuse(isa: &Thumb2, insts: &mut Vec<MInst>) {
     }
     if any_dropped {
         insts.retain(|inst| inst.form != &NOP);
+    }
+}
+
+/// Moves each comparison down to what reads it. That frees the instructions between to take 16-bit
+/// forms, and lets a core that can issue the two together do so.
+pub(super) fn sink_comparisons(isa: &Thumb2, insts: &mut [MInst]) {
+    let effects = |inst: &MInst| inst.effects(&isa.registers);
+    for index in (0..insts.len()).rev() {
+        let (before, [test, after @ ..]) = insts.split_at(index) else { continue };
+        if test.form != &TEST_IMM && test.form != &TEST_REG || test.guard.is_some() {
+            continue;
+        }
+        let (operands, flags) = effects(test);
+        let can_pass = |inst: &&MInst| {
+            let (reads, writes) = effects(inst);
+            !reads.intersects(flags)
+                && !writes.intersects(operands | flags)
+                && !inst.is(Traits::BARRIER | Traits::BRANCH)
+        };
+        let hides_stall = before.last().zip(after.first()).is_some_and(|(producer, next)| {
+            producer.is(LANEWISE) || producer.form.timing.latency > 1 && effects(producer).1.intersects(effects(next).0)
+        });
+        let distance = if hides_stall { 0 } else { after.iter().take(WINDOW).take_while(can_pass).count() };
+        insts[index..=index + distance].rotate_left(1);
     }
 }
 

@@ -20,6 +20,7 @@ pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
         insts.drain(..).for_each(|inst| expand::expand(isa, inst, &mut expanded));
         if func.options.level != OptLevel::O0 {
             flags::reuse(isa, &mut expanded);
+            flags::sink_comparisons(isa, &mut expanded);
         }
         narrow::choose_forms(&mut expanded);
         blocks::open_blocks(&mut expanded, insts);

@@ -88,9 +88,11 @@ fn list<const LINK: u32>(set: i32, width: u32) -> Option<u32> {
 
 pub(crate) static PUSH_LIST: Codec = text(list::<14>, print_list);
 pub(crate) static POP_LIST: Codec = text(list::<15>, print_list);
-/// This many `d` registers from `d8` up.
-pub(crate) static D_LIST: Codec =
-    text(|count, _| only_if(matches!(count, 1..=8), count), |count, out| write!(out, "{{d8-d{}}}", 7 + count));
+/// A run of the callee-saved `d` registers: the first one's number over four bits of count.
+pub(crate) static D_LIST: Codec = text(
+    |run, _| only_if(matches!(run >> 4, 8..16) && run & 15 != 0 && (run >> 4) + (run & 15) <= 16, run),
+    |run, out| write!(out, "{{d{}-d{}}}", run >> 4, (run >> 4) + (run & 15) - 1),
+);
 
 // Numbers
 

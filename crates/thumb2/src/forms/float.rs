@@ -66,6 +66,6 @@ forms! { FLOATING:
     R_FROM_S = "vmov $t, $n", "111011100001nnnn tttt1010n0010000", [t: Out R, n: In SN], FLOAT_MOVE;
     D_FROM_R = "vmov $m, $t, $u", "111011000100uuuu tttt10110001mmmm", [m: Out D, t: In R, u: In R], FLOAT_MOVE;
     R_FROM_D = "vmov $t, $u, $m", "111011000101uuuu tttt10110001mmmm", [t: Out R, u: Out R, m: In D], FLOAT_MOVE;
-    VPUSH = "vpush $l", "1110110100101101 10001011000llll0", [l: In D_LIST], ACCESS.is(ORDERED);
-    VPOP = "vpop $l", "1110110010111101 10001011000llll0", [l: In D_LIST], ACCESS.is(ORDERED);
+    VPUSH = "vpush $l", "1110110100101101 llll1011000llll0", [l: In D_LIST], ACCESS.is(ORDERED);
+    VPOP = "vpop $l", "1110110010111101 llll1011000llll0", [l: In D_LIST], ACCESS.is(ORDERED);
 }

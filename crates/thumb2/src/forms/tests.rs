@@ -30,12 +30,24 @@ fn samples(form: &'static Form) -> Vec<MInst> {
         }
     }
     // The boundaries of these fields are not those of a number.
-    let patterns =
-        [0x00ab_00ab, 0x5400_5400, 0x7e7e_7e7e, 0x0003_fc00, 0x3e00_0000, 0x41f8_0000, 0x3e0, 0x41f0, 0x81f0];
+    let patterns = [
+        0x00ab_00ab,
+        0x5400_5400,
+        0x7e7e_7e7e,
+        0x0003_fc00,
+        0x3e00_0000,
+        0x41f8_0000,
+        0x3e0,
+        0x41f0,
+        0x81f0,
+        0x81,
+        0x88,
+        0xf1,
+    ];
     for (index, field) in form.fields.iter().enumerate() {
         for value in patterns.into_iter().chain(0..40).filter(|&value| field.codec.class.is_none() && field.fits(value))
         {
-            let mut inst = samples.last().unwrap().clone();
+            let mut inst = samples.last().cloned().unwrap_or_else(|| MInst::new(form, value));
             inst.operands[index] = value.into();
             samples.push(inst);
         }

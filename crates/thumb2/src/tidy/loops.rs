@@ -133,7 +133,11 @@ impl Starts<'_> {
             if !is_plain || !takes_lr || insts[source].guard.is_some() || lives_on {
                 return None;
             }
-            self.func.blocks[preheader].insts[source].operands[0] = Operand::Def(LR);
+            let source = &mut self.func.blocks[preheader].insts[source];
+            source.operands[0] = Operand::Def(LR);
+            if source.form == &MOV && source.reg(1) != SP {
+                source.form = &DLS;
+            }
         }
         self.func.blocks[preheader].insts.remove(index);
         Some(())

@@ -2,6 +2,7 @@
 
 mod loops;
 mod tail_predication;
+mod write_back;
 
 use looplift_mach::{MFunction, Traits};
 
@@ -10,5 +11,9 @@ use crate::Thumb2;
 pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
     if func.all_insts().any(|inst| inst.is(Traits::LOOP_START)) {
         loops::run(isa, func);
+    }
+    crate::pairs::join(func);
+    for &block in &func.layout {
+        write_back::fold_steps(&mut func.blocks[block].insts);
     }
 }
