@@ -34,14 +34,16 @@ pub fn heap_in_use() -> Option<usize> {
     None
 }
 
-/// Makes a `fn() -> Result<(), impl Display>` the program. It prints `ok` if that succeeds.
+/// Makes a `fn() -> Result<(), impl Display>` the program. Its last line is `ok`, or the error.
 #[macro_export]
 macro_rules! program {
     ($run:path) => {
         #[cfg_attr(target_os = "none", unsafe(export_name = "program"))]
         fn main() {
-            $run().unwrap_or_else(|error| panic!("{error}"));
-            println!("ok");
+            match $run() {
+                Ok(()) => println!("ok"),
+                Err(error) => println!("error: {error}"),
+            }
         }
     };
 }

@@ -17,6 +17,9 @@ pub enum Device {
 
 /// The program that compiles a dot product, calls it, and prints the memory that it took.
 const JIT: &str = "jit";
+/// A panic is then an undefined instruction, with no message.
+const SMALL_FIRMWARE: &str = "-Clink-arg=-Tcrates/device/an547.ld -Clink-arg=--icf=all \
+                              -Zunstable-options -Cpanic=immediate-abort";
 const TIMEOUT_SECONDS: &str = "300";
 
 impl Device {
@@ -40,7 +43,7 @@ impl Device {
     fn build(self, program: &str, features: &str) -> Result<PathBuf> {
         let (libraries, flags) = match self {
             Device::ArmLinux => ("std,panic_abort", "-Clinker=arm-linux-gnueabihf-gcc"),
-            Device::CortexM55 => ("core,alloc", "-Clink-arg=-Tcrates/device/an547.ld"),
+            Device::CortexM55 => ("core,alloc", SMALL_FIRMWARE),
             // Without the last flag, small code calls register-saving routines that Rust does not supply.
             Device::Hexagon => ("core,alloc", "-Ctarget-cpu=hexagonv66 -Cllvm-args=-spill-func-threshold-Os=99"),
         };
@@ -50,6 +53,9 @@ impl Device {
         let mut build = cargo();
         build.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", tools::rust_source()?);
         build.env("RUSTFLAGS", flags).arg("build").arg(format!("-Zbuild-std={libraries}"));
+        if self == Device::CortexM55 {
+            build.arg("-Zbuild-std-features=optimize_for_size");
+        }
         build.args(["--config", "crates/device/profiles.toml", "--profile", profile, "--target", self.triple()]);
         build.args(["-p", "looplift-device", "--bin", program, "--no-default-features", "--features", features]);
         run(build.arg("--target-dir").arg(&folder))?;

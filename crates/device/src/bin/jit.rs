@@ -28,6 +28,11 @@ fn run() -> Result<(), Error> {
     check_host_calls(&mut jit, &mut context)
 }
 
+/// Small firmware has no panic messages, so a failed check is an error.
+fn require(holds: bool, otherwise: &str) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(Error::Execution(otherwise.into())) }
+}
+
 /// `for (i = 0; i < n; i++) sum += a[i] * b[i]`, on bytes.
 fn dot_product() -> Function {
     let mut func = Function::new("dot", Signature::new(&[I32; 3], &[I32]));
@@ -66,7 +71,7 @@ fn check_dot_product(jit: &mut Jit<InProcess>, context: &mut Context) -> Result<
     let compiled = jit.define_function(context, dot_product())?;
     compiled.remarks.iter().for_each(|remark| println!("{}: {}", remark.pass, remark.text));
     let is_vectorized = compiled.remarks.iter().any(|it| it.pass == "vectorize" && it.kind == RemarkKind::Applied);
-    assert!(is_vectorized || !has_vectors, "the loop was not vectorized");
+    require(is_vectorized || !has_vectors, "the loop was not vectorized")?;
     jit.finalize()?;
 
     let dot = jit.address("dot").expect("it has been finalized");
@@ -74,7 +79,7 @@ fn check_dot_product(jit: &mut Jit<InProcess>, context: &mut Context) -> Result<
     for n in [0, 1, 15, 16, 17, 127, 129, 399] {
         let expected: i32 = a[1..].iter().zip(&b).take(n).map(|(&x, &y)| i32::from(x) * i32::from(y)).sum();
         let result = jit.executor().call(dot, [a[1..].as_ptr() as u32, b.as_ptr() as u32, n as u32, 0])?;
-        assert!(result as i32 == expected, "the dot product of {n} bytes is {result}, not {expected}");
+        require(result as i32 == expected, "a dot product is wrong")?;
     }
     Ok(())
 }
@@ -104,12 +109,13 @@ fn check_host_calls(jit: &mut Jit<InProcess>, context: &mut Context) -> Result<(
     for in_use in &mut heap_after_round {
         jit.define_function(context, quotient())?;
         jit.finalize()?;
-        assert!(jit.call("quotient", &[int(9), int(2)])? == [int(45)]);
+        require(jit.call("quotient", &[int(9), int(2)])? == [int(45)], "the quotient is wrong")?;
         let trapped = jit.call("quotient", &[int(9), int(0)]);
-        assert!(matches!(trapped, Err(Error::Trap(trap)) if trap.code == TrapCode::INTEGER_DIVISION_BY_ZERO));
+        let is_right = matches!(trapped, Err(Error::Trap(trap)) if trap.code == TrapCode::INTEGER_DIVISION_BY_ZERO);
+        require(is_right, "the division did not trap")?;
         jit.free(&["quotient"])?;
         *in_use = looplift_device::heap_in_use();
     }
-    assert!(heap_after_round[3] == heap_after_round[7], "the heap grows");
+    require(heap_after_round[3] == heap_after_round[7], "the heap grows")?;
     Ok(())
 }
