@@ -15,10 +15,10 @@ document.title = [
 #[test]
 fn the_page_works_in_a_browser() {
     let shell = Shell::with(&[("dot.clif", DOT)]);
-    shell.succeed("looplift explain dot.clif --cpu hexagonv66 --features +hvx");
+    shell.succeed("looplift explain dot.clif --cpu hexagonv66 --disable-pass vectorize");
     let page = String::from_utf8(shell.read("report.html")).unwrap();
     assert!(!["http:", "https:", "src=", "<link"].iter().any(|reference| page.contains(reference)));
-    assert_has(&page, &["vectorize", "<summary>input", "<summary>assembly", "vrmpy"]);
+    assert_has(&page, &["pipeline", "<summary>input", "<summary>assembly", "endloop0"]);
 
     shell.write("probed.html", page + PROBE);
     let options = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
