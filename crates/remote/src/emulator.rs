@@ -51,8 +51,14 @@ impl Emulator {
 
     /// Starts QEMU with the machine that suits `target`.
     pub fn start(target: &Target) -> Result<Emulator, Error> {
+        Emulator::start_with(target, &[])
+    }
+
+    /// As [`start`](Self::start), giving QEMU more options, such as those that load a plugin.
+    pub fn start_with(target: &Target, qemu_options: &[String]) -> Result<Emulator, Error> {
         let board = Board::of(target);
-        let qemu = Qemu::start(board, firmware::build(target, &board)?, DEFAULT_TIMEOUT)?;
+        let launch = Launch { board, firmware: firmware::build(target, &board)?, options: qemu_options.into() };
+        let qemu = Qemu::start(launch)?;
         let mut emulator = Remote::new(target.clone(), qemu, board.code(), board.data());
         emulator.wait_for_monitor()?;
         Ok(emulator)
@@ -60,8 +66,8 @@ impl Emulator {
 
     /// Starts QEMU afresh. What was allocated stays so, but its contents are lost.
     pub fn restart(&mut self) -> Result<(), Error> {
-        let Qemu { board, timeout, ref firmware, .. } = self.stream;
-        self.reconnect(Qemu::start(board, firmware.clone(), DEFAULT_TIMEOUT)?);
+        let timeout = self.stream.timeout;
+        self.reconnect(Qemu::start(self.stream.launch.clone())?);
         self.wait_for_monitor()?;
         self.set_timeout(timeout)
     }
@@ -73,7 +79,7 @@ impl Emulator {
 
     /// One of the pieces of memory that have a guard on both sides, for tests of what code touches.
     pub fn slot(&self, index: u32) -> Option<Range<u32>> {
-        (index < SLOT_COUNT).then(|| self.stream.board.slot(index))
+        (index < SLOT_COUNT).then(|| self.stream.launch.board.slot(index))
     }
 
     /// Copies `bytes` to one end of a [`slot`](Self::slot), and gives their address.
@@ -86,15 +92,22 @@ impl Emulator {
     }
 
     fn wait_for_monitor(&mut self) -> Result<(), Error> {
-        let answer = self.read_word(self.stream.board.data().start);
+        let answer = self.read_word(self.stream.launch.board.data().start);
         answer.map(drop).map_err(|error| Error::Execution(format!("the monitor did not start: {error}")))
     }
 }
 
-/// A QEMU process, as the stream to the monitor that it runs.
-pub struct Qemu {
+/// All that it takes to start QEMU.
+#[derive(Clone)]
+struct Launch {
     board: Board,
     firmware: Vec<u8>,
+    options: Vec<String>,
+}
+
+/// A QEMU process, as the stream to the monitor that it runs.
+pub struct Qemu {
+    launch: Launch,
     child: Child,
     /// Ends QEMU if this process dies first, which a guest in an endless loop would not notice.
     watchdog: Option<Child>,
@@ -105,13 +118,15 @@ pub struct Qemu {
 }
 
 impl Qemu {
-    fn start(board: Board, firmware: Vec<u8>, timeout: Duration) -> Result<Qemu, Error> {
+    fn start(launch: Launch) -> Result<Qemu, Error> {
+        let board = launch.board;
         let (program, package) = match board.system {
             System::HexagonLinux => ("qemu-hexagon", "qemu-user"),
             System::ArmLinux => ("qemu-arm", "qemu-user"),
             System::Armv7M | System::Armv8M => ("qemu-system-arm", "qemu-system-arm"),
         };
         let mut command = Command::new(program);
+        command.args(&launch.options);
         match board.system {
             System::HexagonLinux => &mut command,
             System::ArmLinux => command.args(["-cpu", board.model]),
@@ -120,7 +135,7 @@ impl Qemu {
                 command.args(["-M", board.model]).args(unused).args(["-semihosting", "-kernel"])
             }
         };
-        Qemu::spawn(command, board, firmware, timeout).map_err(|error| match error.kind() {
+        Qemu::spawn(command, launch).map_err(|error| match error.kind() {
             ErrorKind::NotFound => {
                 Error::Execution(format!("`{program}` is not installed; Debian has it in {package}"))
             }
@@ -128,19 +143,19 @@ impl Qemu {
         })
     }
 
-    fn spawn(mut command: Command, board: Board, firmware: Vec<u8>, timeout: Duration) -> io::Result<Qemu> {
+    fn spawn(mut command: Command, launch: Launch) -> io::Result<Qemu> {
         let folder = tempfile::Builder::new().prefix("looplift-").tempdir().map_err(io::Error::other)?;
         let path = folder.path().join(FIRMWARE);
-        fs::write(&path, &firmware)?;
+        fs::write(&path, &launch.firmware)?;
         fs::set_permissions(&path, fs::Permissions::from_mode(0o700))?;
         let (socket, theirs) = UnixStream::pair()?;
         command.arg(path).current_dir(&folder).stderr(File::create(folder.path().join(LOG))?);
         let child = command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).spawn()?;
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", &format!("read never; kill -KILL {}", child.id())]);
-        let mut qemu = Qemu { board, firmware, child, watchdog: None, socket, timeout, folder };
+        let mut qemu = Qemu { launch, child, watchdog: None, socket, timeout: DEFAULT_TIMEOUT, folder };
         qemu.watchdog = Some(watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
-        qemu.set_timeout(timeout)?;
+        qemu.set_timeout(DEFAULT_TIMEOUT)?;
         Ok(qemu)
     }
 
