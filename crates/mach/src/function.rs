@@ -61,6 +61,11 @@ pub struct MBlock {
 }
 
 impl MBlock {
+    /// A rough measure of how often the block runs.
+    pub(crate) fn weight(&self) -> u32 {
+        (if self.cold { 1 } else { 64 }) << (3 * self.depth.min(5))
+    }
+
     /// Visits each virtual register that an instruction or an edge reads.
     pub fn for_each_use(&self, mut visit: impl FnMut(Reg)) {
         for inst in &self.insts {

@@ -1,8 +1,8 @@
 //! The stages from machine SSA to bytes.
 
-use crate::allocate::{self, Allocator};
+use crate::allocate::Allocator;
 use crate::schedule::Scheduler;
-use crate::{Assembler, Code, Error, Isa, Liveness, MFunction, MemoryRef, OptLevel, Traits, layout, pseudo};
+use crate::{Assembler, Code, Error, Isa, MFunction, MemoryRef, OptLevel, Traits, layout, pseudo};
 
 /// Schedules, allocates, lays out and encodes functions. Keep one to reuse its buffers.
 #[derive(Default)]
@@ -25,13 +25,7 @@ impl Generator {
         observe: &mut dyn FnMut(&'static str, &MFunction),
     ) -> Result<Code, Error> {
         let optimizes = func.options.level != OptLevel::O0;
-        let cfg = allocate::prepare(&mut func, isa.registers());
-        let mut liveness = optimizes.then(|| Liveness::new(&func, &cfg));
-        if let Some(liveness) = &mut liveness {
-            self.scheduler.before_allocation(&mut func, isa, liveness);
-        }
-        observe("schedule", &func);
-        self.allocator.run(&mut func, isa, liveness.as_mut())?;
+        self.allocator.run(&mut func, isa, &mut self.scheduler, observe)?;
         observe("allocate", &func);
         describe_spills(&mut func, isa);
         isa.build_frame(&mut func)?;
@@ -53,7 +47,7 @@ fn describe_spills(func: &mut MFunction, isa: &dyn Isa) {
         return;
     }
     for &block in &func.layout {
-        for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.is(Traits::LOAD | Traits::STORE)) {
+        for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.is(Traits::LOAD | Traits::STORE) && inst.memory.is_none()) {
             let sizes = inst.uses().chain(inst.defs()).map(|reg| isa.registers().spill_bytes(reg.class));
             if let Some(reference) = MemoryRef::of_spill(inst, sizes.max().unwrap_or(0)) {
                 inst.memory = Some(func.memory.len() as u32);

@@ -212,6 +212,15 @@ impl MInst {
             || matches!(self.operands.last(), Some(Operand::Trap(..)))
     }
 
+    /// The one result of an instruction that depends on its operands alone.
+    pub(crate) fn movable_result(&self) -> Option<Reg> {
+        let touches_memory = self.memory.is_some() || self.is(Traits::LOAD) && !self.reads_constant();
+        let is_pure = !touches_memory && !self.has_side_effects(&[]) && self.state_read() | self.state_written() == 0;
+        let mut results = self.defs();
+        let result = results.next().filter(|reg| reg.fixed().is_none() && results.next().is_none())?;
+        (is_pure && *self.form != pseudo::UNDEFINED).then_some(result.whole())
+    }
+
     /// The registers that it reads.
     #[inline]
     pub fn uses(&self) -> impl Iterator<Item = Reg> {
@@ -323,6 +332,8 @@ pub mod pseudo {
     pub static ARGUMENTS: Form = Form::new("arguments", "", &[], &FREE).is(Traits::BARRIER);
     /// Stops instructions from moving across it.
     pub static BARRIER: Form = Form::new("barrier", "", &[], &FREE).is(Traits::BARRIER);
+    /// Within the spiller, where a value loses its register.
+    pub(crate) static EVICTION: Form = Form::new("eviction", "", &[], &FREE);
     /// Ends a block that has one edge, or none.
     pub static CONTINUE: Form = Form::new("continue", "", &[], &FREE).is(Traits::BRANCH);
 }

@@ -73,6 +73,18 @@ pub(crate) struct Peak {
     pub across_calls: Pressure,
 }
 
+impl Peak {
+    pub(crate) fn max(self, other: Peak) -> Peak {
+        Peak { anywhere: self.anywhere.max(other.anywhere), across_calls: self.across_calls.max(other.across_calls) }
+    }
+
+    /// How many registers of a class are beyond `limits`; negative if some are to spare.
+    pub(crate) fn excess(self, class: Class, limits: Peak) -> i32 {
+        let across_calls = (self.across_calls[class] > 0).then(|| self.across_calls[class] - limits.across_calls[class]);
+        (self.anywhere[class] - limits.anywhere[class]).max(across_calls.unwrap_or(i32::MIN))
+    }
+}
+
 impl Liveness {
     /// Walks back from each use to the definition, so the work is the total size of the sets.
     pub fn new(func: &MFunction, cfg: &Cfg) -> Liveness {
@@ -176,9 +188,7 @@ pub(crate) fn live_in(func: &MFunction, file: &RegisterFile) -> SecondaryMap<Blo
             let (reads, writes) = inst.effects(file);
             let for_caller = if inst.is(Traits::EXIT) { file.callee_saved - writes } else { RegSet::EMPTY };
             exposed |= (reads | for_caller) - killed;
-            if inst.guard.is_none() {
-                killed |= writes;
-            }
+            killed |= writes;
         }
         (block, exposed | reserved, killed)
     };

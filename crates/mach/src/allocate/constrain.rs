@@ -7,7 +7,7 @@ use looplift_ir::graph::{Cfg, Dominators, Loops};
 use crate::{MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits, pseudo};
 
 /// Also orders the blocks, since regalloc2 weighs a use by the loops that the order shows around it.
-pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> Cfg {
+pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option<Loops>) {
     split_critical_edges(func);
     let fixed_singles = fixed_singles(func);
     for position in 0..func.layout.len() {
@@ -32,11 +32,44 @@ pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> Cfg {
         func.blocks[block].insts = func.emitted.drain(..).collect();
     }
     let cfg = Cfg::new(func);
-    func.layout = match func.options.level {
-        OptLevel::O0 => cfg.order().to_vec(),
-        _ => Loops::new(&cfg, &Dominators::new(&cfg)).order().to_vec(),
-    };
-    cfg
+    let loops = (func.options.level != OptLevel::O0).then(|| Loops::new(&cfg, &Dominators::new(&cfg)));
+    func.layout = loops.as_ref().map_or(cfg.order(), Loops::order).to_vec();
+    if loops.is_some() {
+        merge_trivial_params(func, &cfg);
+    }
+    (cfg, loops)
+}
+
+/// Removes each parameter that only ever gets one register, as all of a block with one predecessor do.
+pub(super) fn merge_trivial_params(func: &mut MFunction, cfg: &Cfg) {
+    // Each round settles one more level of loops; what is left after these costs only time.
+    const ROUNDS: usize = 6;
+    let mut same: Vec<Option<Reg>> = alloc::vec![None; func.register_count()];
+    let resolve = |same: &[Option<Reg>], reg: Reg| core::iter::successors(Some(reg), |reg| same[reg.index()]).last().unwrap_or(reg);
+    let mut total = 0;
+    for _ in 0..ROUNDS {
+        let before = total;
+        for &block in cfg.order() {
+            for position in (0..func.blocks[block].params.len()).rev() {
+                let param = func.blocks[block].params[position];
+                let args = cfg.predecessors(block).iter().map(|from| func.blocks[from.block].edges[from.edge as usize].args[position]);
+                let mut others = args.map(|arg| resolve(&same, arg)).filter(|&arg| arg != param);
+                if let Some(only) = others.next().filter(|&only| others.all(|other| other == only)) {
+                    (same[param.index()], total) = (Some(only), total + 1);
+                    func.blocks[block].params.swap_remove(position);
+                    for from in cfg.predecessors(block) {
+                        func.blocks[from.block].edges[from.edge as usize].args.swap_remove(position);
+                    }
+                }
+            }
+        }
+        if total == before {
+            break;
+        }
+    }
+    if total > 0 {
+        func.rename_uses(|reg| resolve(&same, reg));
+    }
 }
 
 fn split_critical_edges(func: &mut MFunction) {

@@ -8,14 +8,17 @@
 mod constrain;
 mod partition;
 mod problem;
+mod spill;
 
 use alloc::format;
 use alloc::vec::Vec;
 
-pub(crate) use constrain::prepare;
+use partition::Partition;
 use problem::Problem;
 use regalloc2::{Algorithm, Allocation, Edit, InstPosition, RegallocOptions};
 
+use crate::liveness::Peak;
+use crate::schedule::Scheduler;
 use crate::{Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits, pseudo};
 
 /// The classes of one run, in regalloc2's order: single, wide, predicate.
@@ -39,20 +42,32 @@ pub(crate) struct Allocator {
 }
 
 impl Allocator {
-    /// Makes every register physical, and removes block parameters and the shared forms that copy.
-    /// `liveness` is `None` at `-O0`.
+    /// Schedules the function, makes every register physical, and removes block parameters and
+    /// the shared forms that copy.
     pub(crate) fn run(
         &mut self,
         func: &mut MFunction,
         isa: &dyn Isa,
-        liveness: Option<&mut Liveness>,
+        scheduler: &mut Scheduler,
+        observe: &mut dyn FnMut(&'static str, &MFunction),
     ) -> Result<(), Error> {
-        let demand = partition::Demand::measure(func, isa.registers(), liveness);
-        for side in [Side::VECTOR, Side::SCALAR] {
-            if !demand.uses(side) {
-                continue;
+        let file = isa.registers();
+        let (cfg, loops) = constrain::prepare(func, file);
+        let (partition, peak) = if let Some(loops) = &loops {
+            let mut liveness = Liveness::new(func, &cfg);
+            let peaks: Vec<Peak> = func.layout.iter().map(|&block| liveness.peak(func, block)).collect();
+            let partition = Partition::new(func, file, &peaks)?;
+            if spill::run(func, isa, (&cfg, loops), &mut liveness, &peaks, partition.limits()) {
+                liveness = Liveness::new(func, &cfg);
             }
-            let environment = demand.environment(side, func.options, isa.registers())?;
+            let scheduled = scheduler.before_allocation(func, isa, &mut liveness, partition.limits().anywhere);
+            (partition, Some(peaks.into_iter().fold(Peak { anywhere: scheduled, ..Peak::default() }, Peak::max)))
+        } else {
+            (Partition::new(func, file, &[])?, None)
+        };
+        observe("schedule", func);
+        for side in [Side::VECTOR, Side::SCALAR].into_iter().filter(|&side| partition.uses(side)) {
+            let environment = partition.environment(side, peak);
             self.problem.describe(func, side, isa.registers());
             let algorithm = if func.options.level == OptLevel::O0 { Algorithm::Fastalloc } else { Algorithm::Ion };
             let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.check, algorithm };
@@ -73,7 +88,7 @@ impl Allocator {
 /// Rewrites a side's operands, and inserts its moves and spills.
 fn apply(func: &mut MFunction, isa: &dyn Isa, side: Side, problem: &Problem, output: &regalloc2::Output) {
     let slot_bytes = isa.registers().spill_bytes(side.0[0]);
-    let first_slot = func.frame.spill_bytes.next_multiple_of(8);
+    let first_slot = func.frame.spill_bytes.next_multiple_of(slot_bytes.max(8));
     if output.num_spillslots > 0 {
         func.frame.spill_bytes = first_slot + output.num_spillslots as u32 * slot_bytes;
         func.frame.align = func.frame.align.max(slot_bytes);

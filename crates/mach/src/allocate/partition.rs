@@ -11,149 +11,142 @@ use regalloc2::{MachineEnv, PReg, PRegSet};
 use super::Side;
 use super::problem::REGALLOC_CLASSES;
 use crate::liveness::Peak;
-use crate::{Class, Error, Liveness, MFunction, Operand, Options, Pressure, RegSet, RegisterFile};
+use crate::{Class, Error, MFunction, Operand, Pressure, RegSet, RegisterFile};
 
-/// What a function asks of the register files.
-#[derive(Default)]
-pub(super) struct Demand {
+/// The registers of each class, for one function.
+pub(super) struct Partition<'a> {
+    file: &'a RegisterFile,
     /// The most operands of each class in one instruction, which no spilling can reduce.
     least: Pressure,
     /// The units that operands are fixed to, as singles and as wide registers.
     fixed: [RegSet; 2],
-    /// Each block's weight and pressure; empty if pressure was not measured.
-    blocks: Vec<(u32, Pressure)>,
-    peak: Peak,
+    /// For each class, a bit for the first unit of each of its registers.
+    registers: [u32; 6],
 }
 
-impl Demand {
-    pub(super) fn measure(func: &MFunction, file: &RegisterFile, mut liveness: Option<&mut Liveness>) -> Demand {
-        let mut demand = Demand::default();
-        for &block in &func.layout {
-            let data = &func.blocks[block];
-            for inst in &data.insts {
-                let mut operands = Pressure::default();
-                for reg in inst.operands.iter().filter_map(Operand::reg).filter(|reg| reg.is_virtual()) {
-                    if let Some(first) = reg.fixed() {
-                        let units = ((1 << file.width(reg.class)) - 1) << first;
-                        demand.fixed[usize::from(reg.class.is_wide())] |= RegSet::of(reg.class, units);
-                    }
-                    operands[reg.class] += 1;
+impl<'a> Partition<'a> {
+    /// `peaks` has an entry for each block of the layout, or none if pressure was not measured.
+    pub(super) fn new(func: &MFunction, file: &'a RegisterFile, peaks: &[Peak]) -> Result<Partition<'a>, Error> {
+        let mut partition = Partition { file, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
+        for inst in func.all_insts() {
+            let mut operands = Pressure::default();
+            for reg in inst.operands.iter().filter_map(Operand::reg).filter(|reg| reg.is_virtual()) {
+                if let Some(first) = reg.fixed() {
+                    let units = ((1 << file.width(reg.class)) - 1) << first;
+                    partition.fixed[usize::from(reg.class.is_wide())] |= RegSet::of(reg.class, units);
                 }
-                demand.least = demand.least.max(operands);
+                operands[reg.class] += 1;
             }
-            if let Some(liveness) = liveness.as_deref_mut() {
-                let Peak { anywhere, across_calls } = liveness.peak(func, block);
-                let weight = if data.cold { 1 + data.depth.min(4) } else { 8 << (2 * data.depth.min(6)) };
-                demand.blocks.push((weight, anywhere));
-                demand.peak.anywhere = demand.peak.anywhere.max(anywhere);
-                demand.peak.across_calls = demand.peak.across_calls.max(across_calls);
-            }
+            partition.least = partition.least.max(operands);
         }
-        demand
+        if partition.fixed[0].intersects(partition.fixed[1]) {
+            return Err(Error::Internal("a register is needed both alone and as part of a wider one".into()));
+        }
+        let pinned = RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
+        for Side([single, wide, predicate]) in [Side::VECTOR, Side::SCALAR] {
+            let mut units = (file.allocatable - pinned).units(single);
+            if partition.least[wide] > 0 {
+                let count = partition.wide_count(func, peaks, [single, wide], units.count_ones() as i32);
+                for group in partition.choose_groups(peaks, [single, wide], units, count) {
+                    partition.registers[wide as usize] |= group & group.wrapping_neg();
+                    units &= !group;
+                }
+            }
+            partition.registers[single as usize] = units;
+            partition.registers[predicate as usize] = file.allocatable.units(predicate);
+        }
+        Ok(partition)
     }
 
     pub(super) fn uses(&self, side: Side) -> bool {
         side.0.iter().any(|&class| self.least[class] > 0)
     }
 
-    pub(super) fn environment(&self, side: Side, options: Options, file: &RegisterFile) -> Result<MachineEnv, Error> {
-        let [single, wide, predicate] = side.0;
-        let pinned = RegSet::of(Class::Int, u32::from(options.pinned_register) << file.pinned);
-        let units = (file.allocatable - pinned).units(single);
-        let wide_units = self.wide_units(single, wide, units, file)?;
+    /// How many values of each class can be in registers at once.
+    pub(super) fn limits(&self) -> Peak {
+        let mut limits = Peak::default();
+        for class in Class::ALL {
+            let registers = self.registers[class as usize];
+            limits.anywhere[class] = registers.count_ones() as i32;
+            limits.across_calls[class] = (registers & self.file.callee_saved.units(class)).count_ones() as i32;
+        }
+        limits
+    }
+
+    /// With a `peak`, offers no more callee-saved registers than that needs.
+    pub(super) fn environment(&self, side: Side, peak: Option<Peak>) -> MachineEnv {
         let mut environment = MachineEnv {
             preferred_regs_by_class: [PRegSet::empty(); 3],
             non_preferred_regs_by_class: [PRegSet::empty(); 3],
             scratch_by_class: [None; 3],
             fixed_stack_slots: Vec::new(),
         };
-        let shares =
-            [(single, units & !wide_units), (wide, wide_units), (predicate, file.allocatable.units(predicate))];
-        for (index, (class, units)) in shares.into_iter().enumerate() {
-            let has = |set: RegSet, first: u32| set.units(class) >> first & 1 != 0;
-            let firsts = (0..32).step_by(file.width(class) as usize).filter(|first| units >> first & 1 != 0);
-            let mut saved_left =
-                self.callee_saved_wanted(class, firsts.clone().filter(|&first| !has(file.callee_saved, first)).count());
-            for first in firsts {
-                let is_fixed = has(self.fixed[0] | self.fixed[1], first);
-                if has(file.callee_saved, first) && !is_fixed {
+        let limits = self.limits();
+        for (index, class) in side.0.into_iter().enumerate() {
+            let has = |set: RegSet, first: usize| set.units(class) >> first & 1 != 0;
+            let mut saved_left = peak.map_or(i32::MAX, |peak| {
+                // Fixed and tied operands can need a register or two more than are live.
+                let slack = if class.is_wide() { 1 } else { 2 };
+                let caller_saved = limits.anywhere[class] - limits.across_calls[class];
+                let across_calls = peak.across_calls[class];
+                (peak.anywhere[class].max(self.least[class]) + slack - caller_saved).max(across_calls + across_calls.min(1))
+            });
+            for first in RegSet::of(Class::Int, self.registers[class as usize]).members() {
+                if has(self.file.callee_saved, first) && !has(self.fixed[0] | self.fixed[1], first) {
                     if saved_left <= 0 {
                         continue;
                     }
                     saved_left -= 1;
                 }
-                let sets = if has(file.preferred, first) {
-                    &mut environment.preferred_regs_by_class
-                } else {
-                    &mut environment.non_preferred_regs_by_class
+                let sets = match has(self.file.preferred, first) {
+                    true => &mut environment.preferred_regs_by_class,
+                    false => &mut environment.non_preferred_regs_by_class,
                 };
-                sets[index].add(PReg::new(first as usize, REGALLOC_CLASSES[index]));
+                sets[index].add(PReg::new(first, REGALLOC_CLASSES[index]));
             }
         }
-        Ok(environment)
-    }
-
-    fn callee_saved_wanted(&self, class: Class, caller_saved: usize) -> i32 {
-        if self.blocks.is_empty() {
-            return i32::MAX;
-        }
-        // Fixed and tied operands can need a register or two more than are live.
-        let slack = if class.is_wide() { 1 } else { 2 };
-        let at_peak = self.peak.anywhere[class].max(self.least[class]) + slack - caller_saved as i32;
-        let across_calls = self.peak.across_calls[class];
-        at_peak.max(across_calls + across_calls.min(1))
-    }
-
-    /// The units that go to the wide class.
-    fn wide_units(&self, single: Class, wide: Class, units: u32, file: &RegisterFile) -> Result<u32, Error> {
-        if self.least[wide] == 0 {
-            return Ok(0);
-        }
-        let width = file.width(wide);
-        let (fixed_singles, mut chosen) = (self.fixed[0].units(single), self.fixed[1].units(single));
-        if fixed_singles & chosen != 0 {
-            return Err(Error::Internal("a register is needed both alone and as part of a wider one".into()));
-        }
-        let groups = (0..32).step_by(width as usize).map(|first| ((1_u32 << width) - 1) << first);
-        let free: Vec<u32> = groups.filter(|group| group & units & !fixed_singles & !chosen == *group).collect();
-        let forced = (chosen.count_ones() / width) as i32;
-        let count = self.wide_count(single, wide, units.count_ones() as i32, width as i32).max(forced);
-
-        // The singles keep the first caller-saved registers, and the wide class takes the last.
-        let is_saved = |group: &u32| file.callee_saved.units(single) & group != 0;
-        let (saved, mut scratch): (Vec<u32>, Vec<u32>) = free.into_iter().partition(is_saved);
-        let needed = if self.blocks.is_empty() { count } else { self.peak.anywhere[wide] };
-        let across_calls = self.peak.across_calls[wide].min((count + 1) / 2);
-        let singles_want_scratch = self.least[single] > 0;
-        let mut saved = saved.into_iter();
-        for index in forced..count {
-            let prefers_saved = index < forced + across_calls || index >= needed && singles_want_scratch;
-            let group = if prefers_saved {
-                saved.next_back().or_else(|| scratch.pop())
-            } else {
-                scratch.pop().or_else(|| saved.next_back())
-            };
-            chosen |= group.unwrap_or(0);
-        }
-        Ok(chosen)
+        environment
     }
 
     /// How many wide registers to make of `units` units.
-    fn wide_count(&self, single: Class, wide: Class, units: i32, width: i32) -> i32 {
+    fn wide_count(&self, func: &MFunction, peaks: &[Peak], [single, wide]: [Class; 2], units: i32) -> i32 {
+        let width = self.file.width(wide) as i32;
         let spare = |class: Class| self.least[class] + self.least[class].min(1);
         let most = (units - spare(single)) / width;
         if self.least[single] == 0 {
             return most;
         }
-        let fewest = spare(wide).min(most);
         let spill_cost = |count: i32| {
-            // Running exactly full risks moves, so it costs a little too.
-            let shortfall = |need: i32, have: i32| if need == 0 { 0 } else { (4 * (need - have) + 1).max(0) };
-            let cost = |pressure: Pressure| {
-                shortfall(pressure[wide], count) + shortfall(pressure[single], units - count * width)
-            };
-            self.blocks.iter().map(|&(weight, pressure)| u64::from(weight) * cost(pressure) as u64).sum::<u64>()
+            // Running nearly full limits the scheduler and risks moves, so it costs a little too.
+            let shortfall = |need: i32, have: i32| if need == 0 { 0 } else { (16 * (need - have)).max(0) + (4 + need - have).clamp(0, 4) };
+            let cost = |peak: &Peak| shortfall(peak.anywhere[wide], count) + shortfall(peak.anywhere[single], units - count * width);
+            let weights = func.layout.iter().map(|&block| u64::from(func.blocks[block].weight()));
+            weights.zip(peaks).map(|(weight, peak)| weight * cost(peak) as u64).sum::<u64>()
         };
-        (fewest..=most).min_by_key(|&count| spill_cost(count)).unwrap_or(most)
+        (spare(wide).min(most)..=most).min_by_key(|&count| spill_cost(count)).unwrap_or(most)
+    }
+
+    /// The units of each of `count` wide registers.
+    fn choose_groups(&self, peaks: &[Peak], [single, wide]: [Class; 2], units: u32, count: i32) -> Vec<u32> {
+        let width = self.file.width(wide);
+        let groups = (0..32).step_by(width as usize).map(|first| ((1_u32 << width) - 1) << first);
+        let usable = groups.filter(|group| group & units & !self.fixed[0].units(single) == *group);
+        let (mut chosen, free): (Vec<u32>, Vec<u32>) = usable.partition(|group| group & self.fixed[1].units(single) != 0);
+
+        // The singles keep the first caller-saved registers, and the wide class takes the last.
+        let is_saved = |group: &u32| self.file.callee_saved.units(single) & group != 0;
+        let (mut saved, mut scratch): (Vec<u32>, Vec<u32>) = free.into_iter().partition(is_saved);
+        let peak = peaks.iter().copied().reduce(Peak::max);
+        let forced = chosen.len() as i32;
+        let across_calls = peak.map_or(0, |peak| peak.across_calls[wide].min((count + 1) / 2));
+        for index in forced..count {
+            let singles_want_it = peak.is_some_and(|peak| {
+                let scratch_units = units & !self.file.callee_saved.units(single) & !chosen.iter().fold(0, |all, group| all | group);
+                index >= peak.anywhere[wide] && (scratch_units.count_ones() as i32) < peak.anywhere[single] + 2 * width as i32
+            });
+            let prefers_saved = index < forced + across_calls || singles_want_it && self.least[single] > 0;
+            chosen.extend(if prefers_saved { saved.pop().or_else(|| scratch.pop()) } else { scratch.pop().or_else(|| saved.pop()) });
+        }
+        chosen
     }
 }

@@ -57,6 +57,13 @@ impl Problem {
         self.clear(func.register_count());
         self.honours_limits = func.options.level != OptLevel::O0;
         self.wide_units = file.width(side.0[1]) as usize;
+        // regalloc2 joins arguments to parameters in the order of their numbers, so the busiest come first.
+        let mut jumps: Vec<_> = func.layout.iter().map(|&block| &func.blocks[block]).filter(|data| data.depth > 0 && data.edges.len() == 1).collect();
+        jumps.reverse();
+        jumps.sort_by_key(|data| core::cmp::Reverse(data.weight()));
+        for &reg in jumps.iter().flat_map(|data| &data.edges[0].args).filter(|&&reg| side.holds(reg)) {
+            self.vreg(reg);
+        }
         let mut positions = SecondaryMap::<_, u32>::with_capacity(func.blocks.len());
         let mut entries = alloc::vec![0; func.layout.len() + 1];
         func.layout.iter().zip(0..).for_each(|(&block, position)| positions[block] = position);

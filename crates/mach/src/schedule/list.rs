@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::{Dependence, Dependences, Reservations};
 use crate::liveness::Peak;
-use crate::{Isa, Liveness, MFunction, MInst, MemoryRef, Pressure, Reg, RegisterFile, Traits};
+use crate::{Isa, Liveness, MFunction, MInst, MemoryRef, Pressure, Reg, Traits};
 
 /// The most instructions in a region, which keeps the work linear.
 const MAX_REGION: usize = 192;
@@ -33,7 +33,7 @@ struct Node {
 
 /// Follows register pressure through a region as its instructions issue.
 struct PressureGauge<'a> {
-    file: &'a RegisterFile,
+    limits: Pressure,
     live: Pressure,
     peak: Pressure,
     /// For each virtual register, the reads that have not issued, plus one if it outlives the region.
@@ -51,12 +51,16 @@ impl PressureGauge<'_> {
         live
     }
 
-    /// Whether issuing `inst` takes a register from a file that has few left.
+    /// Whether issuing `inst` takes a register from a class that has few left.
     fn strains(&self, inst: &MInst) -> bool {
         let after = self.after(inst);
         inst.defs().any(|Reg { class, .. }| {
-            let reserve = if self.file.count(class.single()) > 4 { self.file.width(class) as i32 + 1 } else { 0 };
-            after.room(class, self.file) < reserve && after.room(class, self.file) < self.live.room(class, self.file)
+            let reserve = match self.limits[class] {
+                ..=4 => 0,
+                5..=8 => 1,
+                _ => 2,
+            };
+            after[class] > self.limits[class] - reserve && after[class] > self.live[class]
         })
     }
 
@@ -106,8 +110,10 @@ fn last_region(insts: &[MInst], end: usize) -> Range<usize> {
 }
 
 impl Scheduler {
-    /// Orders each block's instructions while their registers are virtual.
-    pub(crate) fn before_allocation(&mut self, func: &mut MFunction, isa: &dyn Isa, liveness: &mut Liveness) {
+    /// Orders each block's instructions while their registers are virtual, needing no more of
+    /// them than `limits` or than before. Gives the highest pressure that a new order has.
+    pub(crate) fn before_allocation(&mut self, func: &mut MFunction, isa: &dyn Isa, liveness: &mut Liveness, limits: Pressure) -> Pressure {
+        let mut peak = Pressure::default();
         let mut reads_left = alloc::vec![0; func.register_count()];
         for position in 0..func.layout.len() {
             let block = func.layout[position];
@@ -132,9 +138,7 @@ impl Scheduler {
                     .for_each(|reg| reads_left[reg.index()] += 1);
                 let mut as_written = Peak::default();
                 region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut live, &mut as_written));
-                // With one instruction a cycle, a spill costs more than the stall that reordering saves.
-                let spills = as_written.anywhere.room(crate::Class::Int, isa.registers()) < 0;
-                if region.len() < 3 || spills && !isa.machine().packets && region.iter().all(|inst| inst.defs().all(|reg| reg.class == crate::Class::Int)) {
+                if region.len() < 3 {
                     continue;
                 }
                 self.dependences.find(region, &func.memory, isa);
@@ -144,14 +148,16 @@ impl Scheduler {
                         self.dependences.follow_reads_of(param, definer);
                     }
                 }
-                let file = isa.registers();
-                let mut gauge = PressureGauge { file, live, peak: live, reads_left: &mut reads_left };
+                let mut gauge = PressureGauge { limits, live, peak: live, reads_left: &mut reads_left };
                 self.schedule(region, isa, Policy::CriticalPath, Some(&mut gauge));
-                if gauge.peak.excess(file) <= as_written.anywhere.excess(file) {
+                let allowed = limits.max(as_written.anywhere);
+                if gauge.peak.max(allowed) == allowed {
+                    peak = peak.max(gauge.peak);
                     self.reorder(region);
                 }
             }
         }
+        peak
     }
 
     /// Orders each block's instructions for the last time, and marks the packets.

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::{Cfg, Dominators, Loop, Loops};
 
-use crate::{Liveness, MFunction, MInst, Operand, Pressure, Reg, RegisterFile, Traits, pseudo};
+use crate::{Liveness, MFunction, MInst, Operand, Pressure, Reg, RegisterFile, Traits};
 
 pub(super) fn run(func: &mut MFunction, file: &RegisterFile) {
     let (cfg, loops) = with_preheaders(func);
@@ -37,7 +37,7 @@ pub(super) fn run(func: &mut MFunction, file: &RegisterFile) {
                         *reg = merged[reg.index()].map_or(*reg, |same| reg.renamed(same));
                     }
                     let is_invariant = |reg: Reg| !reg.is_virtual() || !loops.contains(id, home[reg.index()]);
-                    let Some(result) = movable_result(inst).filter(|reg| is_wanted[reg.index()]) else { return true };
+                    let Some(result) = inst.movable_result().filter(|reg| is_wanted[reg.index()]) else { return true };
                     if !inst.uses().all(is_invariant) {
                         return true;
                     }
@@ -104,15 +104,6 @@ fn note_wanted(inst: &MInst, is_wanted: &mut [bool]) {
             is_wanted[reg.index()] = true;
         }
     }
-}
-
-/// The one result of an instruction that depends on its operands alone.
-fn movable_result(inst: &MInst) -> Option<Reg> {
-    let touches_memory = inst.memory.is_some() || inst.is(Traits::LOAD) && !inst.reads_constant();
-    let is_pure = !touches_memory && !inst.has_side_effects(&[]) && inst.state_read() | inst.state_written() == 0;
-    let mut results = inst.defs();
-    let result = results.next().filter(|reg| reg.fixed().is_none() && results.next().is_none())?;
-    (is_pure && *inst.form != pseudo::UNDEFINED).then_some(result.whole())
 }
 
 fn computes_the_same(a: &MInst, b: &MInst) -> bool {

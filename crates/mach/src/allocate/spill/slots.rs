@@ -1,0 +1,123 @@
+//! How spilled values get to memory and back.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use crate::{Area, Isa, MFunction, MInst, MemoryRef, Operand, Reg, Traits, pseudo};
+
+#[derive(Clone, Default)]
+struct Value {
+    offset: Option<i32>,
+    /// The instruction that makes it, if that can simply be run again.
+    recipe: Option<MInst>,
+    /// Whether it is a block's parameter that the edges store, so that its slot is always current.
+    lives_in_slot: bool,
+    is_reloaded: bool,
+    /// How often it is defined, less how often it loses its register.
+    store_balance: i64,
+}
+
+pub(super) struct Slots<'a> {
+    isa: &'a dyn Isa,
+    values: Vec<Value>,
+}
+
+impl<'a> Slots<'a> {
+    pub(super) fn new(func: &MFunction, isa: &'a dyn Isa) -> Slots<'a> {
+        let is_argument = |inst: &MInst| inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(Area::Incoming, _)));
+        let keeps_arguments = !func.all_insts().any(|inst| inst.is(Traits::STORE) && is_argument(inst));
+        let mut values = vec![Value::default(); func.register_count()];
+        for &block in &func.layout {
+            let data = &func.blocks[block];
+            data.for_each_def(|reg| values[reg.index()].store_balance = data.weight().into());
+            for inst in data.insts.iter().filter(|inst| inst.uses().all(|reg| !reg.is_virtual())) {
+                let reloads_argument = keeps_arguments && inst.is(Traits::LOAD) && inst.memory.is_none() && is_argument(inst);
+                let result = if reloads_argument || *inst.form == pseudo::UNDEFINED { inst.defs().next() } else { inst.movable_result() };
+                result.inspect(|reg| values[reg.index()].recipe = Some(inst.clone()));
+            }
+        }
+        Slots { isa, values }
+    }
+
+    /// Whether a value can be had again without memory.
+    pub(super) fn has_recipe(&self, value: Reg) -> bool {
+        self.values[value.index()].recipe.is_some()
+    }
+
+    pub(super) fn keep_in_slot(&mut self, param: Reg) {
+        self.values[param.index()].lives_in_slot = true;
+    }
+
+    fn access(&mut self, func: &mut MFunction, value: Reg, emit: impl FnOnce(i32, &mut Vec<MInst>)) {
+        let bytes = self.isa.registers().spill_bytes(value.class);
+        let offset = *self.values[value.index()].offset.get_or_insert_with(|| {
+            let align = if self.isa.registers().spill_bytes(value.class.single()) > 8 { bytes } else { bytes.min(8) };
+            func.frame.align = func.frame.align.max(align);
+            func.frame.spill_bytes = func.frame.spill_bytes.next_multiple_of(align) + bytes;
+            (func.frame.spill_bytes - bytes) as i32
+        });
+        emit(offset, &mut func.emitted);
+        if let Some(inst) = func.emitted.last_mut() {
+            inst.memory = Some(func.memory.len() as u32);
+            func.memory.extend(MemoryRef::of_spill(inst, bytes));
+        }
+    }
+
+    /// Emits a store of `from` to the slot of `value`.
+    pub(super) fn store(&mut self, func: &mut MFunction, value: Reg, from: Reg) {
+        let isa = self.isa;
+        self.access(func, value, |offset, out| isa.store_frame(from, Area::Spills, offset, out));
+    }
+
+    /// Emits what puts `value` in a new register.
+    pub(super) fn reload(&mut self, func: &mut MFunction, value: Reg) -> Reg {
+        let (isa, to) = (self.isa, func.new_reg(value.class));
+        if let Some(recipe) = &self.values[value.index()].recipe {
+            func.push(recipe.clone()).operands.iter_mut().filter_map(Operand::defined_mut).for_each(|reg| *reg = to);
+        } else {
+            self.values[value.index()].is_reloaded = true;
+            self.access(func, value, |offset, out| isa.load_frame(to, Area::Spills, offset, out));
+        }
+        to
+    }
+
+    /// Marks the place where `value`, now in `name`, loses its register.
+    pub(super) fn evict(&mut self, func: &mut MFunction, value: Reg, name: Reg, weight: u32) {
+        let entry = &mut self.values[value.index()];
+        if entry.recipe.is_none() && !entry.lives_in_slot {
+            entry.store_balance -= i64::from(weight);
+            func.emit(&pseudo::EVICTION, (name, value));
+        }
+    }
+
+    /// Stores each value that is reloaded: once where it is defined, or at every eviction if those are rarer.
+    pub(super) fn place_stores(&mut self, func: &mut MFunction) {
+        for position in 0..func.layout.len() {
+            let block = func.layout[position];
+            let params = func.blocks[block].params.clone();
+            self.store_at_definition(func, &params);
+            let insts = core::mem::take(&mut func.blocks[block].insts);
+            for inst in insts {
+                if let ([Operand::Use(name), Operand::Use(value)], true) = (&inst.operands[..], *inst.form == pseudo::EVICTION) {
+                    let entry = &self.values[value.index()];
+                    if entry.is_reloaded && entry.store_balance > 0 {
+                        self.store(func, *value, *name);
+                    }
+                } else {
+                    let results: smallvec::SmallVec<[Reg; 4]> = inst.defs().filter(|reg| reg.is_virtual()).collect();
+                    func.push(inst);
+                    self.store_at_definition(func, &results);
+                }
+            }
+            func.blocks[block].insts = func.emitted.drain(..).collect();
+        }
+    }
+
+    fn store_at_definition(&mut self, func: &mut MFunction, defined: &[Reg]) {
+        for reg in defined.iter().map(|reg| reg.whole()) {
+            if self.values.get(reg.index()).is_some_and(|entry| entry.is_reloaded && entry.store_balance <= 0) {
+                self.store(func, reg, reg);
+            }
+        }
+    }
+}
