@@ -5,6 +5,7 @@
 //! to the wide class, as [`partition`] decides. The vector run comes first, since its spills need
 //! no general register that is allocated.
 
+mod coalesce;
 mod constrain;
 mod partition;
 mod problem;
@@ -39,6 +40,7 @@ impl Side {
 pub(crate) struct Allocator {
     context: regalloc2::Ctx,
     problem: Problem,
+    coalescer: coalesce::Coalescer,
 }
 
 impl Allocator {
@@ -71,8 +73,12 @@ impl Allocator {
             self.problem.describe(func, side, isa.registers());
             let algorithm = if func.options.level == OptLevel::O0 { Algorithm::Fastalloc } else { Algorithm::Ion };
             let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.check, algorithm };
-            let output = regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)
+            regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)
                 .map_err(|error| Error::Internal(format!("register allocation failed: {error}")))?;
+            let output = &mut self.context.output;
+            if peak.is_some() {
+                self.coalescer.run(&self.problem, &environment, output);
+            }
             if func.options.check {
                 let mut checker = regalloc2::checker::Checker::new(&self.problem, &environment);
                 checker.prepare(output);

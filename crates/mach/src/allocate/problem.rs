@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use regalloc2::{Block, Inst, InstRange, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, RegClass, VReg};
 
 use super::Side;
-use crate::{Class, Field, MFunction, MInst, Operand, OptLevel, Reg, RegisterFile, Role, Traits};
+use crate::{Class, Field, MFunction, MInst, Operand, OptLevel, Reg, RegisterFile, Role, Traits, pseudo};
 
 pub(super) const REGALLOC_CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
 
@@ -17,6 +17,7 @@ pub(super) struct BlockRanges {
     successors: Range<u32>,
     predecessors: Range<u32>,
     cold: bool,
+    pub weight: u32,
 }
 
 struct InstEntry {
@@ -32,6 +33,8 @@ pub(super) struct Problem {
     pub blocks: Vec<BlockRanges>,
     /// Where each instruction is in its block.
     pub places: Vec<u32>,
+    /// The instructions that only copy one whole register to another of its class.
+    pub copies: Vec<Inst>,
     insts: Vec<InstEntry>,
     operands: Vec<regalloc2::Operand>,
     clobbers: Vec<PRegSet>,
@@ -84,7 +87,7 @@ impl Problem {
             }
             let insts = InstRange::new(first_inst, Inst::new(self.insts.len()));
             let successors = first_successor..self.successors.len() as u32;
-            self.blocks.push(BlockRanges { insts, params, successors, predecessors: 0..0, cold: data.cold });
+            self.blocks.push(BlockRanges { insts, params, successors, predecessors: 0..0, cold: data.cold, weight: data.weight() });
         }
         let mut next = 0;
         for (block, count) in self.blocks.iter_mut().zip(entries) {
@@ -104,6 +107,7 @@ impl Problem {
     fn clear(&mut self, register_count: usize) {
         self.blocks.clear();
         self.places.clear();
+        self.copies.clear();
         self.insts.clear();
         self.operands.clear();
         self.clobbers.clear();
@@ -168,6 +172,14 @@ impl Problem {
                 }
                 _ => {}
             }
+        }
+        if let [Operand::Def(to), Operand::Use(from)] = inst.operands[..]
+            && (inst.is(Traits::MOVE) || *inst.form == pseudo::COPY)
+            && side.holds(to)
+            && side.holds(from)
+            && (from.class, from.part_index()) == (to.class, None)
+        {
+            self.copies.push(Inst::new(self.insts.len()));
         }
         let mut clobbers = 0;
         if inst.is(Traits::CALL) && !inst.is(Traits::EXIT) {

@@ -113,12 +113,18 @@ impl Spiller<'_> {
     }
 
     fn walk(&mut self, block: Block) {
+        if self.cfg.predecessors(block).len() > 1 {
+            self.enter_join(block);
+        }
         // For each instruction, last first: the registers that are dead after it.
         let mut dead_after = Vec::with_capacity(self.func.blocks[block].insts.len());
         let mut live = self.liveness.start_walk(self.func, block);
         for inst in self.func.blocks[block].insts.iter().rev() {
             let regs = inst.uses().chain(inst.defs()).map(Reg::whole);
             dead_after.push(regs.filter(|&reg| self.is_limited(reg) && !self.liveness.is_live(reg)).collect::<SmallVec<[Reg; 3]>>());
+            for result in inst.defs().filter(|reg| reg.is_virtual() && !inst.is(Traits::BRANCH)) {
+ self.slots.offer_slot(result.whole(), |param| self.liveness.is_live(param));
+ }
             self.liveness.step_back(inst, &mut live, &mut Peak::default());
         }
         match self.cfg.predecessors(block) {
@@ -127,7 +133,7 @@ impl Spiller<'_> {
                 self.resident = self.at_end[only.block].clone().unwrap_or_default();
                 self.resident.retain(|resident| self.liveness.is_live(resident.value));
             }
-            _ => self.enter_join(block),
+            _ => {}
         }
         let insts = core::mem::take(&mut self.func.blocks[block].insts);
         let count = insts.len();
@@ -235,7 +241,12 @@ impl Spiller<'_> {
 
         let is_kept = |value: Reg| !self.is_limited(value) || candidates.iter().any(|&(_, kept)| kept == value);
         let mut join = Join { params: params.iter().map(|&param| (param, is_kept(param))).collect(), values: Vec::new() };
-        join.params.iter().filter(|(_, stays)| !stays).for_each(|&(param, _)| self.slots.keep_in_slot(param));
+        for (position, &(param, _)) in join.params.iter().enumerate().filter(|(_, (_, stays))| !stays) {
+            self.slots.keep_in_slot(param);
+            if let Some([latch]) = heads.map(|id| &self.loops[id].latches[..]) {
+                self.slots.note_passed(self.func.blocks[latch.block].edges[0].args[position], param);
+            }
+        }
         self.func.blocks[block].params = join.params.iter().filter(|(_, stays)| *stays).map(|&(param, _)| param).collect();
         self.resident.clear();
         for (_, value) in candidates {
@@ -268,9 +279,11 @@ impl Spiller<'_> {
             Some(name) => name,
             None => resident.push_mut(Resident { value, name: slots.reload(func, value) }).name,
         };
-        let is_in_slot = |value: Reg| join.params.contains(&(value, false));
+        let owners: Vec<Reg> = args.iter().map(|&arg| self.slots.owner(arg)).collect();
+ let is_in_slot = |value: Reg| join.params.contains(&(value, false));
         // A parameter's slot is about to be overwritten, so whatever is passed on from it is read first.
-        let changing = || join.params.iter().zip(&args).filter(|&(&(param, stays), &arg)| stays || param != arg);
+        let moved = join.params.iter().zip(&args).zip(&owners).filter(|&((&(param, stays), _), &owner)| stays || param != owner);
+        let changing = || moved.clone().map(|(pair, _)| pair);
         changing().filter(|&(_, &arg)| is_in_slot(arg)).for_each(|(_, &arg)| _ = fetch(self.func, &mut self.slots, arg));
         for (&(param, _), &arg) in changing().filter(|((_, stays), _)| !stays) {
             let name = fetch(self.func, &mut self.slots, arg);

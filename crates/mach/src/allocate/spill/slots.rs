@@ -12,6 +12,10 @@ struct Value {
     recipe: Option<MInst>,
     /// Whether it is a block's parameter that the edges store, so that its slot is always current.
     lives_in_slot: bool,
+    /// The parameter that it is passed to, if that lives in a slot.
+    passed_to: Option<Reg>,
+    /// Whether it is stored to that parameter's slot as soon as it is made.
+    shares_slot: bool,
     is_reloaded: bool,
     /// How often it is defined, less how often it loses its register.
     store_balance: i64,
@@ -48,9 +52,28 @@ impl<'a> Slots<'a> {
         self.values[param.index()].lives_in_slot = true;
     }
 
+    /// Notes that `value` goes back to `param`, which lives in a slot.
+    pub(super) fn note_passed(&mut self, value: Reg, param: Reg) {
+        self.values[value.index()].passed_to.get_or_insert(param);
+    }
+
+    /// Gives `value` the slot of the parameter that it is passed to, if that is dead where it is made.
+    pub(super) fn offer_slot(&mut self, value: Reg, is_live: impl Fn(Reg) -> bool) {
+        let entry = &mut self.values[value.index()];
+        if entry.passed_to.is_some_and(|param| !is_live(param)) && entry.recipe.is_none() {
+            (entry.shares_slot, entry.is_reloaded, entry.store_balance) = (true, true, 0);
+        }
+    }
+
+    /// Whose slot a value uses.
+    pub(super) fn owner(&self, value: Reg) -> Reg {
+        self.values[value.index()].passed_to.filter(|_| self.values[value.index()].shares_slot).unwrap_or(value)
+    }
+
     fn access(&mut self, func: &mut MFunction, value: Reg, emit: impl FnOnce(i32, &mut Vec<MInst>)) {
         let bytes = self.isa.registers().spill_bytes(value.class);
-        let offset = *self.values[value.index()].offset.get_or_insert_with(|| {
+        let owner = self.owner(value);
+ let offset = *self.values[owner.index()].offset.get_or_insert_with(|| {
             let align = if self.isa.registers().spill_bytes(value.class.single()) > 8 { bytes } else { bytes.min(8) };
             func.frame.align = func.frame.align.max(align);
             func.frame.spill_bytes = func.frame.spill_bytes.next_multiple_of(align) + bytes;
