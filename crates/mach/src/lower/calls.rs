@@ -2,10 +2,13 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{Inst, Payload, Signature, Type, Value};
+use looplift_ir::types::I32;
+use looplift_ir::{
+    AbiParam, ArgumentExtension, Cursor, Inst, InstBuilder, OpcodeBuilder, Payload, Signature, Type, Value,
+};
 use smallvec::SmallVec;
 
-use super::{Lowering, ValueRegs};
+use super::{Lowering, ValueRegs, lower_snippet};
 use crate::{Area, CallLayout, Class, Error, Isa, MInst, Operand, Place, Reg, pseudo};
 
 pub(super) fn layout_of(isa: &dyn Isa, signature: &Signature) -> Result<CallLayout, Error> {
@@ -28,7 +31,7 @@ impl Lowering<'_> {
 
     pub(super) fn lower_return(&mut self, values: &[Value]) {
         let places = self.own_layout.returns.clone();
-        let operands = self.send(values, &places, Area::Outgoing);
+        let operands = self.send(values, &self.ir.signature.returns, &places, Area::Outgoing);
         let ret = self.isa.ret();
         self.push(ret).operands.extend(operands);
     }
@@ -48,7 +51,8 @@ impl Lowering<'_> {
         } else {
             self.frame.outgoing_bytes = self.frame.outgoing_bytes.max(layout.stack_bytes);
         }
-        let operands = self.send(args, &layout.params, if is_tail { Area::Incoming } else { Area::Outgoing });
+        let operands =
+            self.send(args, &signature.params, &layout.params, if is_tail { Area::Incoming } else { Area::Outgoing });
         self.isa.call(&mut self.func, callee, is_tail);
         self.last_emitted().operands.extend(operands);
         if !is_tail {
@@ -65,10 +69,16 @@ impl Lowering<'_> {
     }
 
     /// Stores the values that go on the stack, and gives the operands for those in registers.
-    fn send(&mut self, values: &[Value], places: &[SmallVec<[Place; 2]>], area: Area) -> Vec<Operand> {
+    fn send(
+        &mut self,
+        values: &[Value],
+        params: &[AbiParam],
+        places: &[SmallVec<[Place; 2]>],
+        area: Area,
+    ) -> Vec<Operand> {
         let mut operands = Vec::new();
-        for (&value, places) in values.iter().zip(places) {
-            let regs = self.regs(value);
+        for ((&value, param), places) in values.iter().zip(params).zip(places) {
+            let regs = self.extended(value, param);
             for (index, &place) in places.iter().enumerate() {
                 let piece = if regs.len() == places.len() { regs[index] } else { regs[0].part(index as u8) };
                 let class = class_of(place);
@@ -81,6 +91,22 @@ impl Lowering<'_> {
             }
         }
         operands
+    }
+
+    /// The registers of a value, with the upper bits that its parameter promises.
+    fn extended(&mut self, value: Value, param: &AbiParam) -> ValueRegs {
+        let (mut regs, ty) = (self.regs(value), param.value_type);
+        if param.extension != ArgumentExtension::None && ty.is_int() && ty.bits() < 32 && !self.is_boolean(value) {
+            let extend = |b: &mut Cursor, word: Value| {
+                let narrow = b.ireduce(ty, word);
+                b.resize(I32, narrow, param.extension == ArgumentExtension::Sext)
+            };
+            match lower_snippet(&mut self.func, self.isa, regs[0], &extend) {
+                Ok(reg) => regs[0] = reg,
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        regs
     }
 
     /// Makes the last instruction define the values that are in registers, and loads the others.
