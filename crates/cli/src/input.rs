@@ -10,6 +10,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, ValueEnum};
 use looplift::{Error, Target, ir};
 
+use crate::wasm;
+
 const MAX_INPUT_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -18,11 +20,15 @@ pub enum Format {
     Clif,
     /// LLVM IR as text
     Ll,
+    /// A WebAssembly module
+    Wasm,
+    /// A WebAssembly module as text
+    Wat,
 }
 
 #[derive(Args)]
 pub struct InputArguments {
-    /// A .clif or .ll file, or - for standard input
+    /// A .clif, .ll, .wasm or .wat file, or - for standard input
     pub file: PathBuf,
     /// The format of the file [default: by its extension, or else its contents]
     #[arg(long, value_enum)]
@@ -50,6 +56,8 @@ impl std::error::Error for Diagnostic {}
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// What a binary format has in place of text.
+    binary: Vec<u8>,
     format: Format,
 }
 
@@ -60,6 +68,10 @@ impl Source {
         let bytes = read_bytes(path, is_stdin).with_context(|| format!("cannot read {name}"))?;
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         refuse_other_formats(&name, &extension, &bytes)?;
+        let format = format.or_else(|| Format::from_str(&extension, false).ok());
+        if format == Some(Format::Wasm) || bytes.starts_with(b"\0asm") {
+            return Ok(Source { name, text: String::new(), binary: bytes, format: Format::Wasm });
+        }
 
         let mut text = String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -69,8 +81,13 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        let format = format.or_else(|| Format::from_str(&extension, false).ok()).unwrap_or_else(|| guess_format(&text));
-        Ok(Source { name, text, format })
+        let format = format.unwrap_or_else(|| guess_format(&text));
+        Ok(Source { name, text, binary: Vec::new(), format })
+    }
+
+    /// Whether origins are offsets in a WebAssembly binary, rather than lines of the text.
+    pub fn is_wasm(&self) -> bool {
+        matches!(self.format, Format::Wasm | Format::Wat)
     }
 
     /// The front end's work. It checks that LLVM IR was made for `target`, if there is one.
@@ -79,12 +96,21 @@ impl Source {
             Format::Clif => ir::text::parse(&self.text)
                 .map_err(|error| self.point_at(error.line, Some(error.column), &error.message)),
             Format::Ll => looplift_llvm::read(&self.text, target.map(Target::triple))
-                .map_err(|error| self.point_at(error.line as usize, Some(error.column as usize), &error.message)),
+                .map_err(|error| self.point_at(error.line, Some(error.column), &error.message)),
+            Format::Wasm => wasm::translate(&self.binary, target).with_context(|| self.name.clone()),
+            Format::Wat => {
+                let binary = looplift_wasm::text::assemble(&self.text)
+                    .map_err(|error| self.point_at(error.line, Some(error.column), &error.message))?;
+                wasm::translate(&binary, target).with_context(|| self.name.clone())
+            }
         }
     }
 
     /// Says where in this file an error of the compiler arose, as far as is known.
     pub fn locate(&self, error: Error) -> anyhow::Error {
+        if self.is_wasm() {
+            return anyhow!("{}: {}", self.name, looplift_wasm::Error::from(error));
+        }
         let line = match &error {
             Error::Invalid { origin: Some(origin), .. } if origin.0 != 0 => Some(origin.0 as usize),
             Error::Invalid { name, .. } | Error::Unsupported { name, .. } => self.mentions(name, true).next(),
@@ -163,6 +189,9 @@ fn refuse_other_formats(name: &str, extension: &str, bytes: &[u8]) -> Result<()>
 }
 
 fn guess_format(text: &str) -> Format {
+    if text.lines().any(|line| line.starts_with("(module")) {
+        return Format::Wat;
+    }
     let starts_llvm = ["define ", "declare ", "source_filename", "target triple", "target datalayout", "@"];
     let is_llvm = text.lines().any(|line| starts_llvm.iter().any(|start| line.starts_with(start)));
     let is_clif = text.lines().any(|line| line.trim_start().starts_with("function "));

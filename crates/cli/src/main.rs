@@ -12,6 +12,7 @@ mod reduce;
 mod run;
 mod stages;
 mod targets;
+mod wasm;
 
 use std::io;
 use std::process::ExitCode;

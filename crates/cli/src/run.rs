@@ -11,6 +11,7 @@ use looplift::{Context, Error, Module, Settings};
 
 use crate::arguments::{BadUsage, CodeArguments, TargetArguments, suggest};
 use crate::input::InputArguments;
+use crate::wasm;
 
 #[derive(Args)]
 pub struct Run {
@@ -31,15 +32,17 @@ pub struct Run {
 pub type Call = (String, Vec<DataValue>);
 
 /// The stack that a call may use with `--stack-limit`; every emulated machine has more.
-const STACK_BYTES: u32 = 1 << 20;
+pub const STACK_BYTES: u32 = 1 << 20;
 
 impl Run {
     pub fn run(self) -> Result<()> {
-        let (target, settings) = (self.target.optional()?, self.code.settings()?);
+        let (target, mut settings) = (self.target.optional()?, self.code.settings()?);
         let source = self.input.read()?;
         let module = source.parse(target.as_ref())?;
         looplift::verify(&module).map_err(|error| source.locate(error))?;
-        let calls = self.call.iter().map(|text| parse_call(text, &module)).collect::<Result<Vec<_>>>()?;
+        settings.stack_limit |= source.is_wasm();
+        let calls = if source.is_wasm() { wasm::calls(&self.call) } else { self.call.clone() };
+        let calls = calls.iter().map(|text| parse_call(text, &module)).collect::<Result<Vec<_>>>()?;
 
         let Some(target) = target else {
             let mut interpreter = Interpreter::new(&module).map_err(|error| anyhow!("{}: {error}", source.name))?;

@@ -17,6 +17,7 @@ use clap::Args;
 use crate::arguments::{CodeArguments, TargetArguments};
 use crate::input::Source;
 use crate::run::Call;
+use crate::wasm;
 use runner::{Plan, Runner};
 
 #[derive(Args)]
@@ -101,6 +102,6 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     }
     let mut entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     entries.sort();
-    let is_test = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("clif"));
+    let is_test = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("clif")) || wasm::is_script(path);
     entries.iter().filter(|entry| entry.is_dir() || is_test(entry)).try_for_each(|entry| collect(entry, files))
 }

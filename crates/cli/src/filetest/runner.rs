@@ -15,6 +15,7 @@ use super::expect::{self, Expectations};
 use super::header::{Header, Kind, TestLine};
 use crate::input::{Format, Source};
 use crate::run::{EmulatedJit, load};
+use crate::wasm;
 
 /// What the command line asks of every file.
 pub struct Plan {
@@ -54,6 +55,10 @@ impl<'a> Runner<'a> {
 
     pub fn run_file(&mut self, path: &Path) -> Result<()> {
         let source = Source::read(path, Some(Format::Clif))?;
+        if wasm::is_script(path) {
+            self.calls += wasm::run_script(&source, self.plan.target.as_ref(), self.plan.level, &self.plan.settings)?;
+            return Ok(());
+        }
         let header = Header::parse(&source, self.plan.settings.clone())?;
         let module = source.parse(None)?;
         let functions = expect::parse(&source, &module)?;

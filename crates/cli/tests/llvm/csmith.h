@@ -1,6 +1,10 @@
 // Stands for csmith's own header, which needs a C library. `entry` returns the program's checksum.
+#include <float.h>
 #include <limits.h>
 #include <stdint.h>
+
+double fabs(double), ldexp(double, int);
+float fabsf(float), ldexpf(float, int);
 
 #define STATIC static
 #define UNDEFINED(value) (value)

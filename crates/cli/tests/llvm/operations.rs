@@ -118,6 +118,8 @@ fn module(bits: u32, lanes: u32) -> (String, Vec<(String, usize)>) {
     writeln!(text, "@cases = constant [{} x ptr] [{}]", table.len(), table.join(", ")).unwrap();
     text += "define void @entry(i32 %case, ptr %in, ptr %out) {\n  %slot = getelementptr ptr, ptr @cases, i32 %case\n  \
              %f = load ptr, ptr %slot\n  call void %f(ptr %in, ptr %out)\n  ret void\n}\n";
+    // LLVM calls this for a funnel shift of an odd width, and libgcc lacks it.
+    text += "define i128 @__umodti3(i128 %x, i128 %y) {\n  %r = urem i128 %x, %y\n  ret i128 %r\n}\n";
     (text, cases)
 }
 

@@ -22,6 +22,8 @@ struct CType {
 /// The text of two files that share their declarations.
 struct Generator {
     rng: Rng,
+    /// Whether structs must be whole words. On Hexagon, clang's variadic calls disagree with its `va_arg` otherwise.
+    only_words: bool,
     declarations: String,
     callees: String,
     callers: String,
@@ -38,6 +40,7 @@ impl Generator {
             return self.scalar(scalars);
         }
         let members: &[&str] = [SCALARS, SCALARS, &["float"], &["double"], &["signed char"]][self.rng.usize(..5)];
+        let members = if self.only_words { PROMOTED } else { members };
         let (name, mut leaves, mut fields) = (format!("struct s{}", self.declarations.len()), Vec::new(), String::new());
         for field in 0..self.rng.usize(1..5) {
             let ty = members[self.rng.usize(..members.len())];
@@ -62,11 +65,13 @@ impl Generator {
     }
 
     /// Adds a callee that checks its arguments, and a caller that checks the result.
-    fn function(&mut self, number: usize) {
+    fn function(&mut self, number: usize, platform: Platform) {
+        let is_variadic = self.rng.u8(..4) == 0;
+        self.only_words = is_variadic && platform.cpu == HEXAGON.cpu;
         let scalars = if self.rng.u8(..4) == 0 { &["float", "double", "double"] } else { SCALARS };
         let mut types: Vec<_> = (0..self.rng.usize(1..12)).map(|_| self.any_type(scalars)).collect();
         let named = types.len();
-        if self.rng.u8(..4) == 0 {
+        if is_variadic {
             types.extend((0..self.rng.usize(1..6)).map(|_| self.any_type(PROMOTED)));
         }
         let result = self.any_type(scalars);
@@ -100,8 +105,8 @@ fn check(platform: Platform) {
     let mut bench = Bench::new(platform);
     for seed in 0..crate::amount(1, 12) {
         let declarations = "#include <stdarg.h>\nextern int wrong;\n".into();
-        let mut it = Generator { rng: Rng::with_seed(seed as u64), declarations, callees: String::new(), callers: String::new() };
-        (1..=FUNCTIONS).for_each(|number| it.function(number));
+        let mut it = Generator { rng: Rng::with_seed(seed as u64), only_words: false, declarations, callees: String::new(), callers: String::new() };
+        (1..=FUNCTIONS).for_each(|number| it.function(number, platform));
         let callees = bench.write("callees.c", &format!("{}{}", it.declarations, it.callees));
         let callers = format!("{}int wrong;\nint entry(void) {{\n{}return wrong;\n}}\n", it.declarations, it.callers);
         let callers = bench.write("callers.c", &callers);

@@ -1,23 +1,17 @@
-//! Signatures and calls. Arguments go by parts; a `byval` struct goes as its words.
+//! Parameters and calls.
 
 use looplift::ir::types::{I32, VOID};
-use looplift::ir::{
-    AbiParam, ArgumentExtension, Facts, FuncRef, InstBuilder, InstData, MemFlags, Opcode, OpcodeBuilder, Payload,
-    Signature,
-};
+use looplift::ir::{ArgumentExtension, Facts, FuncRef, InstBuilder, InstData, MemFlags, Opcode, OpcodeBuilder, Payload, Signature, Value};
 use smallvec::SmallVec;
 
 use super::Reader;
+use super::signature::{SharedWord, SignatureBuilder};
 use crate::Result;
 use crate::attributes::{Attributes, Prefix};
 use crate::constant::Constant;
 use crate::emit::{Operand, Parts, Place};
 use crate::lexer::{self, Kind, Token};
-use crate::platform::Platform;
-use crate::types::{POINTER, Shape, Ty};
-
-/// The most registers and stack words that the arguments of a call may fill.
-const MAX_ARGUMENT_PARTS: usize = u16::MAX as usize;
+use crate::types::{POINTER, Ty};
 
 pub(super) struct Argument {
     pub operand: Operand,
@@ -25,85 +19,22 @@ pub(super) struct Argument {
 }
 
 impl<'a> Reader<'a, '_> {
-    /// Adds the parameters that carry a value to `params`.
-    fn describe(&self, at: Token, ty: Ty, attributes: Attributes, params: &mut Vec<AbiParam>) -> Result<()> {
-        let (types, first) = (&self.parser.types, params.len());
-        let is_arm = types.platform.is_arm();
-        let mut align = attributes.stack_align;
-        let is_composite = if let Some(copied) = attributes.byval {
-            let layout = types.layout(copied);
-            align = if attributes.align == 0 { layout.align } else { attributes.align };
-            let words = if is_arm { layout.size.div_ceil(4) } else { 2 * layout.size.div_ceil(8) };
-            align = if is_arm { align.min(8) } else { 8 };
-            if ty != POINTER || words as usize > MAX_ARGUMENT_PARTS {
-                return self.parser.fail(at, "`byval` must be on a pointer to less than 256 KiB");
-            }
-            params.extend((0..words).map(|_| AbiParam { on_stack: !is_arm, ..AbiParam::new(I32) }));
-            true
-        } else {
-            let extension =
-                if ty.bits() < 32 && !ty.is_vector() { attributes.extension } else { ArgumentExtension::None };
-            params.extend(types.part_types(ty).into_iter().map(|part| AbiParam { extension, ..AbiParam::new(part) }));
-            // Arm keeps together the pieces of an integer array, and those of a homogeneous float aggregate.
-            let pieces = &params[first..];
-            let is_uniform = pieces.iter().all(|piece| piece.value_type == pieces[0].value_type);
-            let is_homogeneous =
-                pieces.len() <= 4 && pieces.iter().all(|it| it.value_type.is_float() || it.value_type.is_vector());
-            is_arm
-                && is_uniform
-                && types.shape(ty).is_some_and(|shape| is_homogeneous || matches!(shape, Shape::Array { .. }))
-        };
-        if params.len() > MAX_ARGUMENT_PARTS {
-            return self.parser.fail(at, format_args!("a call may pass at most {MAX_ARGUMENT_PARTS} scalar parts"));
-        }
-        let pieces = (params.len() - first) as u16;
-        if let Some(head) = params.get_mut(first).filter(|_| is_composite) {
-            (head.pieces, head.align) =
-                (pieces, if align.min(8) > head.value_type.bytes() { align.min(8) as u8 } else { 0 });
-        }
-        Ok(())
-    }
-
-    /// Completes a signature with its result.
-    fn describe_result(&self, at: Token, ty: Ty, prefix: Prefix, signature: &mut Signature) -> Result<()> {
-        self.describe(
-            at,
-            ty,
-            Attributes { extension: prefix.result.extension, ..Attributes::default() },
-            &mut signature.returns,
-        )?;
-        signature.returns.iter_mut().for_each(|result| result.pieces = 0);
-        let mut values = signature.params.iter().chain(&signature.returns).map(|param| param.value_type);
-        if prefix.other_float_abi
-            && signature.variadic_after.is_none()
-            && values.any(|ty| ty.is_float() || ty.is_vector())
-        {
-            return self
-                .parser
-                .fail(at, "a calling convention with another float ABI than the target's is not supported");
-        }
-        if signature.variadic_after.is_some() && self.parser.types.platform == (Platform::Hexagon { linux: true }) {
-            return self.parser.fail(at, "the variadic convention of Hexagon Linux is not supported");
-        }
-        Ok(())
-    }
-
     pub(super) fn parameters(&mut self, function: Token, prefix: Prefix) -> Result<()> {
-        let (mut signature, mut is_first, entry) = (Signature::default(), true, self.out.block);
+        let (mut builder, mut is_first, entry) = (SignatureBuilder::default(), true, self.out.block);
         self.parser.expect(b'(')?;
         while self.parser.has_item(std::mem::take(&mut is_first), b')')? {
-            let first = signature.params.len();
             if self.parser.eat_word("...") {
-                signature.variadic_after = Some(first as u16);
+                builder.end_named();
                 self.parser.expect(b')')?;
                 break;
             }
             let (at, ty, attributes) = (self.parser.token, self.parser.value_type()?, self.parser.attributes()?);
-            self.describe(at, ty, attributes, &mut signature.params)?;
-            let parts =
-                signature.params[first..].iter().map(|it| self.out.func.add_param(entry, it.value_type)).collect();
+            let first = builder.signature.params.len();
+            let shared = builder.add(&self.parser.types, ty, attributes).or_else(|why| self.parser.fail(at, why))?;
+            let parts = builder.signature.params[first..].iter().map(|it| self.out.func.add_param(entry, it.value_type)).collect();
             let value = match attributes.byval {
-                Some(copied) => self.copy_to_stack(parts, attributes.align.max(self.parser.types.layout(copied).align)),
+                Some(copied) if attributes.align == 0 => self.copy_to_stack(shared, parts, self.parser.types.layout(copied).align),
+                Some(_) => self.copy_to_stack(shared, parts, attributes.align),
                 None => self.incoming_value(ty, parts, attributes.extension),
             };
             if attributes.noalias && attributes.byval.is_none() && ty == POINTER {
@@ -112,17 +43,19 @@ impl<'a> Reader<'a, '_> {
             let name = (self.parser.token.kind == Kind::Local).then(|| self.parser.advance());
             self.define_value(name, value)?;
         }
-        self.describe_result(function, self.result_type, prefix, &mut signature)?;
-        self.out.func.signature = signature;
+        let signature = builder.finish(&self.parser.types, self.result_type, prefix);
+        self.out.func.signature = signature.or_else(|why| self.parser.fail(function, why))?;
         Ok(())
     }
 
-    fn copy_to_stack(&mut self, words: Parts, align: u32) -> Operand {
+    /// Gives a `byval` parameter an address.
+    fn copy_to_stack(&mut self, shared: Option<SharedWord>, mut words: Parts, align: u32) -> Operand {
+        words.insert_many(0, shared.map(|word| self.out.func.blocks[self.out.block].params[word.param]));
         let address = self.stack_slot(4 * words.len() as u32, align.max(4));
         for (index, word) in (0..).zip(words) {
             self.out.store(MemFlags::trusted(4), word, address, 4 * index);
         }
-        Operand::new(POINTER, address)
+        Operand::new(POINTER, shared.map_or(address, |word| self.out.iadd_imm(address, word.used_bytes.into())))
     }
 
     /// The value of parts that other code made, whose unused bits may hold anything.
@@ -147,22 +80,18 @@ impl<'a> Reader<'a, '_> {
         if is_signed { self.out.filled(x, true) } else { x.parts.clone() }
     }
 
-    /// Loads `count` words of a `byval` argument, reading nothing past its end.
-    fn load_words(&mut self, argument: &Argument, copied: Ty, count: usize) -> Parts {
-        let size = self.parser.types.layout(copied).size;
+    /// Loads up to `count` bytes of a `byval` argument from `offset` on, reading nothing past its end.
+    fn load_word(&mut self, argument: &Argument, copied: Ty, offset: u32, count: u32) -> Value {
+        let layout = self.parser.types.layout(copied);
         // The attribute gives the alignment of the copy, which the original need not have.
-        let place = Place::new(
-            argument.operand.value(),
-            MemFlags::trusted(self.parser.types.layout(copied).align.min(argument.attributes.align)),
-        );
-        let word = |offset: u32| match size.saturating_sub(offset).min(4) {
+        let place = Place::new(argument.operand.value(), MemFlags::trusted(layout.align.min(argument.attributes.align)));
+        match layout.size.saturating_sub(offset).min(count) {
             0 => self.out.iconst(I32, 0),
             bytes => {
                 let bits = self.out.read(&self.parser.types, Ty::Int(8 * bytes), place.advanced(offset));
                 self.out.extend(&bits, POINTER, false).value()
             }
-        };
-        (0..).step_by(4).take(count).map(word).collect()
+        }
     }
 
     /// Reads the parameter types that a variadic call spells out, and gives their number.
@@ -229,8 +158,8 @@ impl<'a> Reader<'a, '_> {
             return self.intrinsic(callee, ty, &arguments, fast_math);
         }
 
-        let (mut signature, mut values) = self.pass(callee, &arguments, named_count)?;
-        self.describe_result(callee, ty, prefix, &mut signature)?;
+        let (builder, mut values) = self.pass(callee, &arguments, named_count)?;
+        let signature = builder.finish(&self.parser.types, ty, prefix).or_else(|why| self.parser.fail(callee, why))?;
         let is_tail = at.text == "musttail";
         let (opcode, payload) = match address {
             Some(address) => {
@@ -256,21 +185,31 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The parameters and the values of a call.
-    fn pass(&mut self, at: Token, arguments: &[Argument], named_count: Option<usize>) -> Result<(Signature, Parts)> {
-        let (mut signature, mut values) = (Signature::default(), Parts::new());
-        signature.variadic_after = named_count.map(|_| 0);
+    fn pass(&mut self, at: Token, arguments: &[Argument], named_count: Option<usize>) -> Result<(SignatureBuilder, Parts)> {
+        let (mut builder, mut values) = (SignatureBuilder::default(), Parts::new());
         for (index, argument) in arguments.iter().enumerate() {
-            self.describe(at, argument.operand.ty, argument.attributes, &mut signature.params)?;
-            let parts = match argument.attributes.byval {
-                Some(copied) => self.load_words(argument, copied, signature.params.len() - values.len()),
-                None => self.outgoing(&argument.operand, argument.attributes.extension),
-            };
-            values.extend(parts);
-            if named_count.is_some_and(|count| index < count) {
-                signature.variadic_after = Some(values.len() as u16);
+            if named_count == Some(index) {
+                builder.end_named();
             }
+            let added = builder.add(&self.parser.types, argument.operand.ty, argument.attributes);
+            let shared = added.or_else(|why| self.parser.fail(at, why))?;
+            let Some(copied) = argument.attributes.byval else {
+                values.extend(self.outgoing(&argument.operand, argument.attributes.extension));
+                continue;
+            };
+            let head_bytes = shared.map_or(0, |word| 4 - word.used_bytes);
+            if let Some(SharedWord { param, used_bytes }) = shared {
+                let head = self.load_word(argument, copied, 0, head_bytes);
+                let raised = self.out.op_imm(Opcode::Ishl, head, (8 * used_bytes).into());
+                values[param] = self.out.bor(values[param], raised);
+            }
+            let offsets = (head_bytes..).step_by(4).take(builder.signature.params.len() - values.len());
+            values.extend(offsets.map(|offset| self.load_word(argument, copied, offset, 4)));
         }
-        Ok((signature, values))
+        if named_count.is_some_and(|count| count >= arguments.len()) {
+            builder.end_named();
+        }
+        Ok((builder, values))
     }
 
     fn import(&mut self, name: &'a str, signature: Signature) -> FuncRef {

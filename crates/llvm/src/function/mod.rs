@@ -8,6 +8,7 @@ mod math;
 mod memory;
 mod names;
 mod provenance;
+mod signature;
 
 use looplift::ir::{Block, FuncRef, Function, HashMap, Signature, SourceLoc, Value};
 
