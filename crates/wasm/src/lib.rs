@@ -106,3 +106,8 @@ impl Error {
         Error::Invalid { offset, message: message.into() }
     }
 }
+
+/// Runs the example of the manual.
+#[cfg(all(doctest, feature = "text"))]
+#[doc = include_str!("../../../docs/wasm.md")]
+struct Manual;

@@ -81,8 +81,21 @@ impl Device {
 pub fn test(devices: &[Device]) -> Result<()> {
     for device in if devices.is_empty() { Device::value_variants() } else { devices } {
         println!("{device:?}:\n{}", device.run(&device.build(JIT, device.features())?)?);
+        if *device == Device::CortexM55 {
+            println!("WebAssembly on {device:?}:\n{}", run_wasm(*device)?);
+        }
     }
     Ok(())
+}
+
+/// Builds a module, and runs the firmware that receives it.
+fn run_wasm(device: Device) -> Result<String> {
+    let firmware = device.build("wasm", &format!("{},wasm", device.features()))?;
+    let mut clang = Command::new("clang-22");
+    clang.args(["--target=wasm32", "-O2", "-fno-unroll-loops", "-nostdlib", "crates/device/guest.c"]);
+    clang.args(["-Wl,--no-entry,--allow-undefined,-z,stack-size=4096", "-o", "target/device/guest.wasm"]);
+    run(clang.current_dir(root()))?;
+    device.run(&firmware)
 }
 
 pub fn footprint() -> Result<()> {
