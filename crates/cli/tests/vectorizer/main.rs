@@ -6,6 +6,7 @@
 mod generate;
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use generate::{ARRAYS, Case, INPUTS};
@@ -148,7 +149,8 @@ fn check_target(name: &str) {
     let (mut vectorized, mut failures) = (0, 0);
     for seed in seeds() {
         let case = generate::case(seed);
-        match check(seed, &case, &mut jit) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| check(seed, &case, &mut jit)));
+        match outcome.unwrap_or_else(|_| Err("the compiler panicked".into())) {
             Ok(was_vectorized) => vectorized += u64::from(was_vectorized),
             Err(fault) => {
                 eprintln!("{name}, seed {seed}: {fault}\n{}", if failures == 0 { &case.text } else { "" });

@@ -17,7 +17,7 @@ pub type Sizes = [u32; 3];
 pub fn sizes(nest: &Nest, id: LoopId) -> Sizes {
     let expected = nest.expected_trip(id).min(1 << 20);
     // None is a multiple of a vector's lanes.
-    let guesses = [expected * 3 / 8, expected * 11 / 8, expected * 8 + 8].map(|size| size | 3);
+    let guesses = [expected * 3 / 8, expected * 11 / 8, expected * 16 + 16].map(|size| size | 3);
     nest[id].trip.as_constant().map_or(guesses, |trip| [trip as u32; 3])
 }
 
@@ -146,7 +146,7 @@ pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn 
         let is_inline = sections.list.len() == 1;
         let once = if is_inline { busy } else { busy.max(work.path as f32 * 0.8) };
         let entry = if index == 0 { 0.0 } else { BRANCH_CYCLES };
-        let steady = if is_innermost && section.runs[2] > 4 { busy.max(1.0) } else { once + 1.0 };
+        let steady = if is_innermost && section.runs[2] > 2 { busy.max(1.0) } else { once + 1.0 };
         for (size, cycles) in cycles.iter_mut().enumerate() {
             let runs = section.runs[size] as f32;
             let entries = runs.min(sections.list[section.parent].runs[size] as f32);
@@ -237,6 +237,7 @@ impl Pricer<'_> {
     /// Adds up the costs of a section's instructions.
     fn charge(&mut self, work: &mut Work, section: usize, is_innermost: bool) {
         let (func, is_predicated) = (self.func, is_innermost && self.is_tail_predicated(&work.insts));
+        let mut phases = EntitySet::<Value>::new();
         for &inst in &work.insts {
             let data = &func[inst];
             let local = data.args.iter().map(|&arg| self.values[arg]).filter(|arg| arg.section >= section);
@@ -257,6 +258,17 @@ impl Pricer<'_> {
             // A mask in a loop's one predicate register stands in the way of its counter and of its neighbours.
             let is_switch = data.opcode == Opcode::ActiveLanes || data.guard().is_some() && data.ty.is_vector();
             work.extra += u32::from(is_switch && self.isa.machine().tail_predication && !is_predicated);
+            // A phase that changes has to be moved to where a narrow unit reads it.
+            let is_rephased = data.opcode == Opcode::Valign
+                && self.values[data.args[2]].section >= section
+                && self.opcode_of(data.args[2]) != Some(Opcode::Iconst);
+            if is_rephased && data.ty.bytes() <= 8 && phases.insert(data.args[2]) {
+                self.isa.cost(&Operation::of(func, data)).inspect(|&cost| work.load.add_cost(cost, 1));
+            }
+            // A store across two lines holds up the whole packet.
+            let is_split =
+                data.opcode == Opcode::Store && data.access().is_some_and(|access| access.align() < data.ty.bytes());
+            work.extra += u32::from(is_split && data.ty.is_vector() && self.isa.machine().packets);
             work.path = work.path.max(ready);
             func.results(inst).iter().for_each(|&result| self.values[result].ready = ready);
         }

@@ -73,17 +73,13 @@ impl<'g> Emitter<'_, 'g> {
         let (tallies, mut accumulators) = self.start_tallies(&mut carried)?;
         accumulators.extend(self.start_delays(inits)?);
         let run = Run { start, count, tallies: &tallies, sizes: sizes(self.g.nest, self.id) };
-        let (zero, step) = (self.word(0), self.scheme.step());
+        let zero = self.word(0);
         let (done, accumulators) = match self.scheme.shape {
             Shape::Exact => self.full_strips(run, zero, false, None, &accumulators)?,
             Shape::Masked => (count, self.partial_strips(run, zero, self.scheme.copies, run.sizes, &accumulators)?),
-            Shape::MaskedTail => {
-                let (done, accumulators) = self.full_strips(run, zero, true, None, &accumulators)?;
-                let rest = run.sizes.map(|size| (size - 1) % step + 1);
-                (count, self.partial_strips(run, done, 1, rest, &accumulators)?)
-            }
+            Shape::MaskedTail => (count, self.strips_and_tail(run, &accumulators)?),
             Shape::MaskedEnds => (count, self.aligned_strips(run, &accumulators)?),
-            Shape::ScalarTail => self.full_strips(run, zero, self.scalar_tail_always_runs(), None, &accumulators)?,
+            Shape::ScalarTail => self.full_strips(run, zero, self.needs_tail(), None, &accumulators)?,
         };
         if self.scheme.shape != Shape::ScalarTail {
             self.finish_tallies(&tallies, &accumulators, start, &mut carried)?;
@@ -99,14 +95,25 @@ impl<'g> Emitter<'_, 'g> {
         self.scalar_tail(run, done, &carried)
     }
 
-    fn scalar_tail_always_runs(&self) -> bool {
-        self.kernel.needs_scalar_end
-            || !self.scheme.has_masked_loads
-            || self.kernel.groups.iter().any(|group| group.has_gap())
+    /// Whether full strips must leave at least one iteration: streams load ahead, and gaps are read.
+    fn needs_tail(&self) -> bool {
+        let has_streams = !self.scheme.has_masked_loads && !self.kernel.has_inner_loops();
+        let reads_gap = self.scheme.has_masked_loads && self.kernel.groups.iter().any(|group| group.has_gap());
+        self.kernel.needs_scalar_end || has_streams || reads_gap
+    }
+
+    fn strips_and_tail(&mut self, run: Run, accumulators: &[Value]) -> Option<Values> {
+        let (zero, kept) = (self.word(0), u32::from(self.needs_tail()));
+        let (done, accumulators) = self.full_strips(run, zero, kept == 1, None, accumulators)?;
+        let rest = run.sizes.map(|size| (size - kept) % self.scheme.step() + kept);
+        let has_tail = if kept == 1 { self.word(1) } else { self.g.icmp(IntCC::NotEqual, run.count, done) };
+        self.when(has_tail, &accumulators, rest.map(|rest| rest.min(1)), &mut |this| {
+            this.partial_strips(run, done, 1, rest, &accumulators)
+        })
     }
 
     fn scalar_tail(&mut self, run: Run, done: Value, carried: &[Value]) -> Option<Values> {
-        let (kept, step) = (u32::from(self.scalar_tail_always_runs()), self.scheme.step());
+        let (kept, step) = (u32::from(self.needs_tail()), self.scheme.step());
         let first = if self.kernel.is_flipped { run.start } else { self.g.iadd(run.start, done) };
         let left = self.g.isub(run.count, done);
         let runs = if kept == 1 { self.word(1) } else { left };
@@ -168,19 +175,11 @@ impl<'g> Emitter<'_, 'g> {
         Some(defaults.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collect())
     }
 
-    /// The hints of a loop that is expected to run so many times.
-    fn hints(&self, times: Sizes) -> LoopHints {
-        const FEW: u32 = 4;
-        let source = &self.g.nest[self.id].hints;
-        match times[2] <= FEW {
-            true => LoopHints { pipeline: LoopHint::Forbid, unroll: LoopHint::Forbid, ..LoopHints::default() },
-            false => LoopHints {
-                pipeline: source.pipeline,
-                stages: source.stages,
-                unroll: source.unroll,
-                ..LoopHints::default()
-            },
-        }
+    /// The hints of a loop that runs most of the iterations, or of one that runs only a few times.
+    fn hints(&self, is_main: bool) -> LoopHints {
+        let LoopHints { pipeline, stages, unroll, .. } = self.g.nest[self.id].hints;
+        let (pipeline, unroll) = if is_main { (pipeline, unroll) } else { (LoopHint::Forbid, LoopHint::Forbid) };
+        LoopHints { pipeline, stages, unroll, ..LoopHints::default() }
     }
 
     /// Covers `count` iterations, `step` at a time. `body` is given those that are done and those that are left.
@@ -193,13 +192,17 @@ impl<'g> Emitter<'_, 'g> {
         body: &mut dyn FnMut(&mut Emitter<'_, 'g>, Value, Value, &[Value]) -> Option<Values>,
     ) -> Option<Values> {
         let zero = self.word(0);
-        let results =
-            self.looped(&[&[zero, count], inits].concat(), self.hints(times), times, &mut |this, params| {
+        let results = self.looped(
+            &[&[zero, count], inits].concat(),
+            self.hints(self.scheme.shape == Shape::Masked),
+            times,
+            &mut |this, params| {
                 let (done, left) = (params[0], params[1]);
                 let mut nexts = body(this, done, left, &params[2..])?;
                 nexts.insert_from_slice(0, &[this.offset(done, step as i32), this.offset(left, -(step as i32))]);
                 Some((nexts, this.g.icmp_imm(IntCC::UnsignedGreaterThan, left, step.into())))
-            })?;
+            },
+        )?;
         Some(results[2..].into())
     }
 
@@ -287,7 +290,7 @@ impl<'g> Emitter<'_, 'g> {
         let mut inits = Values::from_slice(&[strips, position]);
         inits.extend(accumulators.iter().chain(streams.iter().flat_map(|stream| &stream.1.carried)).copied());
         let (count, step) = (accumulators.len(), self.scheme.step());
-        let results = self.looped(&inits, self.hints(times), times, &mut |this, params| {
+        let results = self.looped(&inits, self.hints(true), times, &mut |this, params| {
             let slots = streams.iter_mut().flat_map(|stream| &mut stream.1.carried);
             slots.zip(&params[2 + count..]).for_each(|(slot, &param)| *slot = param);
             let strip = Strip { streams: streams.iter().cloned().collect(), ..blank() };
@@ -333,7 +336,7 @@ impl<'g> Emitter<'_, 'g> {
         let length = self.g.select(is_long, head, run.count);
         let times = run.sizes.map(|size| if size > lanes { 2 } else { 1 });
         let results =
-            self.looped(&[&[zero, length], accumulators].concat(), self.hints(times), times, &mut |this, params| {
+            self.looped(&[&[zero, length], accumulators].concat(), self.hints(false), times, &mut |this, params| {
                 let strip = Strip { copies: 1, length: Some(params[1]), ..Strip::default() };
                 let accumulators = this.strip(run, params[0], strip, &params[2..])?;
                 let done = this.g.iadd(params[0], params[1]);

@@ -23,7 +23,7 @@ impl Emitter<'_, '_> {
         let is_direct = match data.expr {
             Expr::Const(_) | Expr::Leaf(Source::Uniform(_), ..) => true,
             Expr::Sum(..) | Expr::Clamp(..) => data.is_uniform,
-            Expr::Mul(..) => bits == 2 * home && !self.scheme.is_in_order,
+            Expr::Mul(_, y) => bits == 2 * home && (self.graph[y].is_uniform || home == self.scheme.base),
             _ => false,
         };
         if bits <= home || is_direct {
@@ -91,8 +91,10 @@ impl Emitter<'_, '_> {
         // Targets fold a shift into their saturating narrows, which change nothing that fits.
         let data = &self.graph[node];
         let exact = match (&data.expr, data.range.signed_in(bits)) {
-            (&Expr::Shr(_, amount), Some(signed)) if amount < bits && !self.scheme.is_in_order => {
-                self.narrow(by_sign(signed, Opcode::SnarrowZip, Opcode::UnarrowZip), wide)
+            (&Expr::Shr(x, amount), Some(signed)) if amount < bits && !self.scheme.is_in_order => {
+                let to_unsigned =
+                    by_sign(self.graph[x].range.fits(2 * bits, true), Opcode::UnarrowZip, Opcode::UunarrowZip);
+                self.narrow(by_sign(signed, Opcode::SnarrowZip, to_unsigned), wide)
             }
             _ => None,
         };
