@@ -17,6 +17,8 @@ use crate::forms::*;
 
 const LINK_BIT: u32 = 1 << 14;
 const ARGUMENT_BITS: u32 = 0xf;
+/// The registers that can be saved just to keep the stack aligned.
+const PADDING_BITS: u32 = 0xff0 & !(1 << PINNED.number);
 const STACK_WORD: i32 = width::WORD | width::ALIGNED;
 const MAX_LOCAL_BYTES: u32 = 1 << 30;
 
@@ -55,7 +57,7 @@ impl Shape {
         }
         let mut local_bytes = frame.local_bytes() + if realign.is_some() { 8 } else { 0 };
         if general.count_ones() % 2 == 1 && (frame.has_calls || local_bytes != 0) {
-            match !general & 0xf0 {
+            match !general & PADDING_BITS {
                 spare if spare != 0 && local_bytes == 0 => general |= 1 << spare.trailing_zeros(),
                 _ => local_bytes += 4,
             }

@@ -1,5 +1,5 @@
-//! Shortens the life of the flags, and drops a comparison with zero by having the instruction that
-//! computed the value set them.
+//! Shortens the life of the flags, and drops a comparison where an instruction that is needed anyway
+//! can set them.
 
 use alloc::vec::Vec;
 
@@ -16,11 +16,14 @@ pub(super) fn reuse(isa: &Thumb2, insts: &mut Vec<MInst>) {
     // Whether all that read the flags as they are here look at N and Z alone.
     let mut result_suffices = true;
     for index in (0..insts.len()).rev() {
-        let (before, [inst, ..]) = insts.split_at_mut(index) else { continue };
+        let (before, [inst, after @ ..]) = insts.split_at_mut(index) else { continue };
         let is_zero_test = inst.form == &TEST_IMM && inst.operands[1..] == [0.into(), alu::SUB.into()];
         if inst.form == &B_IF_ZERO && set_flags_from(isa, before, inst, 2) {
             *inst = MInst::new(&B_IF, &inst.operands[..2]);
-        } else if is_zero_test && inst.guard.is_none() && result_suffices && set_flags_from(isa, before, inst, 0) {
+        } else if inst.guard.is_none()
+            && (is_zero_test && result_suffices && set_flags_from(isa, before, inst, 0)
+                || join_subtraction(isa, inst, before, after).is_some())
+        {
             (*inst, any_dropped) = (MInst::new(&NOP, ()), true);
         }
         result_suffices |= inst.state_written() & FLAGS != 0 && inst.guard.is_none();
@@ -72,6 +75,33 @@ fn set_flags_from(isa: &Thumb2, insts: &mut [MInst], test: &MInst, operand: usiz
         }
     }
     false
+}
+
+/// Makes a subtraction of the operands of the comparison `test` set the flags in its place.
+fn join_subtraction(isa: &Thumb2, test: &MInst, before: &mut [MInst], after: &mut [MInst]) -> Option<()> {
+    let form = [(&TEST_IMM, &ALUS_IMM), (&TEST_REG, &ALUS_REG)].into_iter().find(|(own, _)| test.form == *own)?.1;
+    let (operands, flags) = test.effects(&isa.registers);
+    let join = |neighbours: &mut dyn Iterator<Item = &mut MInst>, may_overwrite: bool| {
+        for inst in neighbours.take(WINDOW / 4) {
+            let (reads, writes) = inst.effects(&isa.registers);
+            let is_same = |setter: &MInst| setter.form == form && setter.operands[1..] == test.operands[..];
+            if let Some(setter) = flag_setting(inst).filter(is_same)
+                && inst.guard.is_none()
+                && (may_overwrite || !writes.intersects(operands))
+            {
+                *inst = setter;
+                return Some(());
+            }
+            if reads.intersects(flags)
+                || writes.intersects(operands | flags)
+                || inst.is(Traits::BARRIER | Traits::BRANCH)
+            {
+                break;
+            }
+        }
+        None
+    };
+    join(&mut after.iter_mut(), true).or_else(|| join(&mut before.iter_mut().rev(), false))
 }
 
 fn flag_setting(inst: &MInst) -> Option<MInst> {

@@ -31,8 +31,10 @@ fn wide(inst: &MInst) -> Option<MInst> {
     if inst.form == &ADD_IMM {
         let (to, from, value) = (inst.reg(0), inst.reg(1), inst.imm(2));
         let negated = value.wrapping_neg();
-        let choices = [(&ADD_MODIFIED, value), (&SUB_MODIFIED, negated), (&ADDW, value), (&SUBW, negated)];
-        choices.into_iter().find_map(|(form, value)| fitting(form, (to, from, value)))
+        let (adds, subtracts) =
+            ([(&ADD_MODIFIED, value), (&ADDW, value)], [(&SUB_MODIFIED, negated), (&SUBW, negated)]);
+        let choices = if value < 0 { [subtracts, adds] } else { [adds, subtracts] };
+        choices.into_iter().flatten().find_map(|(form, value)| fitting(form, (to, from, value)))
     } else if inst.form == &POP_AND_RETURN {
         fitting(&POP, inst.imm(0))
     } else if inst.form == &POP_LINK && inst.imm(0).count_ones() == 1 {

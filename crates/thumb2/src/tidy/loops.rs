@@ -37,7 +37,7 @@ pub(super) fn run(isa: &Thumb2, func: &mut MFunction) {
     let preheaders: Vec<Block> = func.layout.iter().copied().filter(has_start).collect();
     let mut starts = Starts { isa, func, cfg, live_out, positions };
     for preheader in preheaders {
-        starts.predicate_tail(preheader);
+        starts.predicate_tail(preheader).or_else(|| starts.hoist_predicate(preheader));
         starts.join_guard(preheader).or_else(|| starts.count_in_place(preheader));
     }
 }
@@ -55,14 +55,38 @@ impl Starts<'_> {
             .all(|(reads, writes)| !(reads | writes).intersects(unit(LR)) && !writes.intersects(unit(count)))
     }
 
+    /// The block that only `preheader` and the block itself lead to.
+    fn body_after(&self, preheader: Block) -> Option<Block> {
+        let [edge] = &self.func.blocks[preheader].edges[..] else { return None };
+        let repeats = self.func.blocks[edge.block].edges.first()?.block == edge.block;
+        (repeats && self.cfg.predecessors(edge.block).len() == 2).then_some(edge.block)
+    }
+
+    /// Sets P0 once, before a loop that only ever gives it one value.
+    fn hoist_predicate(&mut self, preheader: Block) -> Option<()> {
+        let body = self.body_after(preheader)?;
+        let insts = &self.func.blocks[body].insts;
+        let index = insts.iter().position(|inst| inst.state_written() & P0 != 0)?;
+        let (operands, predicate) = insts[index].effects(&self.isa.registers);
+        let disturbs = |(other, inst): (usize, &MInst)| {
+            other != index && inst.effects(&self.isa.registers).1.intersects(operands | predicate)
+        };
+        if insts.iter().enumerate().any(disturbs) {
+            return None;
+        }
+        let setter = self.func.blocks[body].insts.remove(index);
+        let insts = &mut self.func.blocks[preheader].insts;
+        insts.insert(insts.len() - usize::from(insts.last()?.is(Traits::BRANCH)), setter);
+        Some(())
+    }
+
     /// Makes the loop after `preheader` a tail-predicated one, if that keeps its meaning.
     fn predicate_tail(&mut self, preheader: Block) -> Option<()> {
-        let [edge] = &self.func.blocks[preheader].edges[..] else { return None };
-        let body = Some(edge.block).filter(|&body| self.cfg.predecessors(body).len() == 2)?;
+        let body = self.body_after(preheader)?;
         let exit = self.func.blocks[body].edges.get(1)?.block;
         let step_back = |live: RegSet, inst: &MInst| {
             let (reads, writes) = inst.effects(&self.isa.registers);
-            reads | if inst.guard.is_some() { live } else { live - writes }
+            reads | (live - writes)
         };
         let needed_after = self.func.blocks[exit].insts.iter().rfold(self.live_out[exit], step_back);
         let size = tail_predication::convert(self.isa, &mut self.func.blocks[body].insts, body, needed_after)?;
@@ -74,7 +98,10 @@ impl Starts<'_> {
         // It comes last, since it changes what every vector instruction after it does.
         let insts = &mut self.func.blocks[preheader].insts;
         insts.insert(end, MInst::new(&DLSTP, (LR, count, size)));
-        start.map(|start| _ = insts.remove(start))
+        if let Some(start) = start {
+            insts.remove(start);
+        }
+        Some(())
     }
 
     /// Turns a branch that skips the loop when its count is zero into the loop's start.

@@ -25,6 +25,9 @@ impl Selector<'_, '_> {
                 let x = self.reg(x);
                 self.reverse(data.opcode, x, shape)
             }
+            (VzipLow | VzipHigh | VunzipEven | VunzipOdd, _, &[x, y]) => {
+                self.permute_pair(data.opcode, x, y, shape.size)
+            }
             _ => self.through_memory(data, input)?,
         })
     }
@@ -128,16 +131,34 @@ impl Selector<'_, '_> {
         })
     }
 
+    /// One half of a zip or an unzip. The other half comes with it, and is usually wanted next.
+    fn permute_pair(&mut self, opcode: Opcode, x: Value, y: Value, size: i32) -> Reg {
+        let zips = matches!(opcode, Opcode::VzipLow | Opcode::VzipHigh);
+        let key = |half: bool| (x, y.as_u32() << 2 | u32::from(zips) << 1 | u32::from(half));
+        let wanted = key(matches!(opcode, Opcode::VzipHigh | Opcode::VunzipOdd));
+        if !self.memo.contains_key(&wanted) {
+            let (vectors, scratch) = ([self.reg(x), self.reg(y)], self.scratch());
+            let halves = if zips {
+                self.store_interleaved(&vectors, scratch, size);
+                [0, 16].into_iter().map(|offset| self.op(&VLDRW, (scratch, offset))).collect()
+            } else {
+                vectors
+                    .into_iter()
+                    .zip([0, 16])
+                    .for_each(|(vector, offset)| _ = self.emit(&VSTRW, (vector, scratch, offset)));
+                self.load_interleaved(2, scratch, size)
+            };
+            self.memo.extend([key(false), key(true)].into_iter().zip(halves));
+        }
+        self.memo[&wanted]
+    }
+
     fn through_memory(&mut self, data: &InstData, input: Type) -> Option<Reg> {
         use Opcode::*;
         let (ir, opcode, scratch) = (self.ir, data.opcode, self.scratch());
         let stored = if opcode == Swizzle { 1 } else { data.args.len().min(2) };
         let shape = Shape::of(input, matches!(opcode, SwidenLow | SwidenHigh));
-        if matches!(opcode, VzipLow | VzipHigh) {
-            let vectors = [self.reg(data.args[0]), self.reg(data.args[1])];
-            self.store_interleaved(&vectors, scratch, shape.size);
-            return Some(self.op(&VLDRW, (scratch, if opcode == VzipLow { 0 } else { 16 })));
-        }
+
         let narrows = matches!(opcode, Inarrow | Snarrow | Unarrow | Uunarrow);
         for (&value, index) in data.args[..stored].iter().zip(0..) {
             let (form, vector, offset) = match (narrows, shape.size) {
@@ -157,9 +178,6 @@ impl Selector<'_, '_> {
                     matches!(opcode, SwidenHigh | UwidenHigh),
                 );
                 self.lanes(form, (scratch, 8 * i32::from(offset)), Shape { size: shape.size + 1, ..shape })
-            }
-            (VunzipEven | VunzipOdd, _) => {
-                self.load_interleaved(2, scratch, shape.size)[usize::from(opcode == VunzipOdd)]
             }
             (Valign, _) => {
                 let amount = self.reg(data.args[2]);
