@@ -40,7 +40,8 @@ fn word(number: u32) -> DataValue {
 fn run_suites(target_number: usize) {
     let (target, mut failures, mut passed) = (TARGETS[target_number], String::new(), 0);
     for (level_number, level) in [OptLevel::O0, OptLevel::O2].into_iter().enumerate() {
-        let files = data::spec(SpecVersion::V2).chain(data::proposal(Proposal::Simd)).filter(|it| it.name() != LATER_THAN_2_0);
+        let files =
+            data::spec(SpecVersion::V2).chain(data::proposal(Proposal::Simd)).filter(|it| it.name() != LATER_THAN_2_0);
         let (first, step) = if is_full() { (0, 1) } else { (2 * target_number + level_number, 16) };
         for file in files.skip(first).step_by(step) {
             let report = text::run_script(file.raw(), &mut store(target, Settings::at(level))).unwrap();
@@ -74,7 +75,8 @@ fn specification_on_hexagon() {
 fn loop_module(rng: &mut fastrand::Rng, size: u32) -> String {
     let (load, store) = [("load8_u", "store8"), ("load16_s", "store16"), ("load", "store")][size.ilog2() as usize];
     let (offset, maximum) = ([0, 4, 7, 300][rng.usize(..4)], rng.u32(1..3));
-    let (step, first) = if rng.u8(..4) == 0 { (-1, "(i32.sub (local.get $n) (i32.const 1))") } else { (1, "(i32.const 0)") };
+    let (step, first) =
+        if rng.u8(..4) == 0 { (-1, "(i32.sub (local.get $n) (i32.const 1))") } else { (1, "(i32.const 0)") };
     let element = |array| format!("(i32.add (local.get ${array}) (i32.mul (local.get $i) (i32.const {size})))");
     let (to, from) = (element("to"), element("from"));
     format!(
@@ -106,18 +108,20 @@ fn start(rng: &mut fastrand::Rng, bytes: u32) -> u32 {
 #[test]
 fn loops_across_the_end_of_memory_trap_as_the_interpreter_does() {
     for target in [TARGETS[0], TARGETS[2]] {
-        let (mut rng, mut store) = (fastrand::Rng::with_seed(1), store(target, Settings { remarks: true, ..Settings::default() }));
+        let (mut rng, mut store) =
+            (fastrand::Rng::with_seed(1), store(target, Settings { remarks: true, ..Settings::default() }));
         let (mut traps, mut vectorized) = (0, 0);
         for size in [1, 2, 4].into_iter().cycle().take(if is_full() { 30 } else { 6 }) {
             let source = loop_module(&mut rng, size);
             let binary = text::assemble(&source).unwrap();
             let module = Module::new(&binary, Limits::default()).unwrap();
             let (instance, ir) = (store.instantiate(&module).unwrap(), module.translate(None).unwrap());
-            vectorized += instance.remarks().iter().filter(|it| it.pass == "vectorize" && it.kind == RemarkKind::Applied).count();
+            vectorized +=
+                instance.remarks().iter().filter(|it| it.pass == "vectorize" && it.kind == RemarkKind::Applied).count();
             let (run, memory) = (instance.export("run").unwrap(), instance.export("memory").unwrap());
             let mut interpreter = Interpreter::new(&ir).unwrap();
             interpreter.call(INITIALIZER, &[]).unwrap();
-            let (base, mut bytes) = (interpreter.address("memory_of_wasm").unwrap(), vec![0; PAGE_BYTES as usize]);
+            let (base, mut bytes) = (interpreter.address_of("memory_of_wasm"), vec![0; PAGE_BYTES as usize]);
             rng.fill(&mut bytes);
             interpreter.memory.write(base, &bytes).unwrap();
             store.write(memory, 0, &bytes).unwrap();
@@ -134,12 +138,18 @@ fn loops_across_the_end_of_memory_trap_as_the_interpreter_does() {
                 });
                 assert_eq!(found, expected, "{args:?} on {target} for {source}");
                 store.read(memory, 0, &mut bytes).unwrap();
-                assert!(interpreter.memory.read(base, bytes.len()).unwrap() == bytes, "memory differs after {args:?} on {target} for {source}");
+                assert!(
+                    interpreter.memory.read(base, bytes.len()).unwrap() == bytes,
+                    "memory differs after {args:?} on {target} for {source}"
+                );
                 traps += usize::from(found.is_err());
             }
             store.remove(instance).unwrap();
         }
-        assert!(traps > 10 && vectorized > 0, "on {target}, {traps} calls trapped and {vectorized} loops were vectorized");
+        assert!(
+            traps > 10 && vectorized > 0,
+            "on {target}, {traps} calls trapped and {vectorized} loops were vectorized"
+        );
     }
 }
 
@@ -159,6 +169,9 @@ fn refusals_give_the_offset_and_the_reason() {
         let limits = Limits { memory_pages: 4, ..Limits::default() };
         Module::new(&text::assemble(source).unwrap(), limits).err().unwrap().to_string()
     };
-    assert_eq!(refusal("(module (memory 5))"), "at offset 0xa: the module asks for 5 pages of memory, and the limit is 4");
+    assert_eq!(
+        refusal("(module (memory 5))"),
+        "at offset 0xa: the module asks for 5 pages of memory, and the limit is 4"
+    );
     assert!(refusal("(module (func (result i32) (i64.const 0)))").starts_with("at offset 0x1a: type mismatch"));
 }
