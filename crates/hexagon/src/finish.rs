@@ -8,28 +8,34 @@ use alloc::vec::Vec;
 
 use looplift_ir::entity::SecondaryMap;
 use looplift_ir::{AtomicRmwOp, Block};
-use looplift_mach::{Class, Form, MFunction, MInst, Operand, Reg, Traits};
+use looplift_mach::{Class, Form, MBlock, MFunction, MInst, Operand, OptLevel, Reg, RegisterFile, Traits};
 use smallvec::SmallVec;
 
 use crate::abi::{FRAME, SCRATCH, STACK};
 use crate::encode::{compound, packets};
 use crate::forms::*;
-use crate::new_value_jump;
 use crate::packet::{self, MAX_WORDS};
+use crate::{across_branches, new_value_jump};
 
-pub(crate) fn run(func: &mut MFunction) {
+pub(crate) fn run(func: &mut MFunction, file: &RegisterFile) {
     for index in 0..func.layout.len() {
-        expand_block(func, func.layout[index]);
+        let block = func.layout[index];
+        expand_block(func, block);
+        settle_packets(&mut func.blocks[block].insts);
     }
-    let mut offsets = Offsets::estimate(func);
-    offsets.mark_far_branches(func);
+    if func.options.level != OptLevel::O0 {
+        across_branches::run(func, file);
+    }
+    let offsets = Offsets::estimate(func);
     for &block in &func.layout {
-        let insts = &mut func.blocks[block].insts;
-        split_illegal_packets(insts);
-        forward_results(insts);
+        let data = &mut func.blocks[block];
+        if offsets.mark_far_branches(block, &mut data.insts) {
+            settle_packets(&mut data.insts);
+        }
+        offsets.set_hints(block, data);
+        forward_results(&mut data.insts);
+        offsets.mark_far_compounds(block, &mut data.insts);
     }
-    offsets = Offsets::estimate(func);
-    offsets.settle_branches(func);
 }
 
 /// The operations of `ATOMIC_UPDATE`, by the number in its last operand.
@@ -48,6 +54,14 @@ pub(crate) static ATOMIC_UPDATES: [(AtomicRmwOp, Option<&Form>); 11] = [
 ];
 
 fn expand_block(func: &mut MFunction, block: Block) {
+    let insts = &mut func.blocks[block].insts;
+    if let Some(&Operand::Frame(_, size)) =
+        insts.last().filter(|last| last.is(Traits::EXIT)).and_then(|exit| exit.operands.last())
+    {
+        let exit = insts.len() - 1;
+        let joins_packet = core::mem::replace(&mut insts[exit].joins_packet, true);
+        insts.insert(exit, MInst { joins_packet, ..MInst::new(&ADD_I, (STACK, STACK, size)) });
+    }
     let is_sequence = |inst: &MInst| inst.form.size == 0 && is_class(inst.form, &[&SOLO]);
     if !func.blocks[block].insts.iter().any(is_sequence) {
         return;
@@ -93,7 +107,8 @@ fn expand(func: &mut MFunction, inst: &MInst, out: &mut Vec<MInst>) {
     }
 }
 
-fn split_illegal_packets(insts: &mut [MInst]) {
+/// Splits the packets that are illegal, and parts a new-value jump whose value is not new.
+fn settle_packets(insts: &mut Vec<MInst>) {
     let mut start = 0;
     for index in 0..insts.len() {
         if index != start && insts[index].joins_packet {
@@ -105,6 +120,16 @@ fn split_illegal_packets(insts: &mut [MInst]) {
             }
         }
         (start, insts[index].joins_packet) = (index, false);
+    }
+    for index in (insts.len().saturating_sub(2)..insts.len()).rev() {
+        let jump = &insts[index];
+        let Some(field) = new_value_jump::new_operand(jump.form) else { continue };
+        let start = insts[..=index].iter().rposition(|inst| !inst.joins_packet).unwrap_or(0);
+        let is_new =
+            insts[start..index].iter().flat_map(MInst::defs).any(|def| jump.operands[field].used() == Some(def));
+        if let Some(parts) = new_value_jump::part(jump).filter(|_| !is_new) {
+            insts.splice(index..=index, parts);
+        }
     }
 }
 
@@ -118,16 +143,6 @@ fn forward_results(insts: &mut Vec<MInst>) {
         let (earlier, rest) = insts[start..].split_at_mut(index - start);
         let inst = &mut rest[0];
         index += 1;
-        if let Some(field) = new_value_jump::new_operand(inst.form) {
-            let is_new = |def| inst.operands[field].used() == Some(def);
-            if let Some(parts) =
-                new_value_jump::part(inst).filter(|_| !earlier.iter().flat_map(MInst::defs).any(is_new))
-            {
-                insts.splice(index - 1..index, parts);
-                index += 1;
-            }
-            continue;
-        }
         for operand in 0..if earlier.is_empty() { 0 } else { inst.form.fields.len() } {
             let Some(used) = inst.operands[operand].used() else { continue };
             let writes = |producer: &&mut MInst| producer.defs().any(|def| packet::overlap(def, used));
@@ -164,6 +179,8 @@ fn predicated_moves(mux: &MInst) -> SmallVec<[MInst; 2]> {
 /// Upper bounds on the distances between labels.
 struct Offsets {
     labels: SecondaryMap<Block, u32>,
+    /// Where each block ends.
+    ends: SecondaryMap<Block, u32>,
     total: u32,
 }
 
@@ -186,7 +203,8 @@ fn target(inst: &MInst) -> Option<(Block, usize)> {
 
 impl Offsets {
     fn estimate(func: &MFunction) -> Offsets {
-        let mut offsets = Offsets { labels: SecondaryMap::with_capacity(func.blocks.len()), total: 0 };
+        let mut offsets =
+            Offsets { labels: SecondaryMap::with_capacity(func.blocks.len()), ends: SecondaryMap::new(), total: 0 };
         for &block in &func.layout {
             offsets.labels[block] = offsets.total;
             for inst in &func.blocks[block].insts {
@@ -195,6 +213,7 @@ impl Offsets {
                 }
                 offsets.total += most_bytes(inst);
             }
+            offsets.ends[block] = offsets.total;
         }
         offsets
     }
@@ -207,37 +226,43 @@ impl Offsets {
         inst.form.fields[index].fits(distance as i32)
     }
 
-    fn mark_far_branches(&self, func: &mut MFunction) {
-        for &block in &func.layout {
-            let mut offset = self.labels[block];
-            for inst in &mut func.blocks[block].insts {
-                let bytes = most_bytes(inst);
-                if !self.reaches(inst, offset) {
-                    inst.operands.push(FAR);
-                }
-                offset += bytes;
+    /// Whether any branch of a block needs an extender.
+    fn mark_far_branches(&self, block: Block, insts: &mut [MInst]) -> bool {
+        let (mut offset, mut any) = (self.labels[block], false);
+        for inst in insts {
+            let bytes = most_bytes(inst);
+            if !self.reaches(inst, offset) {
+                inst.operands.push(FAR);
+                any = true;
             }
+            offset += bytes;
+        }
+        any
+    }
+
+    fn set_hints(&self, block: Block, data: &mut MBlock) {
+        for inst in data.insts.iter_mut().rev().take(2) {
+            let Some(((label, _), hint)) = target(inst).zip(field_named(inst.form, HINT_FIELD)) else { continue };
+            let goes_back = self.labels[label] <= self.labels[block];
+            inst.operands[hint] = i32::from(data.taken_percent > 50 || data.taken_percent == 0 && goes_back).into();
         }
     }
 
-    /// Sets the hints of branches, and extends those that a compound leaves too short a reach.
-    fn settle_branches(&self, func: &mut MFunction) {
-        for &block in &func.layout {
-            let data = &mut func.blocks[block];
-            let end = self.labels[block] + data.insts.iter().map(most_bytes).sum::<u32>();
-            for inst in &mut data.insts {
-                let Some(((label, _), hint)) = target(inst).zip(field_named(inst.form, HINT_FIELD)) else { continue };
-                let is_likely = data.taken_percent > 50 || data.taken_percent == 0 && self.labels[label] < end;
-                inst.operands[hint] = i32::from(is_likely).into();
-            }
-            let (mut start, mut offset, mut far) = (0, self.labels[block], SmallVec::<[usize; 2]>::new());
-            for packet in packets(&data.insts) {
-                let too_far = compound::find(packet).into_iter().filter(|found| !self.reaches(&found.inst, offset));
-                far.extend(too_far.map(|found| start + found.jump));
-                start += packet.len();
-                offset += packet.iter().map(most_bytes).sum::<u32>();
-            }
-            far.into_iter().for_each(|jump| data.insts[jump].operands.push(FAR));
+    /// A compound has a short reach, but leaves a word free for an extender.
+    fn mark_far_compounds(&self, block: Block, insts: &mut [MInst]) {
+        const REACH: u32 = 1 << 10;
+        if self.total < REACH - 4 * MAX_WORDS as u32 {
+            return;
         }
+        let (mut start, mut far) = (0, SmallVec::<[usize; 2]>::new());
+        for packet in packets(insts) {
+            let is_near =
+                |inst: &MInst| [self.labels[block], self.ends[block]].iter().all(|&offset| self.reaches(inst, offset));
+            far.extend(
+                compound::find(packet).iter().filter(|found| !is_near(&found.inst)).map(|found| start + found.jump),
+            );
+            start += packet.len();
+        }
+        far.into_iter().for_each(|jump| insts[jump].operands.push(FAR));
     }
 }

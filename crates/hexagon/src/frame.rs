@@ -153,7 +153,8 @@ impl Shape {
         } else if self.is_linked {
             out.push(MInst::new(&DEALLOCFRAME, (Operand::Def(STACK), modified(FRAME), Operand::Def(LINK))));
         } else if self.size != 0 {
-            out.push(MInst::new(&RELEASE_STACK, (self.size, modified(STACK))));
+            // No access may follow the release of the frame, so it is part of the exit until `finish`.
+            exit.operands.push(Operand::Frame(Area::Outgoing, self.size));
         }
         out.push(exit);
     }

@@ -6,6 +6,7 @@
 extern crate alloc;
 
 mod abi;
+mod across_branches;
 mod elf;
 mod encode;
 mod finish;
@@ -173,7 +174,7 @@ impl Isa for Hexagon {
     }
 
     fn finish(&self, func: &mut MFunction) -> Result<(), Error> {
-        finish::run(func);
+        finish::run(func, &self.registers);
         Ok(())
     }
 

@@ -68,7 +68,8 @@ fn is_forwarded(producer: &MInst, def: usize, consumer: &MInst, operand: usize) 
         }
         _ if stored_field(consumer.form) == Some(operand) => makes_new_value(producer, def),
         _ if new_operand(consumer.form) == Some(operand) => {
-            makes_new_value(producer, def) && !is_class(producer.form, &[&FLOAT])
+            let is_float = is_class(producer.form, &[&FLOAT]) || [&SF_MIN, &SF_MAX].contains(&producer.form);
+            makes_new_value(producer, def) && !is_float
         }
         Some(Class::Vec) => {
             producer.form.variant(CURRENT).is_some()

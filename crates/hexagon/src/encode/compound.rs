@@ -65,7 +65,12 @@ pub(crate) fn find(packet: &[MInst]) -> SmallVec<[Compound; 2]> {
         let mut candidates = (0..jump).filter(is_free);
         let compound =
             candidates.find_map(|first| Some(Compound { first, jump, inst: combine(&packet[first], inst)? }));
-        found.extend(compound);
+        // A move with a jump needs slot 2 or 3, which neither did alone, and so does a jump before it.
+        let takes_upper =
+            |inst: &MInst| inst.form.timing.needs.first().is_some_and(|need| need.units & !XTYPE_SLOTS == 0);
+        let upper_is_full =
+            packet[..jump].iter().filter(|inst| takes_upper(inst) || inst.form == &JUMP_IF).count() >= 2;
+        found.extend(compound.filter(|compound| !(upper_is_full && takes_upper(&compound.inst))));
     }
     found
 }

@@ -7,7 +7,6 @@ forms! { ALU_FORMS:
     MOVE = "$d = $s", "01110000011sssss --000000000ddddd", [d: Out R, s: In R], ALU.is(MOVES);
     SET = "$d = #$e", "01111000ee0eeeee --eeeeeeeeeddddd", [d: Out R, e: In S], ALU, PREDICATED => SET_IF;
     READ_RESERVED = "$d = $s", "01110000011sssss --000000000ddddd", [d: Out R, s: In R], ALU.is(ORDERS);
-    RELEASE_STACK = "r29 = add(r29,#$e)", "1011eeeeeee11101 --eeeeeeeee11101", [e: In S], ALU.is(ORDERS);
     ADD_I = "$d = add($s,#$e)", "1011eeeeeeesssss --eeeeeeeeeddddd",
         [d: Out R, s: In R, e: In S], ALU.is(ADDS_IMMEDIATE), PREDICATED => ADD_I_IF;
     ADD = "$d = add($s,$t)", "11110011000sssss --0ttttt000ddddd",

@@ -30,11 +30,11 @@ forms! { CONTROL_FORMS:
     JUMP_GT_MINUS_ONE = "$p = cmp.gt($s,#-1); if ($n$p.new) jump:$h $e", "000100p11neessss --h00001eeeeeee0",
         [s: In SHORT_R, e: In TARGET, p: In LOW_P, n: In SENSE, h: In HINT], ALU.is(BRANCHES);
     JUMP_ODD = "$p = tstbit($s,#0); if ($n$p.new) jump:$h $e", "000100p11neessss --h00011eeeeeee0",
-        [s: In SHORT_R, e: In TARGET, p: In LOW_P, n: In SENSE, h: In HINT], XTYPE.is(BRANCHES);
+        [s: In SHORT_R, e: In TARGET, p: In LOW_P, n: In SENSE, h: In HINT], ALU.is(BRANCHES);
     JUMP_SET = "$d = #$i; jump $e", "0001011000eedddd --iiiiiieeeeeee0",
-        [d: Out SHORT_R, i: In U, e: In TARGET], ALU.is(BRANCHES);
+        [d: Out SHORT_R, i: In U, e: In TARGET], XTYPE.is(BRANCHES);
     JUMP_MOVE = "$d = $s; jump $e", "0001011100eessss --00ddddeeeeeee0",
-        [d: Out SHORT_R, s: In SHORT_R, e: In TARGET], ALU.is(BRANCHES);
+        [d: Out SHORT_R, s: In SHORT_R, e: In TARGET], XTYPE.is(BRANCHES);
 
     // Jumps on a value that their own packet makes
     JUMP_NEW_EQ = "if ($ncmp.eq($s.new,$t)) jump:$h $e", "001000000nee0sss --httttteeeeeee0",

@@ -62,16 +62,15 @@ fn function_of(blocks: Vec<Vec<MInst>>) -> MFunction {
 fn assert_assembles_alike(mut func: MFunction) {
     let code = Assembler::run(&Hexagon::new(Config { version: 66, hvx: true }), &mut func).unwrap();
     let theirs = assemble(&code.assembly);
-    let Some(word) = code.bytes.chunks(4).zip(theirs.chunks(4)).position(|(a, b)| a != b) else {
-        return assert_eq!(code.bytes.len(), theirs.len());
+    let packets = |bytes: &[u8]| {
+        let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        words.split_inclusive(|word| matches!(word >> 14 & 3, 0 | 3)).map(<[u32]>::to_vec).collect::<Vec<_>>()
     };
-    let ends_packet = |word: &&[u8]| matches!(word[1] >> 6, 0 | 3);
-    let packet = code.bytes.chunks(4).take(word).filter(ends_packet).count();
-    let text = code.assembly.split('{').nth(packet + 1).unwrap();
-    let words = |bytes: &[u8]| {
-        bytes.as_chunks().0.iter().skip(word).take(4).map(|&word| u32::from_le_bytes(word)).collect::<Vec<_>>()
-    };
-    panic!("{{{text}\nours {:08x?}\nLLVM {:08x?}", words(&code.bytes), words(&theirs));
+    let both = packets(&code.bytes).into_iter().zip(packets(&theirs)).zip(code.assembly.split('{').skip(1));
+    let differences = both.filter(|((ours, theirs), _)| ours != theirs).take(12);
+    let report: String =
+        differences.map(|((ours, theirs), text)| format!("{{{text}{ours:08x?}, not {theirs:08x?}\n")).collect();
+    assert!(code.bytes == theirs, "{report}");
 }
 
 /// An instruction, after whatever must make its `.new` operands, or before a use of its `.cur` result.
@@ -143,8 +142,7 @@ fn random_instruction(rng: &mut Rng, form: &'static Form) -> MInst {
 #[test]
 fn random_packets_assemble() {
     let is_final = |form: &Form| form.fields.iter().any(is_new_value) || form.syntax.contains(".cur");
-    let has_implicit_operands =
-        |form: &Form| [&ALLOCFRAME, &DEALLOCFRAME, &DEALLOC_RETURN, &RELEASE_STACK].contains(&form);
+    let has_implicit_operands = |form: &Form| [&ALLOCFRAME, &DEALLOCFRAME, &DEALLOC_RETURN].contains(&form);
     let ends_block = |form: &Form| form.traits.intersects(Traits::BRANCH | Traits::CALL | Traits::LOOP_START);
     let body: Vec<_> =
         all_forms().filter(|form| !is_final(form) && !has_implicit_operands(form) && !ends_block(form)).collect();
@@ -179,6 +177,8 @@ fn random_packets_assemble() {
         [&JUMP_IF, &JUMP],
         [&JUMP, &JUMP_IF, &JUMP_R, &CALL, &CALL_R, &LOOP0, &JUMP_NEW_GT, &JUMP_NEW_EQ_I, &JUMP_NEW_ODD],
     );
+    let others = [[&LOOP0, &JUMP_IF], [&JUMP_NEW_GT, &JUMP], [&JUMP_IF, &JUMP_NEW_EQ_I]];
+    endings.extend(others.iter().map(|pair| &pair[..]));
     endings.extend(singles.chunks(1).chain(PSEUDO_FORMS[..2].chunks(1)).chain([&dual[..], &[]]));
 
     let rng = &mut Rng::with_seed(1);
@@ -192,7 +192,8 @@ fn random_packets_assemble() {
         insts
     };
     let mut func = function_of((0..count).map(block).collect());
-    finish::run(&mut func);
+    func.options.level = looplift_mach::OptLevel::O0;
+    finish::run(&mut func, &crate::abi::register_file(true));
     assert!(func.all_insts().filter(|inst| inst.joins_packet).count() > count);
     assert_assembles_alike(func);
 }

@@ -13,6 +13,7 @@ pub(crate) fn run(func: &mut MFunction) {
     predicate::run(func);
     pairs::fuse_accumulators(func);
     pairs::join_parameters(func);
+    pairs::skip_combinations(func);
 }
 
 /// Where each virtual register is defined, and how often it is read.

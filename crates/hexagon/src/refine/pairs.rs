@@ -46,6 +46,12 @@ fn combining_form(class: Class) -> &'static Form {
     if class.single() == Class::Int { &COMBINE } else { &VCOMBINE }
 }
 
+/// The pair that an instruction makes of two registers, and its low and high source.
+fn combined(inst: &MInst) -> Option<(Reg, [Reg; 2])> {
+    let &[Operand::Def(pair), Operand::Use(high), Operand::Use(low)] = &inst.operands[..] else { return None };
+    (inst.form == combining_form(pair.class)).then_some((pair, [low, high]))
+}
+
 fn pair_of(func: &mut MFunction, halves: [Reg; 2]) -> Reg {
     whole_of(halves).unwrap_or_else(|| func.op(combining_form(halves[0].class), (halves[1], halves[0])))
 }
@@ -131,12 +137,6 @@ const MAX_ROUNDS: usize = 4;
 
 /// Joins two parameters that are combined, if some edge passes them the halves of a pair.
 pub(super) fn join_parameters(func: &mut MFunction) {
-    let combined = |inst: &MInst| match (&inst.operands[..], inst.form == &COMBINE || inst.form == &VCOMBINE) {
-        (&[Operand::Def(pair), Operand::Use(high), Operand::Use(low)], true) if low != high => {
-            Some((pair, [low, high]))
-        }
-        _ => None,
-    };
     for _ in 0..MAX_ROUNDS {
         let combinations: Vec<_> = func.all_insts().filter_map(combined).collect();
         if combinations.is_empty() {
@@ -149,7 +149,8 @@ pub(super) fn join_parameters(func: &mut MFunction) {
         let (mut cfg, mut renames, mut has_joined) = (None, Renames::default(), false);
         for (pair, halves) in combinations {
             let halves = halves.map(|half| renames.apply(half));
-            let owner = owners.get(&halves[0]).filter(|&owner| owners.get(&halves[1]) == Some(owner));
+            let owner =
+                owners.get(&halves[0]).filter(|&owner| halves[0] != halves[1] && owners.get(&halves[1]) == Some(owner));
             let joined = owner.and_then(|&owner| {
                 let cfg = cfg.get_or_insert_with(|| Cfg::new(func));
                 join(func, cfg, owner, halves, &mut renames)
@@ -189,4 +190,26 @@ fn join(func: &mut MFunction, cfg: &Cfg, block: Block, halves: [Reg; 2], renames
         replace(&mut data.edges[from.edge as usize].args, arg);
     }
     Some(pair)
+}
+
+/// Reads the sources of a combination in place of its halves, if nothing reads it whole.
+pub(super) fn skip_combinations(func: &mut MFunction) {
+    let mut sources: HashMap<Reg, [Reg; 2]> = func.all_insts().filter_map(combined).collect();
+    if sources.is_empty() {
+        return;
+    }
+    for &block in &func.layout {
+        func.blocks[block].for_each_use(|reg| _ = reg.part_index().is_none().then(|| sources.remove(&reg.whole())));
+    }
+    for &block in func.layout.iter().filter(|_| !sources.is_empty()) {
+        let data = &mut func.blocks[block];
+        let operands = data.insts.iter_mut().flat_map(|inst| &mut inst.operands).filter_map(Operand::used_mut);
+        for reg in
+            operands.chain(data.edges.iter_mut().flat_map(|edge| &mut edge.args)).filter(|reg| reg.fixed().is_none())
+        {
+            if let Some((halves, half)) = sources.get(&reg.whole()).zip(reg.part_index()) {
+                *reg = halves[usize::from(half)];
+            }
+        }
+    }
 }

@@ -2,10 +2,13 @@
 //! `d = c; if (p) d = add(a, b)`, in which the allocator usually needs no copy.
 
 use looplift_ir::Block;
-use looplift_mach::{MFunction, MInst, Operand, Reg, Traits};
+use looplift_mach::{MFunction, MInst, Operand, Traits};
 
 use super::Definitions;
 use crate::forms::*;
+
+/// How far ahead other reads of a register are looked for.
+const WINDOW: usize = 32;
 
 pub(super) fn run(func: &mut MFunction) {
     let is_selection = |inst: &MInst| [&MUX, &MUX_RI, &MUX_IR, &MUX_D].contains(&inst.form);
@@ -51,15 +54,12 @@ fn fold(insts: &mut [MInst], mux: usize, sense: usize, block: Block, definitions
 
     // The old value must die here, or the allocator copies it and nothing is saved.
     let kept = other.used().filter(|&kept| kept == kept.whole())?;
-    let reads = |inst: &MInst| inst.uses().filter(|&reg| reg.whole() == kept).count() as u32;
-    let is_last_read = |kept: Reg| {
-        const WINDOW: usize = 32;
-        definitions.use_count(kept) == insts[mux.saturating_sub(WINDOW)..=mux].iter().map(reads).sum()
-    };
+    let is_read_later = insts[mux + 1..].iter().take(WINDOW).flat_map(MInst::uses).any(|reg| reg.whole() == kept);
+    let is_constant = definitions.position(kept, block).is_some_and(|at| insts[at].uses().next().is_none());
     let mut predicated = MInst { form: source.form.variant(PREDICATED)?, ..source.clone() };
     predicated.operands.extend(guard);
     predicated.operands[0] = Operand::Modify { from: kept, to: result };
-    if is_extended(&predicated) || source.uses().any(|reg| !reg.is_virtual()) || !is_last_read(kept) {
+    if is_extended(&predicated) || source.uses().any(|reg| !reg.is_virtual()) || is_read_later || is_constant {
         return None;
     }
     insts[mux] = predicated;

@@ -6,7 +6,7 @@
 
 use looplift_ir::types::{F32, I8, I16, I32, I64};
 use looplift_ir::{FloatCC, InstData, IntCC, Opcode, Payload, Value};
-use looplift_mach::{Class, Form, Operation, Reg};
+use looplift_mach::{Class, Form, Operation, Reg, Traits};
 
 use super::{Memo, Rule, Selector};
 use crate::forms::*;
@@ -118,9 +118,21 @@ impl Selector<'_, '_> {
             .def(value)
             .and_then(|def| self.test_definition(def, depth))
             .unwrap_or_else(|| self.is_zero(value).negated_if(true));
+        let test = Test { predicate: self.earlier_twin(test.predicate), ..test };
         let memo = if test.is_negated { Memo::NegatedPredicate } else { Memo::Predicate };
         self.memo.insert((value, memo as u32), test.predicate);
         test
+    }
+
+    /// The result of a recent instruction that is the same as the last, which made `predicate`.
+    fn earlier_twin(&self, predicate: Reg) -> Reg {
+        const WINDOW: usize = 16;
+        let mut recent = self.emitted.iter().rev().take(WINDOW).take_while(|inst| !inst.is(Traits::CALL));
+        let last = recent.next().filter(|last| last.defs().next() == Some(predicate));
+        let twin = last.and_then(|last| {
+            recent.filter(|inst| inst.form == last.form && inst.operands[1..] == last.operands[1..]).last()
+        });
+        twin.map_or(predicate, |twin| twin.def(0))
     }
 
     fn test_definition(&mut self, def: &InstData, depth: u32) -> Option<Test> {

@@ -166,9 +166,10 @@ impl Selector<'_, '_> {
         let ([x, y], RightShift { amount, is_signed, rounds }) = self.shifted_operands()?;
         let (opcode, bits) = (self.data.opcode, self.data.ty.lane_bits() as i32);
         let truncates = matches!(opcode, Inarrow | InarrowZip);
-        // After an unsigned shift, the lanes mean the same with either sign.
+        // After an unsigned shift the lanes mean the same with either sign, unless rounding carries into the top bit.
+        let is_positive = !is_signed && (amount > 1 || !rounds);
         let unsigned =
-            Narrowing::of(Uunarrow, self.data.ty).filter(|_| !is_signed && matches!(opcode, Unarrow | UnarrowZip));
+            Narrowing::of(Uunarrow, self.data.ty).filter(|_| is_positive && matches!(opcode, Unarrow | UnarrowZip));
         if !truncates && unsigned.is_none() && is_signed == matches!(opcode, Uunarrow | UunarrowZip) {
             return None;
         }

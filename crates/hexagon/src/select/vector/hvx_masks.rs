@@ -107,41 +107,16 @@ impl Selector<'_, '_> {
         op!(self, &VMUX, mask.predicate, on, off)
     }
 
-    /// The least and the greatest unsigned number that a word can be.
-    fn bounds(&self, value: Value, depth: u32) -> (u32, u32) {
-        const UNKNOWN: (u32, u32) = (0, u32::MAX);
-        if let Some(number) = self.constant(value) {
-            return (number as u32, number as u32);
-        }
-        let Some(def) = self.ir.def(value).filter(|def| depth > 0 && def.args.len() == 2) else { return UNKNOWN };
-        let [a, b] = [0, 1].map(|index| self.bounds(def.args[index], depth - 1));
-        match def.opcode {
-            Opcode::Band => (0, a.1.min(b.1)),
-            Opcode::Umin => (a.0.min(b.0), a.1.min(b.1)),
-            Opcode::Umax => (a.0.max(b.0), a.1.max(b.1)),
-            Opcode::Iadd => a.1.checked_add(b.1).map_or(UNKNOWN, |most| (a.0 + b.0, most)),
-            Opcode::Isub if a.0 >= b.1 => (a.0 - b.1, a.1 - b.0),
-            Opcode::Ushr if b.0 == b.1 && b.0 < 32 => (a.0 >> b.0, a.1 >> b.0),
-            _ => UNKNOWN,
-        }
-    }
-
     /// The hardware counts modulo the vector's size, and has one form in which 0 is none and one in which it is all.
     fn active_lanes(&mut self) -> Reg {
         let (mut count, ty) = (self.arg(0), self.data.ty);
         let lanes = ty.lane_count();
-        let (least, most) = if self.data.facts.contains(Facts::INRANGE) { (1, lanes) } else { self.bounds(count, 3) };
+        let (least, most) = self.active_bounds();
         let is_modulo = |&[_, mask]: &[Value; 2]| self.constant(mask) == Some(lanes as i32 - 1);
         if let Some([whole, _]) = self.ir.operands_of(count, Opcode::Band).filter(is_modulo) {
             count = whole;
         }
-        let mut bytes = self.reg(count);
-        if least > 0 && most > lanes {
-            bytes = op!(self, &MINU, bytes, op!(self, &SET, lanes as i32));
-        }
-        if ty.lane_bytes() > 1 {
-            bytes = op!(self, &SHIFT_I, shift::ASL, bytes, ty.lane_bytes().ilog2() as i32);
-        }
+        let bytes = self.active_bytes(count, least > 0 && most > lanes);
         let first = op!(self, if least > 0 { &Q_FIRST_NONZERO } else { &Q_FIRST }, bytes);
         if least > 0 || most < lanes {
             return first;

@@ -10,7 +10,7 @@ mod packed;
 mod packed_lanes;
 mod packed_products;
 
-use looplift_ir::{Opcode, Payload, Type, Value};
+use looplift_ir::{Facts, Opcode, Payload, Type, Value};
 use looplift_mach::{Form, Operation, Reg};
 
 use super::compare::{Relation, Test};
@@ -233,6 +233,46 @@ impl Selector<'_, '_> {
         let (a, b) = if a.is_negated { (b, a) } else { (a, b) };
         let test = self.combine_tests(self.data.opcode, a, b);
         self.define_mask(test)
+    }
+
+    /// The least and the greatest unsigned number that a word can be.
+    fn bounds(&self, value: Value, depth: u32) -> (u32, u32) {
+        const UNKNOWN: (u32, u32) = (0, u32::MAX);
+        if let Some(number) = self.constant(value) {
+            return (number as u32, number as u32);
+        }
+        let Some(def) = self.ir.def(value).filter(|def| depth > 0 && def.args.len() == 2) else { return UNKNOWN };
+        let [a, b] = [0, 1].map(|index| self.bounds(def.args[index], depth - 1));
+        match def.opcode {
+            Opcode::Band => (0, a.1.min(b.1)),
+            Opcode::Umin => (a.0.min(b.0), a.1.min(b.1)),
+            Opcode::Umax => (a.0.max(b.0), a.1.max(b.1)),
+            Opcode::Iadd => a.1.checked_add(b.1).map_or(UNKNOWN, |most| (a.0 + b.0, most)),
+            Opcode::Isub if a.0 >= b.1 => (a.0 - b.1, a.1 - b.0),
+            Opcode::Ushr if b.0 == b.1 && b.0 < 32 => (a.0 >> b.0, a.1 >> b.0),
+            _ => UNKNOWN,
+        }
+    }
+
+    /// The bounds of the count of this `active_lanes`.
+    fn active_bounds(&self) -> (u32, u32) {
+        if self.data.facts.contains(Facts::INRANGE) {
+            (1, self.data.ty.lane_count())
+        } else {
+            self.bounds(self.arg(0), 3)
+        }
+    }
+
+    /// The bytes in `count` lanes of this instruction's type; with `clamps`, at most those of a vector.
+    fn active_bytes(&mut self, count: Value, clamps: bool) -> Reg {
+        let ty = self.data.ty;
+        let lanes =
+            if clamps { op!(self, &MINU, count, op!(self, &SET, ty.lane_count() as i32)) } else { self.reg(count) };
+        match ty.lane_bytes() {
+            1 => lanes,
+            2 => op!(self, &ADD, lanes, lanes),
+            bytes => op!(self, &SHIFT_I, shift::ASL, lanes, bytes.ilog2() as i32),
+        }
     }
 
     /// This sum across lanes by one instruction, which has an accumulating variant.

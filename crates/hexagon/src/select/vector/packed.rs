@@ -224,10 +224,10 @@ fn mask_rule(operation: &Operation) -> Option<Rule> {
             let (on, off) = test.arms(s.arg(1), s.arg(2));
             op!(s, &P_OR, op!(s, &P_AND, on, test.predicate), op!(s, &P_AND_NOT, off, test.predicate))
         }),
-        ActiveLanes => Rule::value(&P_FROM_R, 4, |s| {
-            let lanes = op!(s, &MINU, s.arg(0), op!(s, &SET, s.data.ty.lane_count() as i32));
-            let bytes = op!(s, &SHIFT_I, shift::ASL, lanes, s.data.ty.lane_bytes().ilog2() as i32);
-            let beyond = op!(s, &P_FROM_R, op!(s, &SHIFT_CONSTANT, -1, bytes));
+        ActiveLanes => Rule::value(&P_FROM_R, 3, |s| {
+            let (_, most) = s.active_bounds();
+            let beyond =
+                op!(s, &P_FROM_R, op!(s, &SHIFT_CONSTANT, -1, s.active_bytes(s.arg(0), most > s.data.ty.lane_count())));
             s.define_mask(Test { predicate: beyond, is_negated: true })
         }),
         VanyTrue | VallTrue => Rule::value(&P_ANY, 1, |s| s.boolean()),

@@ -3,7 +3,7 @@
 use looplift_ir::{Facts, Opcode, Value};
 use looplift_mach::{Form, Operation, Reg};
 
-use super::{repeated, takes_second, widens_signed};
+use super::{for_lanes, lanewise, repeated, takes_second, widens_signed};
 use crate::forms::*;
 use crate::select::{Rule, Selector};
 
@@ -65,6 +65,15 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
             let form = forms.into_iter().find(|&(known, _)| known == opcode).map_or(&ADD, |(_, form)| form);
             Rule::value(form, 1, |s| op!(s, s.form, s.arg_reg(0).low(), s.arg_reg(0).high()))
         }
+        (ReduceSmin | ReduceSmax | ReduceUmin | ReduceUmax, _, bits, _) => {
+            Rule::value(for_lanes(lanewise(opcode.reduction_step()?)?.0, input)?, if bits == 8 { 6 } else { 4 }, |s| {
+                let distances = [32, 16, 8].into_iter().take(if s.data.ty.bits() == 8 { 3 } else { 2 });
+                let lanes = s.arg_reg(0);
+                distances
+                    .fold(lanes, |lanes, bits| op!(s, s.form, lanes, op!(s, &SHIFT_I_D, shift::LSR, lanes, bits)))
+                    .low()
+            })
+        }
         _ => None,
     }
 }
@@ -91,7 +100,7 @@ impl Selector<'_, '_> {
 
     fn factor(&self, value: Value) -> Option<Factor> {
         use Opcode::*;
-        let bits = self.type_of(value).lane_bits() / 2;
+        let bits = Some(self.type_of(value).lane_bits() / 2).filter(|&bits| bits >= 8)?;
         if let Some(number) = self.constant(value) {
             let (fits_signed, fits_unsigned) = (matches!(number >> (bits - 1), 0 | -1), number >> bits == 0);
             return Some(Factor { value, fits_signed, fits_unsigned });
@@ -140,10 +149,20 @@ impl Selector<'_, '_> {
         }
     }
 
-    /// This addition, in one instruction with a widening multiply that it adds.
+    /// This addition, in one instruction with the widening multiply or the extension that it adds.
     pub(super) fn packed_multiply_add(&mut self) -> Option<Reg> {
         self.both_orders().into_iter().find_map(|[kept, other]| {
             let opcode = self.ir.def(other)?.opcode;
+            let is_extension = self.foldable::<1>(other, opcode).is_some() && opcode != Opcode::Splat;
+            if let Some(factor) = self.factor(other).filter(|_| is_extension && self.dies_here(kept, 1)) {
+                let (form, ones) = match (self.data.ty.lane_bits(), factor.fits_signed) {
+                    (16, true) => (&PMPY_B_UB_ACC, ONE_IN_EACH_BYTE),
+                    (16, false) => (&PMPY_UB_ACC, ONE_IN_EACH_BYTE),
+                    (_, true) => (&PMPY_H_ACC, ONE_IN_EACH_HALF),
+                    _ => return None,
+                };
+                return Some(op!(self, form, kept, self.factor_word(factor), op!(self, &SET, ones as i32)));
+            }
             let [a, b] = self.foldable(other, opcode)?;
             let (form, a, b) = match opcode {
                 Opcode::Imul => self.widening_multiply(a, b)?,
