@@ -213,8 +213,13 @@ impl Pricer<'_> {
             let needed = data.args.iter().map(|&arg| self.values[arg].section).max().unwrap_or(0);
             let section = if data.is_pure() { sections.hoisted(home, needed) } else { home };
             let is_linear = matches!(data.opcode, Opcode::Iadd | Opcode::Isub | Opcode::Imul | Opcode::Ishl)
-                && sections.list[section].is_loop
-                && data.args.iter().map(|&arg| self.values[arg]).all(|arg| arg.section < section || arg.is_linear);
+                && match sections.list[section].is_loop {
+                    true => {
+                        data.args.iter().map(|&arg| self.values[arg]).all(|arg| arg.section < section || arg.is_linear)
+                    }
+                    // The addresses of code with no loop step with the loop around it.
+                    false => sections.list.len() == 1 && data.ty == I32,
+                };
             work[section].insts.push(inst);
             for &result in func.results(inst) {
                 self.values[result] = Placed { section, is_linear, ..self.values[result] };
@@ -292,7 +297,9 @@ impl Pricer<'_> {
             Iconst | F32const | F64const | Bitcast | Ireduce => true,
             Uextend | Sextend => from(0) == Some(Load),
             // A pointer that steps by a variable takes one addition.
-            Imul if result.is_linear && from(1) != Some(Iconst) => return Some(Operation::new(Iadd, I32, I32)),
+            Imul if result.is_linear && from(1) != Some(Iconst) && result.section > 0 => {
+                return Some(Operation::new(Iadd, I32, I32));
+            }
             _ if result.is_linear => true,
             Splat | Sshr | Ushr | SshrRound | UshrRound => !result.stands_alone,
             SwidenLow | SwidenHigh | UwidenLow | UwidenHigh => !result.stands_alone,

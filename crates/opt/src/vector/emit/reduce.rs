@@ -332,7 +332,6 @@ impl<'a> Emitter<'a, '_> {
 
     /// Combines the lanes of a vector. A scalar is its own result.
     pub(super) fn across_lanes(&mut self, mut vector: Value, opcode: Opcode, facts: Facts) -> Option<Value> {
-        const FEW_LANES: u32 = 4;
         let ty = self.type_of(vector);
         let forms =
             [(Iadd, ReduceIadd), (Smin, ReduceSmin), (Smax, ReduceSmax), (Umin, ReduceUmin), (Umax, ReduceUmax)];
@@ -343,7 +342,8 @@ impl<'a> Emitter<'a, '_> {
             return Some(result);
         }
         let mut lanes = ty.lane_count();
-        while lanes > FEW_LANES || lanes > 1 && ty.lane_count() > 4 * FEW_LANES {
+        let rotation = self.g.isa.cost(&Operation::new(Valign, ty, ty));
+        while lanes > 1 && (ty.lane_bits() < 32 && lanes > 4 || rotation.is_some_and(|cost| cost.count == 1)) {
             let amount = self.word(lanes / 2 * ty.lane_bytes());
             let Some(upper) = self.op(Valign, &[vector, vector, amount]) else { break };
             vector = self.checked(InstData::new(opcode, ty, &[vector, upper]).stating(facts))?;

@@ -119,7 +119,7 @@ impl Graph {
                 let half =
                     if matches!(self[inner].expr, Expr::Sum(_, constant) if constant == half) { half } else { 0 };
                 let rest = self.sum(&[(inner, 1)], -half);
-                let low = self.wrap(rest, (bits + amount).next_power_of_two(), false);
+                let low = self.wrap(rest, (bits + amount).next_power_of_two(), true);
                 let rounded = self.sum(&[(low, 1)], half);
                 self.shr(rounded, amount)
             }
