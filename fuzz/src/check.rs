@@ -52,6 +52,8 @@ pub struct Checker {
     pub settings: Settings,
     /// For each pass that changed a function, remark and mnemonic: how often it occurred.
     pub counts: BTreeMap<String, u64>,
+    /// Whether QEMU loads a plugin that catches the misaligned accesses which it otherwise lets pass.
+    pub checks_alignment: bool,
     context: Context,
     jit: Option<Jit<Emulator>>,
 }
@@ -65,7 +67,14 @@ impl Checker {
     /// A checker with the default settings, and the compiler's own checks on.
     pub fn new(target: Target) -> Checker {
         let settings = Settings { check: true, remarks: true, ..Settings::default() };
-        Checker { target, settings, counts: BTreeMap::new(), context: Context::default(), jit: None }
+        Checker {
+            target,
+            settings,
+            counts: BTreeMap::new(),
+            checks_alignment: true,
+            context: Context::default(),
+            jit: None,
+        }
     }
 
     /// Compiles and runs a case. A panic of the compiler is a failure too.
@@ -174,7 +183,11 @@ impl Checker {
     fn emulate(&mut self, case: &Case) -> Result<Outcome, Error> {
         let mut jit = match self.jit.take() {
             Some(jit) => jit,
-            None => looplift_remote::emulate(&self.target, self.settings.clone())?,
+            None => {
+                let plugin = format!("{}/alignment.so,isa={:?}", env!("OUT_DIR"), self.target.architecture());
+                let arguments = if self.checks_alignment { vec!["-plugin".into(), plugin] } else { Vec::new() };
+                Jit::new(Emulator::start_with(&self.target, &arguments)?, self.settings.clone())
+            }
         };
         let outcome = self.emulate_in(&mut jit, case);
         self.jit = Some(jit);

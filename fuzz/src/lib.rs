@@ -9,12 +9,14 @@ mod case;
 mod check;
 mod dice;
 mod generate;
+mod large;
 pub mod robustness;
 
 pub use case::{Case, Outcome};
 pub use check::{Checker, Failure, Oracle};
 pub use dice::Dice;
 pub use generate::Generator;
+pub use large::Excess;
 use looplift::OptLevel;
 
 /// Each CPU that gets different code, and both float ABIs.

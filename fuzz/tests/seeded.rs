@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use looplift::ir::{Opcode, text};
+use looplift::ir::{DataValue, Opcode, text, types::I32};
 use looplift::{Settings, Target};
-use looplift_fuzz::{Dice, Generator, Oracle, checkers, robustness};
+use looplift_fuzz::{Case, Checker, Dice, Generator, Oracle, checkers, robustness};
 
 fn scaled(count: u64) -> u64 {
     if std::env::var_os("LOOPLIFT_FULL").is_some() { 6 * count } else { count }
@@ -53,6 +53,24 @@ fn loop_nests_run_as_interpreted() {
 fn a_sample_of_each_opcode_at_each_type_runs_as_interpreted() {
     let rows = Generator::table_rows();
     check(Oracle::Qemu, Generator::Table, (0..rows).step_by((rows / scaled(90)) as usize), 9);
+}
+
+#[test]
+fn a_false_promise_of_alignment_is_caught() {
+    let case = |align: u32| {
+        let source = format!(
+            "data %bytes align(8) size(64) {{}}
+             function %main(i32) -> i64 {{ gv0 = symbol %bytes
+               block0(v0: i32): v1 = symbol_value gv0\n v2 = iadd v1, v0\n v3 = load.i64 align({align}) v2\n return v3 }}"
+        );
+        let calls = vec![("main".into(), vec![DataValue::int(I32, 1)])];
+        Case { module: text::parse(&source).unwrap(), calls, steps: 100 }
+    };
+    let expected = case(1).expected().unwrap();
+    let mut checker = Checker::new("hexagonv66".parse().unwrap());
+    assert!(checker.check(Oracle::Qemu, &case(1), &expected).is_ok());
+    let failure = checker.check(Oracle::Qemu, &case(8), &expected).unwrap_err();
+    assert!(failure.details.contains("a misaligned access of 8 bytes"), "{failure:?}");
 }
 
 #[test]

@@ -46,6 +46,9 @@ struct Arguments {
     /// Print how often each opcode, pass and remark occurred
     #[arg(long)]
     counts: bool,
+    /// Leave out the plugin that checks alignment, which QEMU 9 and later cannot load
+    #[arg(long)]
+    no_alignment: bool,
     /// Print each case before it runs
     #[arg(long)]
     print: bool,
@@ -61,6 +64,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let Arguments { oracle, generator, .. } = arguments;
     let names = if arguments.target.is_empty() { TARGETS.map(String::from).into() } else { arguments.target.clone() };
     let mut checkers = names.iter().map(|name| name.parse().map(Checker::new)).collect::<Result<Vec<_>, _>>()?;
+    checkers.iter_mut().for_each(|checker| checker.checks_alignment = !arguments.no_alignment);
     let count = arguments.count.unwrap_or(if generator == Generator::Table { Generator::table_rows() } else { 1000 });
     let deadline = arguments.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let numbers = (0..count).map(|index| arguments.first + index * arguments.step);

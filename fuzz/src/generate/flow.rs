@@ -113,7 +113,7 @@ fn fill(func: &mut Function, dice: &mut Dice, palette: &[Type], callees: &[(Stri
     }
     (0..body.dice.pick(&[0, 0, 1, 2])).for_each(|_| body.add_slot());
     // Many variables live from start to end, which makes for register pressure.
-    for _ in 0..body.dice.pick(&[1, 2, 3, 4, 8, 16, 36]).min(budget) {
+    for _ in 0..body.dice.pick(&[1, 2, 3, 4, 8, 12, 16, 36]).min(2 * budget) {
         let ty = body.any_type();
         let ty = if body.dice.chance(15) { ty.as_mask() } else { ty };
         let (variable, first) = (body.b.declare_var(ty), body.exact_value(ty));
