@@ -13,7 +13,7 @@ use crate::{Code, Error, Settings};
 pub enum Stage<'a> {
     /// It is in the IR.
     Ir(&'a Function),
-    /// It is in machine instructions, which can only be printed.
+    /// It is in machine instructions, which can only be printed, and only with the feature `text`.
     Machine(&'a dyn fmt::Debug),
     /// It is encoded.
     Code(&'a Code),
@@ -57,7 +57,7 @@ impl Driver<'_, '_> {
     }
 
     pub fn finished_machine(&mut self, stage: &'static str, func: &MFunction) {
-        self.show(stage, Stage::Machine(func));
+        self.show(stage, Stage::Machine(if cfg!(feature = "text") { func } else { &() }));
     }
 
     pub fn show(&mut self, stage: &'static str, result: Stage) {

@@ -17,9 +17,11 @@ pub enum Device {
 
 /// The program that compiles a dot product, calls it, and prints the memory that it took.
 const JIT: &str = "jit";
-/// A panic is then an undefined instruction, with no message.
-const SMALL_FIRMWARE: &str = "-Clink-arg=-Tcrates/device/an547.ld -Clink-arg=--icf=all \
-                              -Zunstable-options -Cpanic=immediate-abort";
+/// A panic is an undefined instruction, with no message. The limit on inlining keeps the 4 KiB
+/// buffer of each stable sort out of its caller's frame.
+const SMALL_FIRMWARE: &str = "-Clink-arg=-Tcrates/device/an547.ld -Clink-arg=--icf=all -Zunstable-options \
+                              -Cpanic=immediate-abort -Zfmt-debug=none -Cllvm-args=-inline-max-stacksize=512 \
+                              -Cllvm-args=-machine-outliner-reruns=2";
 const TIMEOUT_SECONDS: &str = "300";
 
 impl Device {
