@@ -193,7 +193,7 @@ impl Isa for Thumb2 {
     }
 
     fn build_frame(&self, func: &mut MFunction) -> Result<(), Error> {
-        frame::build(func)
+        frame::build(self, func)
     }
 
     fn jump(&self, target: Operand) -> MInst {

@@ -1,6 +1,7 @@
 //! 64-bit integer arithmetic, on a low and a high register.
 
-use looplift_ir::{InstData, Opcode, Value};
+use looplift_ir::types::I32;
+use looplift_ir::{Facts, InstData, Opcode, Value};
 use looplift_mach::Reg;
 use smallvec::SmallVec;
 
@@ -130,8 +131,19 @@ impl Selector<'_, '_> {
     /// A sum that holds a product of words, and either one other term or two unsigned words.
     fn multiply_accumulate(&mut self, x: Value, y: Value) -> Option<Halves> {
         let product = |value| {
-            let [a, b] = self.foldable(value, Opcode::Imul)?;
-            Some((a, b, self.word_factors(a, b)?))
+            if let Some([a, b]) = self.foldable(value, Opcode::Imul) {
+                return Some((a, b, self.word_factors(a, b)?));
+            }
+            // The extension of a product that does not wrap is the whole product.
+            let extension =
+                self.foldable_def(value).filter(|data| matches!(data.opcode, Opcode::Sextend | Opcode::Uextend))?;
+            let is_signed = extension.opcode == Opcode::Sextend;
+            let narrow =
+                self.foldable_def(extension.args[0]).filter(|data| data.opcode == Opcode::Imul && data.ty == I32)?;
+            narrow
+                .facts
+                .contains(if is_signed { Facts::NSW } else { Facts::NUW })
+                .then(|| (narrow.args[0], narrow.args[1], is_signed))
         };
         let terms: SmallVec<[Value; 4]> = [x, y]
             .into_iter()
@@ -139,7 +151,8 @@ impl Selector<'_, '_> {
                 self.foldable::<2>(term, Opcode::Iadd).map_or(SmallVec::from_elem(term, 1), SmallVec::from_buf)
             })
             .collect();
-        let words: SmallVec<[Value; 4]> = terms.iter().copied().filter(|&term| self.fits_word(term, false)).collect();
+        let is_word = |&term: &Value| self.fits_word(term, false) && product(term).is_none();
+        let words: SmallVec<[Value; 4]> = terms.iter().copied().filter(is_word).collect();
         let result = match (&words[..], terms.iter().find_map(|&term| product(term))) {
             (&[c, d], Some((a, b, false))) if terms.len() == 3 && self.isa.has(Features::DSP) => {
                 let operands = (self.reg(c), self.reg(d), self.reg(a), self.reg(b));

@@ -84,10 +84,7 @@ impl Starts<'_> {
     fn predicate_tail(&mut self, preheader: Block) -> Option<()> {
         let body = self.body_after(preheader)?;
         let exit = self.func.blocks[body].edges.get(1)?.block;
-        let step_back = |live: RegSet, inst: &MInst| {
-            let (reads, writes) = inst.effects(&self.isa.registers);
-            reads | (live - writes)
-        };
+        let step_back = |live, inst| live_before(self.isa, inst, live);
         let needed_after = self.func.blocks[exit].insts.iter().rfold(self.live_out[exit], step_back);
         let size = tail_predication::convert(self.isa, &mut self.func.blocks[body].insts, body, needed_after)?;
         let insts = &self.func.blocks[preheader].insts;

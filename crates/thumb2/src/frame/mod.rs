@@ -6,10 +6,13 @@
 //!
 //! No register is reserved for offsets that are out of an instruction's reach: one is borrowed.
 
+mod early_exit;
+mod renumber;
+
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use looplift_mach::{Area, Class, Error, Form, MFunction, MInst, Operand, Reg, Role, Traits};
+use looplift_mach::{Area, Class, Error, Form, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits};
 
 use crate::Thumb2;
 use crate::cpu::Features;
@@ -79,7 +82,10 @@ impl Shape {
 
     fn prologue(&self, out: &mut Vec<MInst>) {
         let pushes = [if self.is_variadic { ARGUMENT_BITS } else { 0 }, self.general];
-        out.extend(pushes.into_iter().filter(|&set| set != 0).map(|set| MInst::new(&PUSH, set as i32)));
+        for set in pushes.into_iter().filter(|&set| set != 0) {
+            let saved = (0..15).filter(|number| set >> number & 1 != 0).map(|number| Operand::Use(gpr(number)));
+            out.push_mut(MInst::new(&PUSH, set as i32)).operands.extend(saved);
+        }
         out.extend(self.double_list().map(|list| MInst::new(&VPUSH, list)));
         let Some(align) = self.realign else { return move_stack(-(self.local_bytes as i32), out) };
         out.push(MInst::new(&MOV, (IP, SP)));
@@ -229,25 +235,31 @@ fn move_stack(bytes: i32, out: &mut Vec<MInst>) {
     out.extend(addends(bytes).map(|piece| MInst::new(&MOVE_SP, (SP, piece))));
 }
 
-pub(crate) fn build(func: &mut MFunction) -> Result<(), Error> {
+pub(crate) fn build(isa: &Thumb2, func: &mut MFunction) -> Result<(), Error> {
     let frame = &func.frame;
     let sizes = [frame.outgoing_bytes, frame.spill_bytes, frame.slot_bytes, frame.align];
     if sizes.into_iter().map(u64::from).sum::<u64>() > MAX_LOCAL_BYTES.into() {
         return Err(Error::Unsupported("the stack frame is larger than 1 GiB".into()));
+    }
+    if func.options.level != OptLevel::O0 {
+        renumber::run(func);
     }
     let shape = Shape::of(func);
     func.frame.total_bytes = shape.saved_bytes() + shape.local_bytes + shape.realign.unwrap_or(0);
     let is_affected = |inst: &MInst| {
         inst.is(Traits::EXIT) || inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(..)))
     };
+    let is_worth_skipping = matches!(func.options.level, OptLevel::O1 | OptLevel::O2) && func.frame.total_bytes != 0;
+    let split = is_worth_skipping.then(|| early_exit::split_off(isa, func)).flatten();
+    let (first, frameless) = split.map_or((func.layout[0], None), |(first, frameless)| (first, Some(frameless)));
     let mut spare = Vec::new();
     for position in 0..func.layout.len() {
         let block = func.layout[position];
-        if position != 0 && !func.blocks[block].insts.iter().any(is_affected) {
+        if Some(block) == frameless || block != first && !func.blocks[block].insts.iter().any(is_affected) {
             continue;
         }
         let mut insts = core::mem::take(&mut func.blocks[block].insts);
-        if position == 0 {
+        if block == first {
             shape.prologue(&mut spare);
         }
         for inst in insts.drain(..) {
