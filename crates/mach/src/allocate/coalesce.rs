@@ -4,6 +4,7 @@
 //! split can put moves in a loop although registers are free. Here each *web*, the definitions and
 //! uses that are connected through one physical register, moves to the register at the other end
 //! of a move if that is free throughout the web, or can be made so. The busiest moves go first.
+//! regalloc2 also spreads values over every register, so they are then gathered into few callee-saved ones.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -74,17 +75,18 @@ pub(super) struct Coalescer {
 }
 
 impl Coalescer {
-    pub(super) fn run(&mut self, problem: &Problem, environment: &MachineEnv, output: &mut Output) {
+    pub(super) fn run(&mut self, problem: &Problem, environment: &MachineEnv, callee_saved: PRegSet, output: &mut Output) {
         const STEPS_A_POINT: isize = 64;
         let is_move = |(_, Edit::Move { from, to }): &(_, Edit)| from.is_reg() && to.is_reg();
-        if problem.copies.is_empty() && !output.edits.iter().any(is_move) {
+        let saves = output.allocs.iter().filter_map(|it| it.as_reg()).any(|reg| callee_saved.contains(reg));
+ if problem.copies.is_empty() && !saves && !output.edits.iter().any(is_move) {
             return;
         }
         self.collect(problem, output);
         self.build_webs(problem);
         // Using one more callee-saved register would cost more than most moves.
-        let preferred = environment.preferred_regs_by_class.into_iter().fold(0, |all, set| all | mask(set));
-        let usable = self.mentions.iter().fold(preferred, |all, mention| all | 1 << mention.reg);
+        let (all, callee_saved) = (mask(PRegSet::from(environment)), mask(callee_saved));
+        let usable = self.mentions.iter().fold(all & !callee_saved, |all, mention| all | 1 << mention.reg);
         self.budget = STEPS_A_POINT * (self.taken.len() as isize + 64);
         self.moves.sort_by_key(|&(weight, _)| core::cmp::Reverse(weight));
         for index in 0..self.moves.len() {
@@ -93,7 +95,30 @@ impl Coalescer {
                 self.join(ends, usable);
             }
         }
+        self.gather_callee_saved(all, callee_saved);
         self.write_back(problem, output);
+    }
+
+    /// Moves each web out of a callee-saved register, or else into the lowest that it can have.
+    fn gather_callee_saved(&mut self, all: Mask, callee_saved: Mask) {
+        for reg in members(callee_saved) {
+            for index in 0..self.holders[usize::from(reg)].len() {
+                let web = self.holders[usize::from(reg)][index];
+                if self.holds(web, reg) && self.budget > 0 {
+                    let free = self.webs[web as usize].allowed & all & !self.neighbours(web);
+                    // Short instructions can name only low registers, so those are left alone.
+                    let scratch = members(free & !callee_saved).filter(|other| other % 32 < 8 || reg % 32 >= 8);
+                    if let Some(other) = scratch.chain(members(free & callee_saved & ((1 << reg) - 1))).next() {
+                        self.toggle(web);
+                        self.place(web, other);
+                    }
+                }
+            }
+        }
+    }
+
+    fn holds(&self, web: u32, reg: u8) -> bool {
+        self.webs[web as usize].parent == web && self.webs[web as usize].reg == reg
     }
 
     /// Visits the allocations in program order. `visit` gets an instruction, or else an edit's two.
@@ -304,7 +329,7 @@ impl Coalescer {
         let mut moved = SmallVec::<[u32; 4]>::new();
         for index in 0..self.holders[usize::from(reg)].len() {
             let web = self.holders[usize::from(reg)][index];
-            let holds = self.webs[web as usize].parent == web && self.webs[web as usize].reg == reg && !ends.contains(&web);
+            let holds = self.holds(web, reg) && !ends.contains(&web);
             if self.budget <= 0 {
                 break;
             }

@@ -55,29 +55,29 @@ impl Allocator {
     ) -> Result<(), Error> {
         let file = isa.registers();
         let (cfg, loops) = constrain::prepare(func, file);
-        let (partition, peak) = if let Some(loops) = &loops {
+        let partition = if let Some(loops) = &loops {
             let mut liveness = Liveness::new(func, &cfg);
             let peaks: Vec<Peak> = func.layout.iter().map(|&block| liveness.peak(func, block)).collect();
             let partition = Partition::new(func, file, &peaks)?;
             if spill::run(func, isa, (&cfg, loops), &mut liveness, &peaks, partition.limits()) {
                 liveness = Liveness::new(func, &cfg);
             }
-            let scheduled = scheduler.before_allocation(func, isa, &mut liveness, partition.limits().anywhere);
-            (partition, Some(peaks.into_iter().fold(Peak { anywhere: scheduled, ..Peak::default() }, Peak::max)))
+            scheduler.before_allocation(func, isa, &mut liveness, partition.limits().anywhere);
+            partition
         } else {
-            (Partition::new(func, file, &[])?, None)
+            Partition::new(func, file, &[])?
         };
         observe("schedule", func);
         for side in [Side::VECTOR, Side::SCALAR].into_iter().filter(|&side| partition.uses(side)) {
-            let environment = partition.environment(side, peak);
+            let (environment, callee_saved) = partition.environment(side);
             self.problem.describe(func, side, isa.registers());
             let algorithm = if func.options.level == OptLevel::O0 { Algorithm::Fastalloc } else { Algorithm::Ion };
             let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.check, algorithm };
             regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)
                 .map_err(|error| Error::Internal(format!("register allocation failed: {error}")))?;
             let output = &mut self.context.output;
-            if peak.is_some() {
-                self.coalescer.run(&self.problem, &environment, output);
+            if loops.is_some() {
+                self.coalescer.run(&self.problem, &environment, callee_saved, output);
             }
             if func.options.check {
                 let mut checker = regalloc2::checker::Checker::new(&self.problem, &environment);

@@ -1,8 +1,6 @@
 //! Chooses the registers that the allocator gets for each class.
 //!
-//! A file is divided so that the fewest values are spilled, weighted by loop depth. Callee-saved
-//! registers beyond the measured need are held back, because regalloc2 spreads values over all
-//! that it has, and each costs a save and a restore.
+//! A file is divided so that the fewest values are spilled, weighted by how often each block runs.
 
 use alloc::vec::Vec;
 
@@ -73,39 +71,27 @@ impl<'a> Partition<'a> {
         limits
     }
 
-    /// With a `peak`, offers no more callee-saved registers than that needs.
-    pub(super) fn environment(&self, side: Side, peak: Option<Peak>) -> MachineEnv {
-        let mut environment = MachineEnv {
-            preferred_regs_by_class: [PRegSet::empty(); 3],
-            non_preferred_regs_by_class: [PRegSet::empty(); 3],
+    /// The registers of a side, and those of them that are callee-saved.
+    pub(super) fn environment(&self, side: Side) -> (MachineEnv, PRegSet) {
+        let [mut preferred, mut others] = [[PRegSet::empty(); 3]; 2];
+        let mut callee_saved = PRegSet::empty();
+        for (index, class) in side.0.into_iter().enumerate() {
+            for first in RegSet::of(Class::Int, self.registers[class as usize]).members() {
+                let (reg, has) = (PReg::new(first, REGALLOC_CLASSES[index]), |set: RegSet| set.units(class) >> first & 1 != 0);
+                let sets = if has(self.file.preferred) { &mut preferred } else { &mut others };
+ sets[index].add(reg);
+                if has(self.file.callee_saved) {
+                    callee_saved.add(reg);
+                }
+            }
+        }
+        let environment = MachineEnv {
+            preferred_regs_by_class: preferred,
+            non_preferred_regs_by_class: others,
             scratch_by_class: [None; 3],
             fixed_stack_slots: Vec::new(),
         };
-        let limits = self.limits();
-        for (index, class) in side.0.into_iter().enumerate() {
-            let has = |set: RegSet, first: usize| set.units(class) >> first & 1 != 0;
-            let mut saved_left = peak.map_or(i32::MAX, |peak| {
-                // Fixed and tied operands can need a register or two more than are live.
-                let slack = if class.is_wide() { 1 } else { 2 };
-                let caller_saved = limits.anywhere[class] - limits.across_calls[class];
-                let across_calls = peak.across_calls[class];
-                (peak.anywhere[class].max(self.least[class]) + slack - caller_saved).max(across_calls + across_calls.min(1))
-            });
-            for first in RegSet::of(Class::Int, self.registers[class as usize]).members() {
-                if has(self.file.callee_saved, first) && !has(self.fixed[0] | self.fixed[1], first) {
-                    if saved_left <= 0 {
-                        continue;
-                    }
-                    saved_left -= 1;
-                }
-                let sets = match has(self.file.preferred, first) {
-                    true => &mut environment.preferred_regs_by_class,
-                    false => &mut environment.non_preferred_regs_by_class,
-                };
-                sets[index].add(PReg::new(first, REGALLOC_CLASSES[index]));
-            }
-        }
-        environment
+        (environment, callee_saved)
     }
 
     /// How many wide registers to make of `units` units.

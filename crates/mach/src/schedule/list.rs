@@ -111,9 +111,8 @@ fn last_region(insts: &[MInst], end: usize) -> Range<usize> {
 
 impl Scheduler {
     /// Orders each block's instructions while their registers are virtual, needing no more of
-    /// them than `limits` or than before. Gives the highest pressure that a new order has.
-    pub(crate) fn before_allocation(&mut self, func: &mut MFunction, isa: &dyn Isa, liveness: &mut Liveness, limits: Pressure) -> Pressure {
-        let mut peak = Pressure::default();
+    /// them than `limits` or than before.
+    pub(crate) fn before_allocation(&mut self, func: &mut MFunction, isa: &dyn Isa, liveness: &mut Liveness, limits: Pressure) {
         let mut reads_left = alloc::vec![0; func.register_count()];
         for position in 0..func.layout.len() {
             let block = func.layout[position];
@@ -152,12 +151,11 @@ impl Scheduler {
                 self.schedule(region, isa, Policy::CriticalPath, Some(&mut gauge));
                 let allowed = limits.max(as_written.anywhere);
                 if gauge.peak.max(allowed) == allowed {
-                    peak = peak.max(gauge.peak);
+                    
                     self.reorder(region);
                 }
             }
         }
-        peak
     }
 
     /// Orders each block's instructions for the last time, and marks the packets.

@@ -299,12 +299,20 @@ share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
 
 /// A copy takes a slot, so it is scheduled as the instruction that it will become.
 fn choose_real_move(inst: &mut MInst, isa: &dyn Isa) {
-    let [Some(to), Some(from)] = [0, 1].map(|index| inst.operands.get(index).and_then(Operand::reg)) else { return };
-    if *inst.form == pseudo::COPY {
-        let mut real = Vec::new();
-        isa.copy(Reg::physical(to.operand_class(), 0), Reg::physical(from.operand_class(), 4), &mut real);
-        if let [real] = &real[..] && real.is(Traits::MOVE) {
-            inst.form = real.form;
-        }
+    const SOURCE: u32 = 4;
+    let (&[target, Operand::Use(from)], true) = (&inst.operands[..], *inst.form == pseudo::COPY) else { return };
+    let mut real = Vec::new();
+    let class = target.reg().map_or(from.class, Reg::operand_class);
+    isa.copy(Reg::physical(class, 0), Reg::physical(from.operand_class(), SOURCE), &mut real);
+    let [real] = &mut real[..] else { return };
+    for operand in &mut real.operands {
+        *operand = match *operand {
+            Operand::Def(_) => target,
+            Operand::Use(reg) if reg.class == from.operand_class() && reg.number == SOURCE => from.into(),
+            Operand::Use(reg) if from.operand_class().is_wide() && reg.number >= SOURCE => from.part((reg.number - SOURCE) as u8).into(),
+            Operand::Imm(_) => continue,
+            _ => return,
+        };
     }
+    *inst = real.clone();
 }

@@ -4,7 +4,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use looplift_mach::{Class, Pressure};
+use looplift_mach::Pressure;
 
 use super::MAX_STAGES;
 use super::body::Body;
@@ -118,8 +118,6 @@ impl Kernel {
         });
         self.copies = spans.max().unwrap_or(1).div_ceil(length).next_power_of_two();
         self.pressure = pressure;
-        // Lifetimes that wrap around do not pack perfectly.
-        self.pressure[Class::Int] += i32::from(self.stages > 1);
     }
 
     /// An estimate for the whole loop. An iteration that runs alone takes `unpipelined` cycles.
