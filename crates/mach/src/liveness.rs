@@ -71,16 +71,23 @@ pub struct Liveness {
 pub(crate) struct Peak {
     pub anywhere: Pressure,
     pub across_calls: Pressure,
+    /// For one block, those that only pass through it.
+    pub idle: Pressure,
 }
 
 impl Peak {
     pub(crate) fn max(self, other: Peak) -> Peak {
-        Peak { anywhere: self.anywhere.max(other.anywhere), across_calls: self.across_calls.max(other.across_calls) }
+        Peak {
+            anywhere: self.anywhere.max(other.anywhere),
+            across_calls: self.across_calls.max(other.across_calls),
+            idle: Pressure::default(),
+        }
     }
 
     /// How many registers of a class are beyond `limits`; negative if some are to spare.
     pub(crate) fn excess(self, class: Class, limits: Peak) -> i32 {
-        let across_calls = (self.across_calls[class] > 0).then(|| self.across_calls[class] - limits.across_calls[class]);
+        let across_calls =
+            (self.across_calls[class] > 0).then(|| self.across_calls[class] - limits.across_calls[class]);
         (self.anywhere[class] - limits.anywhere[class]).max(across_calls.unwrap_or(i32::MIN))
     }
 }
@@ -175,6 +182,11 @@ impl Liveness {
         for inst in func.blocks[block].insts.iter().rev() {
             self.step_back(inst, &mut live, &mut peak);
         }
+        self.walk += 1;
+        let mut touch = |reg: Reg| self.marks[reg.index()] = self.walk;
+        func.blocks[block].for_each_use(&mut touch);
+        func.blocks[block].for_each_def(&mut touch);
+        self.out[block].iter().filter(|&&reg| !self.is_live(reg)).for_each(|reg| peak.idle[reg.class] += 1);
         peak
     }
 }

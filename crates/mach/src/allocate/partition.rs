@@ -25,7 +25,8 @@ pub(super) struct Partition<'a> {
 impl<'a> Partition<'a> {
     /// `peaks` has an entry for each block of the layout, or none if pressure was not measured.
     pub(super) fn new(func: &MFunction, file: &'a RegisterFile, peaks: &[Peak]) -> Result<Partition<'a>, Error> {
-        let mut partition = Partition { file, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
+        let mut partition =
+            Partition { file, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
         for inst in func.all_insts() {
             let mut operands = Pressure::default();
             for reg in inst.operands.iter().filter_map(Operand::reg).filter(|reg| reg.is_virtual()) {
@@ -77,9 +78,10 @@ impl<'a> Partition<'a> {
         let mut callee_saved = PRegSet::empty();
         for (index, class) in side.0.into_iter().enumerate() {
             for first in RegSet::of(Class::Int, self.registers[class as usize]).members() {
-                let (reg, has) = (PReg::new(first, REGALLOC_CLASSES[index]), |set: RegSet| set.units(class) >> first & 1 != 0);
+                let (reg, has) =
+                    (PReg::new(first, REGALLOC_CLASSES[index]), |set: RegSet| set.units(class) >> first & 1 != 0);
                 let sets = if has(self.file.preferred) { &mut preferred } else { &mut others };
- sets[index].add(reg);
+                sets[index].add(reg);
                 if has(self.file.callee_saved) {
                     callee_saved.add(reg);
                 }
@@ -104,8 +106,17 @@ impl<'a> Partition<'a> {
         }
         let spill_cost = |count: i32| {
             // Running nearly full limits the scheduler and risks moves, so it costs a little too.
-            let shortfall = |need: i32, have: i32| if need == 0 { 0 } else { (16 * (need - have)).max(0) + (4 + need - have).clamp(0, 4) };
-            let cost = |peak: &Peak| shortfall(peak.anywhere[wide], count) + shortfall(peak.anywhere[single], units - count * width);
+            let shortfall = |need: i32, have: i32| {
+                if need == 0 { 0 } else { (16 * (need - have)).max(0) + (4 + need - have).clamp(0, 4) }
+            };
+            let cost = |peak: &Peak| {
+                let of_class = |class: Class, have: i32| {
+                    // What only passes through is spilled outside the loop, at a fraction of the cost.
+                    16 * shortfall(peak.anywhere[class] - peak.idle[class], have)
+                        + shortfall(peak.anywhere[class], have)
+                };
+                of_class(wide, count) + of_class(single, units - count * width)
+            };
             let weights = func.layout.iter().map(|&block| u64::from(func.blocks[block].weight()));
             weights.zip(peaks).map(|(weight, peak)| weight * cost(peak) as u64).sum::<u64>()
         };
@@ -117,7 +128,8 @@ impl<'a> Partition<'a> {
         let width = self.file.width(wide);
         let groups = (0..32).step_by(width as usize).map(|first| ((1_u32 << width) - 1) << first);
         let usable = groups.filter(|group| group & units & !self.fixed[0].units(single) == *group);
-        let (mut chosen, free): (Vec<u32>, Vec<u32>) = usable.partition(|group| group & self.fixed[1].units(single) != 0);
+        let (mut chosen, free): (Vec<u32>, Vec<u32>) =
+            usable.partition(|group| group & self.fixed[1].units(single) != 0);
 
         // The singles keep the first caller-saved registers, and the wide class takes the last.
         let is_saved = |group: &u32| self.file.callee_saved.units(single) & group != 0;
@@ -127,11 +139,17 @@ impl<'a> Partition<'a> {
         let across_calls = peak.map_or(0, |peak| peak.across_calls[wide].min((count + 1) / 2));
         for index in forced..count {
             let singles_want_it = peak.is_some_and(|peak| {
-                let scratch_units = units & !self.file.callee_saved.units(single) & !chosen.iter().fold(0, |all, group| all | group);
-                index >= peak.anywhere[wide] && (scratch_units.count_ones() as i32) < peak.anywhere[single] + 2 * width as i32
+                let scratch_units =
+                    units & !self.file.callee_saved.units(single) & !chosen.iter().fold(0, |all, group| all | group);
+                index >= peak.anywhere[wide]
+                    && (scratch_units.count_ones() as i32) < peak.anywhere[single] + 2 * width as i32
             });
             let prefers_saved = index < forced + across_calls || singles_want_it && self.least[single] > 0;
-            chosen.extend(if prefers_saved { saved.pop().or_else(|| scratch.pop()) } else { scratch.pop().or_else(|| saved.pop()) });
+            chosen.extend(if prefers_saved {
+                saved.pop().or_else(|| scratch.pop())
+            } else {
+                scratch.pop().or_else(|| saved.pop())
+            });
         }
         chosen
     }

@@ -69,7 +69,12 @@ pub(super) fn run(
     let overall = peaks.iter().fold(Peak::default(), |peak, next| peak.max(*next));
     let mut is_needed = false;
     for class in Class::ALL {
-        if overall.excess(class, limits) > 0 && has_plain_spills(class, isa) {
+        let is_crowded = |(&block, peak): (&Block, &Peak)| {
+            peak.idle[class] > 0 && peak.excess(class, limits) + headroom(func, loops, block, class, limits) > 0
+        };
+        if (overall.excess(class, limits) > 0 || func.layout.iter().zip(peaks).any(is_crowded))
+            && has_plain_spills(class, isa)
+        {
             is_needed = true;
         } else {
             (limits.anywhere[class], limits.across_calls[class]) = (UNLIMITED, UNLIMITED);
@@ -80,13 +85,19 @@ pub(super) fn run(
     }
     let mut loop_peaks = SecondaryMap::<Loop, Peak>::new();
     for (&block, &peak) in func.layout.iter().zip(peaks) {
-        if let Some(id) = loops.innermost(block).filter(|&id| !func.blocks[block].cold || func.blocks[loops[id].header].cold) {
+        if let Some(id) =
+            loops.innermost(block).filter(|&id| !func.blocks[block].cold || func.blocks[loops[id].header].cold)
+        {
             loop_peaks[id] = loop_peaks[id].max(peak);
         }
     }
     for (id, parent) in loops.inner_first().filter_map(|id| Some((id, loops[id].parent?))) {
         if !func.blocks[loops[id].header].cold || func.blocks[loops[parent].header].cold {
-            loop_peaks[parent] = loop_peaks[parent].max(loop_peaks[id]);
+            let mut inner = loop_peaks[id];
+            Class::ALL
+                .into_iter()
+                .for_each(|class| inner.anywhere[class] += headroom(func, loops, loops[id].header, class, limits));
+            loop_peaks[parent] = loop_peaks[parent].max(inner);
         }
     }
     let (uses, slots) = (Uses::new(func, loops), Slots::new(func, isa));
@@ -98,6 +109,13 @@ pub(super) fn run(
     super::constrain::merge_trivial_params(func, cfg);
     crate::remove_dead_code(func);
     true
+}
+
+/// The registers to keep free in an innermost loop, if values that only pass through can yield
+/// them. Without any, regalloc2 often finds no assignment, and spills inside the loop.
+fn headroom(func: &MFunction, loops: &Loops, block: Block, class: Class, limits: Peak) -> i32 {
+    let is_innermost = loops.innermost(block).is_some_and(|id| loops[id].children.is_empty());
+    if is_innermost && !func.blocks[block].cold { 1 + i32::from(limits.anywhere[class] > 8) } else { 0 }
 }
 
 /// Whether one instruction saves a register of the class. Others need scratch registers.
@@ -121,10 +139,12 @@ impl Spiller<'_> {
         let mut live = self.liveness.start_walk(self.func, block);
         for inst in self.func.blocks[block].insts.iter().rev() {
             let regs = inst.uses().chain(inst.defs()).map(Reg::whole);
-            dead_after.push(regs.filter(|&reg| self.is_limited(reg) && !self.liveness.is_live(reg)).collect::<SmallVec<[Reg; 3]>>());
+            dead_after.push(
+                regs.filter(|&reg| self.is_limited(reg) && !self.liveness.is_live(reg)).collect::<SmallVec<[Reg; 3]>>(),
+            );
             for result in inst.defs().filter(|reg| reg.is_virtual() && !inst.is(Traits::BRANCH)) {
- self.slots.offer_slot(result.whole(), |param| self.liveness.is_live(param));
- }
+                self.slots.offer_slot(result.whole(), |param| self.liveness.is_live(param));
+            }
             self.liveness.step_back(inst, &mut live, &mut Peak::default());
         }
         match self.cfg.predecessors(block) {
@@ -157,7 +177,9 @@ impl Spiller<'_> {
         // A result may take the register of an input that dies, unless the instruction ties or forbids that.
         let is_early = inst.form.field(Role::EarlyOut).is_some();
         let keeps_inputs = is_early || inst.operands.iter().any(|operand| matches!(operand, Operand::Modify { .. }));
-        let frees = |reg: Reg| !keeps_inputs || inst.operands.iter().any(|it| matches!(it, Operand::Modify { from, .. } if *from == reg));
+        let frees = |reg: Reg| {
+            !keeps_inputs || inst.operands.iter().any(|it| matches!(it, Operand::Modify { from, .. } if *from == reg))
+        };
         let mut results = Pressure::default();
         inst.defs().filter(|&reg| self.is_limited(reg)).for_each(|reg| results[reg.class] += 1);
         let mut freed = Pressure::default();
@@ -188,7 +210,8 @@ impl Spiller<'_> {
     /// Evicts values, other than `kept`, until at most `most` of a class are resident.
     fn make_room(&mut self, class: Class, most: i32, (block, index): (Block, usize), kept: &[Reg]) {
         while self.resident.iter().filter(|it| it.value.class == class).count() as i32 > most {
-            let candidates = self.resident.iter().enumerate().filter(|(_, it)| it.value.class == class && !kept.contains(&it.value));
+            let candidates =
+                self.resident.iter().enumerate().filter(|(_, it)| it.value.class == class && !kept.contains(&it.value));
             let farthest = candidates.max_by_key(|(_, it)| {
                 let (levels, instructions) = self.uses.distance(it.value, block, index);
                 // What needs no store is the cheaper to lose.
@@ -204,25 +227,39 @@ impl Spiller<'_> {
 
     /// Chooses what is resident where paths meet.
     fn enter_join(&mut self, block: Block) {
-        let walked = self.cfg.predecessors(block).iter().filter_map(|from| Some((from.block, self.at_end[from.block].as_deref()?)));
+        let walked = self
+            .cfg
+            .predecessors(block)
+            .iter()
+            .filter_map(|from| Some((from.block, self.at_end[from.block].as_deref()?)));
         let is_warm = |from: Block| !self.func.blocks[from].cold;
         let has_warm = walked.clone().any(|(from, _)| is_warm(from));
         let mut sources = walked.filter(|&(from, _)| !has_warm || is_warm(from));
         let Some((first, at_first)) = sources.next() else { return };
         let params = self.func.blocks[block].params.clone();
-        let in_all = |value: Reg| name_in(at_first, value).is_some() && sources.clone().all(|(_, at_end)| name_in(at_end, value).is_some());
+        let in_all = |value: Reg| {
+            name_in(at_first, value).is_some() && sources.clone().all(|(_, at_end)| name_in(at_end, value).is_some())
+        };
 
         // Each candidate, with what losing it would cost.
         let heads = self.loops.innermost(block).filter(|&id| self.loops[id].header == block);
         let mut candidates: Vec<(f32, Reg)> = Vec::new();
         let mut surplus = Pressure::default();
         let passing = self.liveness.live_out(first).iter().map(|&reg| (reg, false));
-        for (value, is_param) in params.iter().map(|&reg| (reg, true)).chain(passing).filter(|&(reg, _)| self.is_limited(reg)) {
+        for (value, is_param) in
+            params.iter().map(|&reg| (reg, true)).chain(passing).filter(|&(reg, _)| self.is_limited(reg))
+        {
             let weight = heads.map_or(0.0, |id| self.uses.weight_in(value, id));
             if is_param || weight > 0.0 || in_all(value) {
                 let (levels, instructions) = self.uses.distance(value, block, 0);
-                let factor = if is_param { 2.0 } else if self.slots.has_recipe(value) { 0.75 } else { 1.0 };
-                candidates.push(((weight + 1.0 / (1.0 + levels as f32 * 1e4 + instructions as f32)) * factor, value));
+                let factor = if is_param {
+                    2.0
+                } else if self.slots.has_recipe(value) {
+                    0.75
+                } else {
+                    1.0
+                };
+                candidates.push(((weight + 1.0 / (2.0 + levels as f32 * 1e4 + instructions as f32)) * factor, value));
             } else {
                 surplus[value.class] -= 1;
             }
@@ -235,19 +272,23 @@ impl Spiller<'_> {
         }
         candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
         candidates.retain(|&(weight, value)| {
+            let is_idle = weight < 1.0 && heads.is_some() && !params.contains(&value);
             surplus[value.class] -= 1;
-            surplus[value.class] < 0 || weight >= uses::TIED_AND_FIXED
+            let wanted = if is_idle { headroom(self.func, self.loops, block, value.class, self.limits) } else { 0 };
+            surplus[value.class] + wanted < 0 || weight >= uses::TIED_AND_FIXED
         });
 
         let is_kept = |value: Reg| !self.is_limited(value) || candidates.iter().any(|&(_, kept)| kept == value);
-        let mut join = Join { params: params.iter().map(|&param| (param, is_kept(param))).collect(), values: Vec::new() };
+        let mut join =
+            Join { params: params.iter().map(|&param| (param, is_kept(param))).collect(), values: Vec::new() };
         for (position, &(param, _)) in join.params.iter().enumerate().filter(|(_, (_, stays))| !stays) {
             self.slots.keep_in_slot(param);
             if let Some([latch]) = heads.map(|id| &self.loops[id].latches[..]) {
                 self.slots.note_passed(self.func.blocks[latch.block].edges[0].args[position], param);
             }
         }
-        self.func.blocks[block].params = join.params.iter().filter(|(_, stays)| *stays).map(|&(param, _)| param).collect();
+        self.func.blocks[block].params =
+            join.params.iter().filter(|(_, stays)| *stays).map(|&(param, _)| param).collect();
         self.resident.clear();
         for (_, value) in candidates {
             let mut name = value;
@@ -280,11 +321,18 @@ impl Spiller<'_> {
             None => resident.push_mut(Resident { value, name: slots.reload(func, value) }).name,
         };
         let owners: Vec<Reg> = args.iter().map(|&arg| self.slots.owner(arg)).collect();
- let is_in_slot = |value: Reg| join.params.contains(&(value, false));
+        let is_in_slot = |value: Reg| join.params.contains(&(value, false));
         // A parameter's slot is about to be overwritten, so whatever is passed on from it is read first.
-        let moved = join.params.iter().zip(&args).zip(&owners).filter(|&((&(param, stays), _), &owner)| stays || param != owner);
+        let moved = join
+            .params
+            .iter()
+            .zip(&args)
+            .zip(&owners)
+            .filter(|&((&(param, stays), _), &owner)| stays || param != owner);
         let changing = || moved.clone().map(|(pair, _)| pair);
-        changing().filter(|&(_, &arg)| is_in_slot(arg)).for_each(|(_, &arg)| _ = fetch(self.func, &mut self.slots, arg));
+        changing()
+            .filter(|&(_, &arg)| is_in_slot(arg))
+            .for_each(|(_, &arg)| _ = fetch(self.func, &mut self.slots, arg));
         for (&(param, _), &arg) in changing().filter(|((_, stays), _)| !stays) {
             let name = fetch(self.func, &mut self.slots, arg);
             self.slots.store(self.func, param, name);
