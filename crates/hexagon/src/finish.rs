@@ -147,6 +147,10 @@ fn forward_results(insts: &mut Vec<MInst>) {
             let Some(used) = inst.operands[operand].used() else { continue };
             let writes = |producer: &&mut MInst| producer.defs().any(|def| packet::overlap(def, used));
             let Some(producer) = earlier.iter_mut().find(writes) else { continue };
+            if let Some(offset) = packet::offset_before_frame(producer, inst).filter(|_| used == STACK) {
+                inst.rebase(STACK, offset);
+                continue;
+            }
             if used.class == Class::Vec {
                 producer.form = producer.form.variant(CURRENT).unwrap_or(producer.form);
             }

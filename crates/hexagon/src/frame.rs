@@ -19,9 +19,9 @@ pub(crate) fn copy(to: Reg, from: Reg, out: &mut Vec<MInst>) {
         (Class::Pred, _) => MInst::new(&P_FROM_R, (to, from)),
         (_, Class::Pred) => MInst::new(&R_FROM_P, (to, from)),
         (Class::Int, _) => MInst::new(&MOVE, (to, from)),
-        (Class::IntPair, _) => MInst::new(&COMBINE, (to, from.high(), from.low())),
+        (Class::IntPair, _) => MInst::new(&MOVE_D, (to, from)),
         (Class::Vec, _) => MInst::new(&VMOVE, (to, from)),
-        (Class::VecWide, _) => MInst::new(&VCOMBINE, (to, from.high(), from.low())),
+        (Class::VecWide, _) => MInst::new(&VMOVE_D, (to, from)),
         (Class::VecPred, _) => MInst::new(&Q_OR, (to, from, from)),
     });
 }
@@ -76,7 +76,7 @@ pub(crate) fn load(to: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
 }
 
 /// The bytes that `allocframe` pushes.
-const LINKAGE_BYTES: i32 = 8;
+pub(crate) const LINKAGE_BYTES: i32 = 8;
 
 struct Shape {
     frame: Frame,
@@ -138,7 +138,7 @@ impl Shape {
         for (reg, base, offset) in self.saves() {
             let mut save = MInst::new(if reg.class.is_wide() { &STORE_D } else { &STORE_W }, (base, offset, reg));
             // The stack pointer must cover the place first, whatever the base is.
-            save.operands.push(STACK.into());
+            save.operands.extend((base != STACK).then_some(STACK.into()));
             out.push(save);
         }
     }

@@ -7,13 +7,15 @@
 //! - a `.new` predicate, for predicated instructions and for a `mux` split into two of them;
 //! - a `.new` value, for a store or a jump;
 //! - a `.cur` vector load, which *every* instruction of the packet then sees;
+//! - the new stack pointer, for a store whose offset makes up for it;
 //! - the arguments of a call or a return, which happens after the rest of its packet.
 
 use looplift_mach::{Class, Form, Link, MInst, Need, Operand, Reg, Role, Traits};
 use smallvec::SmallVec;
 
-use crate::abi::SCRATCH;
+use crate::abi::{SCRATCH, STACK};
 use crate::forms::*;
+use crate::frame::LINKAGE_BYTES;
 use crate::new_value_jump::new_operand;
 
 /// The most words in a packet.
@@ -49,6 +51,18 @@ pub(crate) fn makes_new_value(producer: &MInst, def: usize) -> bool {
         && !is_class(form, &[&SOLO, &VECTOR_EXTRACT, &VECTOR_LOAD_UNALIGNED])
 }
 
+/// The offset that a store to the stack needs in the packet that makes the frame, where it sees the
+/// old stack pointer.
+pub(crate) fn offset_before_frame(producer: &MInst, store: &MInst) -> Option<i32> {
+    let moved = match producer.operands[..] {
+        [Operand::Imm(size), ..] if producer.form == &ALLOCFRAME => -size - LINKAGE_BYTES,
+        [Operand::Def(STACK), _, Operand::Imm(change)] if producer.form == &ADD_I => change,
+        _ => return None,
+    };
+    let offset = store.offset_from(STACK).filter(|_| is_class(store.form, &[&STORE]))? + moved;
+    store.takes_offset(offset).then_some(offset)
+}
+
 /// Whether the consumer can take the producer's result within one packet.
 fn is_forwarded(producer: &MInst, def: usize, consumer: &MInst, operand: usize) -> bool {
     let Some(field) = consumer.form.fields.get(operand) else {
@@ -62,6 +76,9 @@ fn is_forwarded(producer: &MInst, def: usize, consumer: &MInst, operand: usize) 
         return false;
     }
     match field.codec.class {
+        _ if field.role == Role::Base => {
+            consumer.operands[operand] == STACK.into() && offset_before_frame(producer, consumer).is_some()
+        }
         Some(Class::Pred) => {
             !is_class(producer.form, &[&FLOAT, &SOLO])
                 && (guard_field(consumer.form) == Some(operand) || is_mux(consumer.form))

@@ -5,6 +5,7 @@ use super::notation::*;
 forms! { ALU_FORMS:
     NOP = "nop", "0111111100000000 --00000000000000", [], ALU;
     MOVE = "$d = $s", "01110000011sssss --000000000ddddd", [d: Out R, s: In R], ALU.is(MOVES);
+    MOVE_D = "$d = $s", "11110101000sssss --0sssss000dddd0", [d: Out RR, s: In RR_HALVES], ALU.is(MOVES);
     SET = "$d = #$e", "01111000ee0eeeee --eeeeeeeeeddddd", [d: Out R, e: In S], ALU, PREDICATED => SET_IF;
     READ_RESERVED = "$d = $s", "01110000011sssss --000000000ddddd", [d: Out R, s: In R], ALU.is(ORDERS);
     ADD_I = "$d = add($s,#$e)", "1011eeeeeeesssss --eeeeeeeeeddddd",

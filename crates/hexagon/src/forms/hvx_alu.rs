@@ -111,6 +111,7 @@ forms! { HVX_ALU_FORMS:
     Q_OR_NOT = "$d = or($s,!$t)", "00011110tt000011 --0000ss000100dd", [d: Out Q, s: In Q, t: In Q], VECTOR_PAIR;
 
     // Pairs
+    VMOVE_D = "$d = $u", "00011111010uuuuu --0uuuuu111dddd0", [d: Out VV, u: In VV_HALVES], VECTOR_PAIR.is(MOVES);
     VCOMBINE = "$d = vcombine($u,$v)", "00011111010vvvvv --0uuuuu111dddd0", [d: Out VV, u: In V, v: In V], VECTOR_PAIR;
     VSXT_B = "$d.h = vsxt($u.b)", "0001111000000010 --0uuuuu011dddd0", [d: Out VV, u: In V], VECTOR_EXTEND;
     VSXT_H = "$d.w = vsxt($u.h)", "0001111000000010 --0uuuuu100dddd0", [d: Out VV, u: In V], VECTOR_EXTEND;

@@ -69,6 +69,10 @@ pub(super) static P: Codec = register!(Pred, 1, WHOLE, |number| "p{number}");
 pub(super) static V: Codec = register!(Vec, 1, WHOLE, |number| "v{number}");
 pub(super) static VV: Codec = register!(VecWide, 2, HALVED, |number| "v{}:{number}", number + 1);
 pub(super) static Q: Codec = register!(VecPred, 1, WHOLE, |number| "q{number}");
+/// A pair whose halves fill the two five-bit operands of a `combine`.
+pub(super) static RR_HALVES: Codec =
+    Codec { encode: |low, _| Some(WHOLE(low + 1, 5)? << 5 | HALVED(low, 4)? << 1), ..RR };
+pub(super) static VV_HALVES: Codec = Codec { encode: |low, _| Some(HALVED(low, 4)? << 6 | WHOLE(low + 1, 5)?), ..VV };
 /// One of r0 to r7.
 pub(super) static LOW_R: Codec = register!(Int, 1, WHOLE, |number| "r{number}");
 /// p0 or p1.

@@ -45,6 +45,7 @@ forms! { XTYPE_FORMS:
         [d: Out R, s: In R, t: In R, i: In U], XTYPE_LONG;
     SHIFT_CONSTANT = "$d = lsl(#$i,$t)", "11000110100iiiii --0ttttt11iddddd", [d: Out R, i: In S, t: In R], XTYPE;
     ASR_ROUND = "$d = asr($s,#$i):rnd", "10001100010sssss --0iiiii000ddddd", [d: Out R, s: In R, i: In U], XTYPE_LONG;
+    ASL_SAT = "$d = asl($s,#$i):sat", "10001100010sssss --0iiiii010ddddd", [d: Out R, s: In R, i: In U], XTYPE_LONG;
     EXTRACTU = "$d = extractu($s,#$i,#$j)", "100011010jjsssss --0iiiiijjjddddd",
         [d: Out R, s: In R, i: In U, j: In U], XTYPE_LONG;
     EXTRACT = "$d = extract($s,#$i,#$j)", "100011011jjsssss --0iiiiijjjddddd",

@@ -94,6 +94,7 @@ fn fuse_in_block(func: &mut MFunction, block: Block, definitions: &Definitions, 
     let insts = core::mem::take(&mut func.blocks[block].insts);
     // For the position of each pair that is only added, the additions of its halves.
     let mut additions = HashMap::<usize, [Option<Addition>; 2]>::default();
+    let mut factors = HashMap::default();
     let term_of = |inst: &MInst| {
         let &[Operand::Def(_), Operand::Use(a), Operand::Use(b)] = &inst.operands[..] else { return None };
         let terms = [(a, b), (b, a)].into_iter().filter_map(|(term, addend)| {
@@ -125,7 +126,8 @@ fn fuse_in_block(func: &mut MFunction, block: Block, definitions: &Definitions, 
         };
         let (form, _, factor) = accumulating(term.form).expect("only such forms are terms");
         let addend = pair_of(func, [low, high].map(|addition| renames.apply(addition.addend)));
-        let factor = factor.map_or_else(|| term.operands[2], |factor| func.op(&SET, factor).into());
+        let made = factor.map(|factor| *factors.entry(factor).or_insert_with(|| func.op(&SET, factor)));
+        let factor = made.map_or_else(|| term.operands[2], Operand::Use);
         let sum = func.op(form, (addend, term.operands[1], factor));
         renames.split([low.sum, high.sum], sum);
     }

@@ -197,7 +197,7 @@ impl Selector<'_, '_> {
                 Test::new(op!(self, &TSTBIT_I, false, value, bits.ilog2() as i32)).negated_if(true)
             }
             Some(bits @ 0..64) => Test::new(op!(self, &BITSCLR_I, false, value, bits as i32)),
-            Some(bits) => Test::new(op!(self, &BITSCLR, false, value, op!(self, &SET, bits as i32))),
+            Some(bits) => Test::new(op!(self, &BITSCLR, false, value, self.number(bits as i32))),
             None if ty == I32 => Test::new(op!(self, &BITSCLR, false, value, mask)),
             None => return None,
         })

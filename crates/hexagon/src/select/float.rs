@@ -125,9 +125,8 @@ impl Selector<'_, '_> {
         let estimate = emit!(self, &SF_RECIPA, dividend, divisor);
         let (mut reciprocal, scale) = (estimate.def(0), estimate.def(1));
         let (top, bottom) = (op!(self, &SF_FIXUPN, dividend, divisor), op!(self, &SF_FIXUPD, dividend, divisor));
-        let error_of = |s: &mut Self, reciprocal: Reg| {
-            op!(s, &SF_FMS_LIB, op!(s, &SET, 1_f32.to_bits() as i32), bottom, reciprocal)
-        };
+        let error_of =
+            |s: &mut Self, reciprocal: Reg| op!(s, &SF_FMS_LIB, s.number(1_f32.to_bits() as i32), bottom, reciprocal);
         reciprocal = op!(self, &SF_FMA_LIB, reciprocal, error_of(self, reciprocal), reciprocal);
         let error = error_of(self, reciprocal);
         let signed_zero = op!(self, &AND_I, top, i32::MIN);

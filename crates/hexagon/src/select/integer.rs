@@ -16,7 +16,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
     match operation.opcode {
         Iconst | F32const | F64const => Rule::value(&SET, 1, |s| {
             let bits = s.data.int().unwrap_or_default();
-            if s.data.ty.bytes() == 8 { s.pair_constant(bits) } else { op!(s, &SET, bits as i32) }
+            if s.data.ty.bytes() == 8 { s.pair_constant(bits) } else { s.number(bits as i32) }
         }),
         Bitcast => Rule::same(),
         Band | Bor | Bxor if ty.bytes() == 8 => Rule::value(&AND_D, 1, |s| s.logic_pair()),

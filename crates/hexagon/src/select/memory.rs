@@ -167,7 +167,7 @@ impl Selector<'_, '_> {
         if self.data.guard().is_none() {
             return self.load_at(form, 0);
         }
-        let zero = if form == &LOAD_D { self.pair_constant(0) } else { op!(self, &SET, 0) };
+        let zero = if form == &LOAD_D { self.pair_constant(0) } else { self.number(0) };
         let (form, inputs) = self.address(form, 0);
         self.access(form, inputs).merge_into(zero).def(0)
     }
@@ -178,6 +178,16 @@ impl Selector<'_, '_> {
         self.access(form, inputs);
     }
 
+    /// A word whose high half is `value`, if that is a shift clamped to 16 bits for this use alone.
+    fn saturated_in_high_half(&mut self, value: Value) -> Option<Reg> {
+        let clamp = self.ir.def(value).filter(|def| def.ty == I32 && self.use_count(value) == 1)?;
+        let (shifted, -0x8000, 0x7fff) = self.clamped(clamp)? else { return None };
+        let [source, amount] = self.foldable(shifted, Opcode::Sshr)?;
+        let amount = self.constant(amount).filter(|amount| (1..16).contains(amount))?;
+        let has_other_uses = self.use_count(self.arg(0)) > 1;
+        (!has_other_uses).then(|| op!(self, &ASL_SAT, source, 16 - amount))
+    }
+
     fn store_scalar(&mut self) {
         let (mut form, mut value) = (self.form, self.arg(0));
         let bytes = self.data.memory_bytes();
@@ -186,6 +196,9 @@ impl Selector<'_, '_> {
         }
         if let Some((word, 16)) = self.right_shifted(value).filter(|_| bytes == 2 && self.type_of(value) == I32) {
             (form, value) = (&STORE_HIGH, word);
+        }
+        if let Some(word) = self.saturated_in_high_half(value).filter(|_| form == &STORE_H) {
+            return self.store_at(&STORE_HIGH, 0, word);
         }
         let (form, mut inputs) = self.address(form, 0);
         let of_constant = [(&STORE_B, &STORE_B_I), (&STORE_H, &STORE_H_I), (&STORE_W, &STORE_W_I)];

@@ -235,7 +235,7 @@ impl Selector<'_, '_> {
     /// Whether the block is a whole loop. Its packets are then too full for extenders, and a
     /// constant in a register is made only once.
     fn is_tight_loop(&self) -> bool {
-        self.ir.blocks[self.block].edges.iter().any(|edge| edge.block == self.block)
+        self.ir.blocks.get(self.block).is_some_and(|block| block.edges.iter().any(|edge| edge.block == self.block))
     }
 
     /// Whether a number is better as the extendable operand of a form than in a register.
@@ -255,15 +255,39 @@ impl Selector<'_, '_> {
         self.use_count(value) <= reads && self.constant(value).is_none() && is_inside(self.ir.def_block(value))
     }
 
+    /// The register that is filed under a value and a key, which is made if it is not yet.
+    fn remembered(&mut self, value: Value, key: u32, make: impl FnOnce(&mut Self) -> Reg) -> Reg {
+        if let Some(&reg) = self.memo.get(&(value, key)) {
+            return reg;
+        }
+        let reg = make(self);
+        self.memo.insert((value, key), reg);
+        reg
+    }
+
+    /// The register of a class that repeats a word, which the block makes once.
+    fn shared_constant(&mut self, class: Class, word: i32, make: impl FnOnce(&mut Self) -> Reg) -> Reg {
+        // Constants are filed under values that no function has.
+        self.remembered(Value::from_u32(u32::MAX - 1 - class as u32), word as u32, make)
+    }
+
+    fn number(&mut self, number: i32) -> Reg {
+        // Where slots are free, a constant of its own costs nothing and lives briefly.
+        if !self.is_tight_loop() {
+            return op!(self, &SET, number);
+        }
+        self.shared_constant(Class::Int, number, |s| op!(s, &SET, number))
+    }
+
     /// A register that holds any 64 bits.
     fn pair_constant(&mut self, bits: i64) -> Reg {
         let (high, low) = ((bits >> 32) as i32, bits as i32);
         match i8::try_from(low) {
             Ok(_) => op!(self, &COMBINE_II, high, low),
-            _ if high == low => {
-                let word = op!(self, &SET, low);
-                op!(self, &COMBINE, word, word)
-            }
+            _ if high == low => self.shared_constant(Class::IntPair, low, |s| {
+                let word = op!(s, &SET, low);
+                op!(s, &COMBINE, word, word)
+            }),
             _ => op!(self, &COMBINE_IR, high, op!(self, &SET, low)),
         }
     }

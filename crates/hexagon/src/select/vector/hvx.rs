@@ -1,7 +1,7 @@
 //! HVX constants, memory accesses and arithmetic within lanes.
 
 use looplift_ir::{Facts, Opcode, Payload, Value};
-use looplift_mach::{Operation, Reg};
+use looplift_mach::{Class, Operation, Reg};
 
 use super::{ByLane, by_lane, for_lanes, lanewise, repeated};
 use crate::HVX_BYTES;
@@ -42,7 +42,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
         Bor => Rule::direct(&VOR),
         Bxor => Rule::direct(&VXOR),
         Bnot => Rule::direct(&VNOT),
-        Ineg => Rule::value(for_lanes(lanewise(Isub)?.1, ty)?, 1, |s| op!(s, s.form, op!(s, &VZERO), s.arg(0))),
+        Ineg => Rule::value(for_lanes(lanewise(Isub)?.1, ty)?, 1, |s| op!(s, s.form, s.splat_word(0), s.arg(0))),
         Iadd | Isub => {
             Rule::value(for_lanes(lanewise(opcode)?.1, ty)?, 1, |s| s.fused_sum().unwrap_or_else(|| s.direct()))
         }
@@ -59,9 +59,9 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
                 let all_but_one = match s.constant_shift().unwrap_or(0) {
                     0 => return s.arg_reg(0),
                     1 => s.arg_reg(0),
-                    amount => op!(s, form, s.arg(0), op!(s, &SET, amount - 1)),
+                    amount => op!(s, form, s.arg(0), s.number(amount - 1)),
                 };
-                op!(s, s.form, all_but_one, op!(s, &VZERO))
+                op!(s, s.form, all_but_one, s.splat_word(0))
             })
         }
         _ => Rule::direct(for_lanes(lanewise(opcode)?.1, ty)?),
@@ -96,7 +96,7 @@ fn shift_rule(operation: &Operation) -> Option<Rule> {
     operation.constant.filter(|_| operation.ty.lane_bits() == 8)?;
     Rule::value(&VLSR_B_R, 2 + u8::from(operation.opcode == Opcode::Sshr), |s| {
         let amount = s.constant_shift().unwrap_or(0);
-        let amount_reg = op!(s, &SET, amount);
+        let amount_reg = s.number(amount);
         if s.data.opcode == Opcode::Ishl {
             return op!(s, &VAND, op!(s, &VASL_H_R, s.arg(0), amount_reg), s.splat_lanes(0xff << amount));
         }
@@ -107,7 +107,9 @@ fn shift_rule(operation: &Operation) -> Option<Rule> {
 
 impl Selector<'_, '_> {
     pub(super) fn splat_word(&mut self, word: i32) -> Reg {
-        if word == 0 { op!(self, &VZERO) } else { op!(self, &VSPLAT_W, op!(self, &SET, word)) }
+        self.shared_constant(Class::Vec, word, |s| {
+            if word == 0 { op!(s, &VZERO) } else { op!(s, &VSPLAT_W, s.number(word)) }
+        })
     }
 
     /// A number in every lane of this instruction's type.

@@ -67,7 +67,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
         }),
         Extractlane if ty.bits() <= 32 => Rule::value(&VEXTRACT, 17, |s| {
             let byte = s.data.int().unwrap_or(0) as i32 * s.data.ty.bytes() as i32;
-            let word = op!(s, &VEXTRACT, s.arg(0), op!(s, &SET, byte & !3));
+            let word = op!(s, &VEXTRACT, s.arg(0), s.number(byte & !3));
             if byte % 4 == 0 { word } else { op!(s, &SHIFT_I, shift::LSR, word, byte % 4 * 8) }
         }),
         Insertlane if ty.lane_bits() == 32 => Rule::value(&VROR, 3, |s| {
@@ -76,7 +76,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
             s.align_by(inserted, inserted, -byte & BYTES - 1)
         }),
         ScalarToVector if ty.lane_bits() <= 32 => {
-            Rule::value(&VINSERT, 2, |s| op!(s, &VINSERT, op!(s, &VZERO), s.extended(s.arg(0), false)))
+            Rule::value(&VINSERT, 2, |s| op!(s, &VINSERT, s.splat_word(0), s.extended(s.arg(0), false)))
         }
         ReduceIadd | ReduceSmin | ReduceSmax | ReduceUmin | ReduceUmax if ty.bits() <= 32 => {
             Rule::value(&VEXTRACT, 24, |s| s.reduce())
@@ -155,7 +155,7 @@ impl Selector<'_, '_> {
             0 => x,
             1..8 => op!(self, &VALIGN_I, y, x, bytes),
             _ if BYTES - bytes < 8 => op!(self, &VLALIGN_I, y, x, BYTES - bytes),
-            _ if x == y => op!(self, &VROR, x, op!(self, &SET, bytes)),
+            _ if x == y => op!(self, &VROR, x, self.number(bytes)),
             _ => op!(self, &VALIGN, y, x, LowRegister::Number(bytes)),
         }
     }
@@ -205,7 +205,7 @@ impl Selector<'_, '_> {
         let step = self.data.opcode.reduction_step().unwrap_or(Opcode::Iadd);
         if step == Opcode::Iadd && ty.lane_bytes() < 4 {
             let form = if ty.lane_bytes() == 1 { &VDOT_UB_R } else { &VDOT2_H_B_R };
-            (vector, ty) = (op!(self, form, vector, op!(self, &SET, 0x0101_0101)), looplift_ir::types::I32);
+            (vector, ty) = (op!(self, form, vector, self.number(0x0101_0101)), looplift_ir::types::I32);
         }
         let form = lanewise(step).and_then(|(_, forms)| for_lanes(forms, ty));
         for level in (ty.lane_bytes().ilog2()..HVX_BYTES.ilog2()).rev() {
@@ -215,7 +215,7 @@ impl Selector<'_, '_> {
                 None => self.unsigned_extreme(step == Opcode::Umax, vector, turned),
             };
         }
-        op!(self, &VEXTRACT, vector, op!(self, &SET, 0))
+        op!(self, &VEXTRACT, vector, self.number(0))
     }
 }
 
@@ -229,7 +229,7 @@ impl crate::select::Input for LowRegister {
     fn operand(self, s: &mut Selector) -> looplift_mach::Operand {
         let mut reg = match self {
             LowRegister::Value(value) => s.reg(value),
-            LowRegister::Number(number) => op!(s, &SET, number),
+            LowRegister::Number(number) => s.number(number),
         };
         if reg.part_index().is_some() {
             reg = s.copy(Class::Int, reg);

@@ -53,7 +53,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
         Store if is_safely_guarded => Rule::effect(&VSTORE_WHERE, 4, |s| s.store_across_lines()),
         VanyTrue | VallTrue if input.is_mask() => Rule::value(&VEXTRACT, 18, |s| {
             let (mask, is_any) = (s.mask(s.arg(0)), s.data.opcode == VanyTrue);
-            let count = op!(s, &VEXTRACT, op!(s, &VCOUNT_Q, mask.predicate), op!(s, &SET, HVX_BYTES as i32 - 4));
+            let count = op!(s, &VEXTRACT, op!(s, &VCOUNT_Q, mask.predicate), s.number(HVX_BYTES as i32 - 4));
             op!(s, &IS_EQ_I, is_any, count, if is_any != mask.is_negated { 0 } else { HVX_BYTES as i32 })
         }),
         _ if !ty.is_mask() => None,
@@ -73,7 +73,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
                 let mask = s.mask(s.arg(index));
                 s.mask_bytes(mask)
             });
-            op!(s, &Q_FROM_V, s.select_vector(chosen, other), op!(s, &SET, -1))
+            op!(s, &Q_FROM_V, s.select_vector(chosen, other), s.number(-1))
         }),
         _ => None,
     }
@@ -82,7 +82,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
 impl Selector<'_, '_> {
     /// All ones in the bytes that are on.
     fn mask_bytes(&mut self, mask: Test) -> Reg {
-        op!(self, &V_FROM_Q, mask.is_negated, mask.predicate, op!(self, &SET, -1))
+        op!(self, &V_FROM_Q, mask.is_negated, mask.predicate, self.number(-1))
     }
 
     fn select_lanes(&mut self) -> Reg {
@@ -130,7 +130,7 @@ impl Selector<'_, '_> {
         let (first, last) = (self.full_address(0), self.full_address(HVX_BYTES as i32 - 1));
         let (mask, back) = (self.mask(self.arg(2)), op!(self, &SUB_FROM_I, 0, first));
         let value = op!(self, &VROR, self.arg(0), back);
-        let mask = op!(self, &Q_FROM_V, op!(self, &VROR, self.mask_bytes(mask), back), op!(self, &SET, -1));
+        let mask = op!(self, &Q_FROM_V, op!(self, &VROR, self.mask_bytes(mask), back), self.number(-1));
         let wrapped = op!(self, &Q_FIRST, first);
         emit!(self, &VSTORE_WHERE, false, op!(self, &Q_AND_NOT, mask, wrapped), first, 0, value);
         emit!(self, &VSTORE_WHERE, false, op!(self, &Q_AND, mask, wrapped), last, 0, value);

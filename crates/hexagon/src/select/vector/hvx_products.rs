@@ -138,7 +138,7 @@ impl Selector<'_, '_> {
             _ => return None,
         };
         let word = repeated(self.constant(b)?.into(), narrow) as i32;
-        Some(self.half_of_pair(form, [source, b], is_odd, |s| op!(s, form, source, op!(s, &SET, word))))
+        Some(self.half_of_pair(form, [source, b], is_odd, |s| op!(s, form, source, s.number(word))))
     }
 
     /// The narrow scalar that a splat of words is the extension of, and whether that is by its sign.
@@ -171,7 +171,7 @@ impl Selector<'_, '_> {
             _ => return None,
         };
         let word = match self.constant(b) {
-            Some(factor) => op!(self, &SET, repeated(factor.into(), Type::int(8 * bytes)) as i32),
+            Some(factor) => self.number(repeated(factor.into(), Type::int(8 * bytes)) as i32),
             None => self.fill_word(factor?.0, bytes),
         };
         Some((form, self.reg(a), word))
@@ -271,7 +271,7 @@ impl Selector<'_, '_> {
             halves.and_then(|[low, high]| Some([i8::try_from(low).ok()? as u8, i8::try_from(high).ok()? as u8]));
         match (opcode, is_of_halves, bytes) {
             (Opcode::Sdot, true, Some([low, high])) => {
-                let (y, word) = (self.reg(y), op!(self, &SET, i32::from_le_bytes([low, high, low, high])));
+                let (y, word) = (self.reg(y), self.number(i32::from_le_bytes([low, high, low, high])));
                 self.accumulate(&VDOT2_H_B_R, y, word)
             }
             (Opcode::Sdot, true, _) if self.data.facts.contains(Facts::NSW) => {
@@ -308,7 +308,7 @@ impl Selector<'_, '_> {
                 return self.add_halves([pair.low(), pair.high()]);
             }
         };
-        let ones = op!(self, &SET, ONE_IN_EACH_BYTE);
+        let ones = self.number(ONE_IN_EACH_BYTE);
         self.accumulate(form, lanes, ones)
     }
 }

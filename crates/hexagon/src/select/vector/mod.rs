@@ -143,7 +143,7 @@ impl Selector<'_, '_> {
     fn repeated_word(&mut self, value: Value) -> Reg {
         self.remembered(value, Memo::RepeatedWord as u32, |s| {
             if let Some(word) = s.word_pattern(value) {
-                return op!(s, &SET, word);
+                return s.number(word);
             }
             let scalar = s.splatted(s.without_bitcasts(value)).unwrap_or(value);
             s.fill_word(scalar, s.type_of(scalar).bytes())
@@ -157,16 +157,6 @@ impl Selector<'_, '_> {
             2 => op!(self, &COMBINE_HALVES, scalar, 0, scalar, 0),
             _ => self.reg(scalar),
         }
-    }
-
-    /// The register that is filed under a value and a key, which is made if it is not yet.
-    fn remembered(&mut self, value: Value, key: u32, make: impl FnOnce(&mut Self) -> Reg) -> Reg {
-        if let Some(&reg) = self.memo.get(&(value, key)) {
-            return reg;
-        }
-        let reg = make(self);
-        self.memo.insert((value, key), reg);
-        reg
     }
 
     /// The amount of this shift, which is the same for all lanes.
@@ -266,8 +256,7 @@ impl Selector<'_, '_> {
     /// The bytes in `count` lanes of this instruction's type; with `clamps`, at most those of a vector.
     fn active_bytes(&mut self, count: Value, clamps: bool) -> Reg {
         let ty = self.data.ty;
-        let lanes =
-            if clamps { op!(self, &MINU, count, op!(self, &SET, ty.lane_count() as i32)) } else { self.reg(count) };
+        let lanes = if clamps { op!(self, &MINU, count, self.number(ty.lane_count() as i32)) } else { self.reg(count) };
         match ty.lane_bytes() {
             1 => lanes,
             2 => op!(self, &ADD, lanes, lanes),

@@ -270,7 +270,7 @@ impl Selector<'_, '_> {
     }
 
     fn packed_constant(&mut self, bits: i64) -> Reg {
-        if self.data.ty.bytes() == 8 { self.pair_constant(bits) } else { op!(self, &SET, bits as i32) }
+        if self.data.ty.bytes() == 8 { self.pair_constant(bits) } else { self.number(bits as i32) }
     }
 
     fn splat_packed(&mut self) -> Reg {

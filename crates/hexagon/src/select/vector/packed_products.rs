@@ -106,22 +106,20 @@ impl Selector<'_, '_> {
             return Some(Factor { value, fits_signed, fits_unsigned });
         }
         let def = self.ir.def(self.splatted(value).unwrap_or(value))?;
-        let is_signed = match def.opcode {
-            Sextend | Uextend | SwidenLow | SwidenHigh | UwidenLow | UwidenHigh
-                if self.type_of(def.args[0]).lane_bits() == bits =>
-            {
-                widens_signed(def.opcode)
+        let (source_bits, is_signed) = match def.opcode {
+            Sextend | Uextend | SwidenLow | SwidenHigh | UwidenLow | UwidenHigh => {
+                (self.type_of(def.args[0]).lane_bits(), widens_signed(def.opcode))
             }
-            opcode if !def.ty.is_vector() && opcode.memory_lane_bits() == Some(bits) => opcode.is_signed_load(),
-            _ => return None,
+            opcode => (opcode.memory_lane_bits().filter(|_| !def.ty.is_vector())?, opcode.is_signed_load()),
         };
-        Some(Factor { value, fits_signed: is_signed, fits_unsigned: !is_signed })
+        let fits = source_bits == bits || source_bits < bits && !def.ty.is_vector();
+        fits.then_some(Factor { value, fits_signed: is_signed || source_bits < bits, fits_unsigned: !is_signed })
     }
 
     fn factor_word(&mut self, Factor { value, .. }: Factor) -> Reg {
         let narrow = looplift_ir::Type::int(self.type_of(value).lane_bits() / 2);
         match (self.constant(value), self.splatted(value), self.ir.def(value)) {
-            (Some(number), ..) => op!(self, &SET, repeated(number.into(), narrow) as i32),
+            (Some(number), ..) => self.number(repeated(number.into(), narrow) as i32),
             (_, Some(scalar), _) => {
                 self.remembered(value, crate::select::Memo::NarrowWord as u32, |s| s.fill_word(scalar, narrow.bytes()))
             }
@@ -161,7 +159,7 @@ impl Selector<'_, '_> {
                     (_, true) => (&PMPY_H_ACC, ONE_IN_EACH_HALF),
                     _ => return None,
                 };
-                return Some(op!(self, form, kept, self.factor_word(factor), op!(self, &SET, ones as i32)));
+                return Some(op!(self, form, kept, self.factor_word(factor), self.number(ones as i32)));
             }
             let [a, b] = self.foldable(other, opcode)?;
             let (form, a, b) = match opcode {

@@ -1,4 +1,4 @@
-//! Runs every pattern that the Hexagon back end selects, at every type, against the interpreter.
+//! Every pattern that the back end selects, at every type.
 
 use fastrand::Rng;
 use looplift::ir::interpreter::Interpreter;
@@ -42,6 +42,7 @@ const VECTOR_PATTERNS: &str = "
     iconst.L {3 -100 127 200 -3000}; splat.T v5; imul v0, v6; iadd v7, v1
     ireduce.{i8 i16} v3; {sextend uextend}.L v5; splat.T v6; imul v0, v7; iadd v1, v8
     imul v0, v1; iadd v5, v2
+    ireduce.{i8 i16} v3; {sextend uextend}.X v5; splat.W v6; {swiden_low uwiden_high} v0; imul v7, v8
     bitcast.W v2; {swiden_low uwiden_high} v0; iadd v5, v6
     {swiden_even uwiden_even uwiden_odd} v0; {swiden_even uwiden_even uwiden_odd} v1; {iadd isub imul} v5, v6
     {swiden_low uwiden_high} v0; {swiden_high uwiden_low} v1; imul v5, v6; bitcast.W v2; iadd v7, v8

@@ -1,0 +1,4 @@
+//! Runs what the Hexagon back end makes under QEMU, against the interpreter.
+
+mod limits;
+mod patterns;
