@@ -136,6 +136,28 @@ impl Nest {
         Some(())
     }
 
+    /// Makes each inner reduction whose result is just one term of a loop's start from the loop's
+    /// accumulator instead, which saves an operation. The loop's own reduction is then no longer seen.
+    pub(super) fn relay_reductions(&mut self, id: LoopId) {
+        for index in 0..self[id].carried.len() {
+            let Carried { current, next, evolution, .. } = self[id].carried[index];
+            let (Evolution::Reduction(opcode), &[_, term]) = (evolution, self.args(next)) else { continue };
+            let Expr::Result(inner, slot) = self[term].expr else { continue };
+            let Carried { init, evolution: inner_evolution, .. } = self[inner].carried[slot];
+            let (users, mut uses) = (self.with_users([term].into_iter().collect()), 0);
+            self.walk(&[Stmt::Loop(id)], &mut |stmt| {
+                self.uses(stmt, &mut |node| uses += u32::from(users.contains(node)))
+            });
+            let starts_afresh = self.constant_of(init) == Some(Nest::identity_bits(opcode, self[init].ty));
+            if uses == 1 && starts_afresh && inner_evolution == evolution && self[id].body.contains(&Stmt::Loop(inner))
+            {
+                self[inner].carried[slot].init = current;
+                let carried = &mut self[id].carried[index];
+                (carried.next, carried.evolution) = (term, Evolution::Recurrence);
+            }
+        }
+    }
+
     /// The value that a reduction's operation leaves its other operand unchanged by.
     pub(super) fn identity(&mut self, opcode: Opcode, ty: Type) -> Node {
         self.constant(ty, Nest::identity_bits(opcode, ty))

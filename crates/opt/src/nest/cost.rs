@@ -36,8 +36,15 @@ struct Estimate<'a> {
     latency: SecondaryMap<Node, u32>,
 }
 
-/// Prices a loop's own statements. `may_conflict` says whether two arrays may overlap.
-pub(super) fn own(nest: &Nest, id: LoopId, isa: &dyn Isa, may_conflict: &dyn Fn(usize, usize) -> bool) -> Own {
+/// Prices a loop's own statements. `is_one_block` says that no loop or branch will remain in it, and
+/// `may_conflict` says whether two arrays may overlap.
+pub(super) fn own(
+    nest: &Nest,
+    id: LoopId,
+    isa: &dyn Isa,
+    is_one_block: bool,
+    may_conflict: &dyn Fn(usize, usize) -> bool,
+) -> Own {
     let data = &nest[id];
     let inside = nest.defined_in(&[Stmt::Loop(id)]);
     let (mut deeper, mut accesses) = (NodeSet::default(), nest.accesses_in(&data.body));
@@ -53,16 +60,16 @@ pub(super) fn own(nest: &Nest, id: LoopId, isa: &dyn Isa, may_conflict: &dyn Fn(
 
     let mut estimate = Estimate { nest, isa, units: UnitLoad::default(), latency: SecondaryMap::new() };
     nodes.iter().for_each(|&node| estimate.operation(node));
-    let pointers = estimate.accesses(&accesses);
+    let pointers = estimate.accesses(&accesses, data.counter);
     let spills = estimate.spills(id, pointers, &nodes, &inside);
     estimate.charge(&Operation::new(Opcode::Load, I32, I32), 2 * spills);
 
     let loads = || accesses.iter().copied().filter(|&access| !nest[access].is_store);
     let from_loads = estimate.paths(&nodes, &loads().map(|load| nest[load].value).collect());
     let depth = nodes.iter().map(|&node| from_loads[node]).max().unwrap_or(0) as f32;
-    let (busy, _) = estimate.units.bottleneck();
+    let busy = estimate.units.cycles() as f32;
     let machine = isa.machine();
-    if !nest.is_straight(id) {
+    if !is_one_block {
         let turns = data.body.iter().filter(|stmt| stmt.as_access().is_none()).count() as f32;
         let control =
             (pointers as f32 + 2.0) / f32::from(machine.issue_width) + turns * f32::from(machine.branch_penalty);
@@ -152,7 +159,7 @@ impl Estimate<'_> {
     }
 
     /// Charges the accesses, and gives the number of pointers that they need.
-    fn accesses(&mut self, accesses: &[AccessId]) -> u32 {
+    fn accesses(&mut self, accesses: &[AccessId], counter: Node) -> u32 {
         let nest = self.nest;
         let mut pointers = 0;
         for (index, access) in accesses.iter().map(|&id| &nest[id]).enumerate() {
@@ -163,8 +170,12 @@ impl Estimate<'_> {
             if !access.is_store {
                 self.latency[access.value] = latency;
             }
-            pointers +=
-                u32::from(accesses[..index].iter().all(|&id| nest[id].address.offset_from(&access.address).is_none()));
+            if accesses[..index].iter().all(|&id| nest[id].address.offset_from(&access.address).is_none()) {
+                pointers += 1;
+                // An access steps its own pointer only by a constant.
+                let is_free = access.address.split(counter).is_none_or(|(stride, _)| stride.as_constant().is_some());
+                self.charge(&Operation::new(Opcode::Iadd, I32, I32), (!is_free).into());
+            }
         }
         pointers
     }
@@ -175,7 +186,7 @@ impl Estimate<'_> {
         let is_invariant = |&node: &Node| !inside.contains(node) && nest.constant_of(node).is_none();
         let invariants: NodeSet =
             nodes.iter().flat_map(|&node| nest.args(node)).copied().filter(is_invariant).collect();
-        let loads = nodes.iter().copied().filter(|&node| matches!(nest[node].expr, Expr::Load(_))).take(6);
+        let loads = nodes.iter().copied().filter(|&node| matches!(nest[node].expr, Expr::Load(_))).take(12);
         let mut needed = [pointers + 3, 0];
         for node in nest[id].carried.iter().map(|carried| carried.current).chain(invariants.iter()).chain(loads) {
             let class = self.isa.classes(nest[node].ty).and_then(|classes| classes.first().copied());

@@ -3,9 +3,8 @@
 use alloc::vec::Vec;
 
 use cranelift_entity::{EntityRef, EntitySet};
-use looplift_ir::{Block, Function, LoopHint, OpcodeBuilder, graph};
+use looplift_ir::{Block, Function, OpcodeBuilder, graph};
 
-use super::Enabled;
 use super::checks::{Check, Premise};
 use super::dependence::UNCHECKABLE;
 use super::extract::{self, Refusal, Region, Source};
@@ -14,6 +13,7 @@ use super::report::{self, Before, Outcome};
 use super::search::Search;
 use super::transform::{Plan, Step, fuse};
 use super::version::{self, Version};
+use super::{Enabled, Stmt};
 use crate::analysis::{Flow, Induction};
 use crate::{Context, edit};
 
@@ -147,11 +147,10 @@ impl Driver<'_, '_> {
         let plan = Plan { nest, arrays: &region.arrays, checks: region.checks.clone(), steps: Vec::new() };
         let burdens = u8::from(region.folds_traps) * 2 + u8::from(region.checks.len() > 0);
         let original = price::original(&plan, &plan.nest.top.body, isa) * (1.0 + OVERHEAD * f32::from(burdens));
-        let mut search = Search::run(plan, isa, self.enabled, self.eager);
+        let mut search = Search::best(plan, original, isa, self.enabled, self.eager);
         let Search { plan, price, .. } = &search;
-        let is_forced = price.vectors.iter().any(|it| plan.nest[it.0].hints.vectorize == LoopHint::Force);
         let may_act = self.enabled.polyhedral || !price.vectors.is_empty() || !plan.steps.is_empty();
-        let is_adopted = may_act && (is_forced || search.is_forced || price.cycles < WORTHWHILE * original);
+        let is_adopted = may_act && (search.is_forced || price.cycles < WORTHWHILE * original);
         let is_uncheckable = price.obstacles.iter().any(|obstacle| obstacle.1 == Obstacle::Nest(UNCHECKABLE));
         let is_fused = plan.steps.iter().any(|step| step.1 == Step::Fused);
         if is_wide && !(is_fused && is_adopted) || loops.len() > 1 && is_uncheckable {
@@ -170,6 +169,10 @@ impl Driver<'_, '_> {
     fn adopt(&mut self, func: &mut Function, region: &Region, search: &mut Search) -> Vec<Premise> {
         let (nest, Price { checks, vectors, .. }) = (&mut search.plan.nest, &search.price);
         let (mut premises, mut domain) = (region.premises.clone(), None);
+        let in_lanes: Vec<_> = vectors.iter().flat_map(|vector| nest.loops_in(&[Stmt::Loop(vector.0)])).collect();
+        for id in nest.loops_in(&nest.top.body).into_iter().filter(|id| !in_lanes.contains(id)) {
+            nest.relay_reductions(id);
+        }
         checks.lower(nest, &region.arrays, &mut premises);
         if checks.iter().any(|check| matches!(check, Check::Apart(..))) {
             let next = self.domain.get_or_insert_with(|| version::fresh_domain(func));

@@ -21,6 +21,13 @@ use crate::vector;
 /// A few values.
 pub type Values = SmallVec<[Value; 4]>;
 
+/// The value of a polynomial, for these values of its atoms.
+struct Emitted {
+    poly: Poly,
+    atoms: SmallVec<[(Node, Value); 8]>,
+    value: Value,
+}
+
 /// Appends the code of a nest to a block. It is an [`InstBuilder`].
 pub struct Generator<'a> {
     pub nest: &'a Nest,
@@ -32,6 +39,7 @@ pub struct Generator<'a> {
     /// The earlier entries of `values`, to restore when a scope ends.
     undo: Vec<(Node, Option<Value>)>,
     numbering: Numbering,
+    polys: Vec<Emitted>,
     /// The loops that run as vector code.
     pub(super) vectors: &'a [(LoopId, vector::Plan)],
 }
@@ -60,6 +68,7 @@ impl<'a> Generator<'a> {
             values: SecondaryMap::with_capacity(nest.node_count()),
             undo: Vec::new(),
             numbering: Numbering::default(),
+            polys: Vec::new(),
             vectors: &[],
         }
     }
@@ -72,9 +81,10 @@ impl<'a> Generator<'a> {
 
     /// Runs `emit`, then forgets every node that it bound or emitted.
     pub fn scope<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
-        let (mark, numbered) = (self.undo.len(), self.numbering.mark());
+        let (mark, numbered, polys) = (self.undo.len(), self.numbering.mark(), self.polys.len());
         let result = emit(self);
         self.numbering.rewind(numbered);
+        self.polys.truncate(polys);
         for (node, earlier) in self.undo.drain(mark..).rev() {
             self.values[node] = earlier;
         }
@@ -110,16 +120,24 @@ impl<'a> Generator<'a> {
     /// The value of a polynomial. Terms of outer loops are summed first, so that they can be hoisted.
     pub fn poly(&mut self, poly: &Poly) -> Value {
         let atoms: SmallVec<[(Node, Value); 8]> = poly.atoms().map(|node| (node, self.scalar(node))).collect();
-        // A counter is bound when its loop starts, so the latest value is the innermost.
-        let counters = atoms.iter().filter(|atom| matches!(self.nest[atom.0].expr, Expr::Counter(_)));
-        if let Some(&(counter, number)) = counters.max_by_key(|atom| atom.1)
-            && let Some((stride, start)) = poly.split(counter)
-        {
-            let (stride, start) = (self.poly(&stride), self.poly(&start));
-            let advance = self.imul(number, stride);
-            return self.iadd(start, advance);
+        if let Some(known) = self.polys.iter().rev().find(|known| known.atoms == atoms && known.poly == *poly) {
+            return known.value;
         }
-        poly.emit_with(self, &mut |node| atoms.iter().find(|atom| atom.0 == node).expect("it was listed").1)
+        // A counter is bound when its loop starts, so the latest value is the innermost.
+        let counters = atoms.iter().filter(|atom| self.nest.is_counter(atom.0));
+        let innermost = counters.max_by_key(|atom| atom.1).and_then(|atom| Some((atom.1, poly.split(atom.0)?)));
+        let value = match innermost {
+            Some((number, (stride, start))) => {
+                let (stride, start) = (self.poly(&stride), self.poly(&start));
+                let advance = self.imul(number, stride);
+                self.iadd(start, advance)
+            }
+            None => {
+                poly.emit_with(self, &mut |node| atoms.iter().find(|atom| atom.0 == node).expect("it was listed").1)
+            }
+        };
+        self.polys.push(Emitted { poly: poly.clone(), atoms, value });
+        value
     }
 
     /// The address of an access for the counters as they are bound, as a value and a constant offset.

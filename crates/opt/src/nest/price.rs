@@ -20,6 +20,8 @@ const MAX_CHECKS: usize = 24;
 /// The share of its cycles that a scalar loop must come down to, to be worth a second copy.
 const VERSIONING_GAIN: f32 = 0.8;
 
+pub(super) const AS_FAST: Refusal = "scalar code is as fast";
+
 /// Why a loop is not vectorized.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Obstacle {
@@ -95,7 +97,7 @@ impl Pricer<'_> {
         let yields = scalar.vectors.iter().any(|vector| is_forced(vector.0));
         let obstacle = match self.vector(id) {
             Ok(vector) if is_forced(id) || !yields && vector.cycles < scalar.cycles => return vector,
-            Ok(_) => Obstacle::Nest("scalar code is as fast"),
+            Ok(_) => Obstacle::Nest(AS_FAST),
             Err(obstacle) => obstacle,
         };
         if is_forced(id) || nest.loops_in(&nest[id].body).is_empty() {
@@ -128,24 +130,38 @@ impl Pricer<'_> {
         Ok(Price { cycles: plan.cycles, checks, vectors: [(id, plan)].into(), ..Price::default() })
     }
 
+    /// Whether vector code for a loop needs no loop.
+    fn fits_one_vector(&self, id: LoopId) -> bool {
+        let nest = &self.plan.nest;
+        let narrowest =
+            nest.accesses_in(&nest[id].body).into_iter().map(|access| nest.bytes(access)).min().unwrap_or(4);
+        let lanes = self.isa.machine().vector_bytes[0] / narrowest;
+        nest.is_straight(id) && nest[id].trip.as_constant().is_some_and(|trip| trip as u32 <= lanes)
+    }
+
     fn scalar(&self, id: LoopId) -> Price {
         let Plan { nest, arrays, checks, .. } = self.plan;
         let may_conflict =
             |a: usize, b: usize| arrays.may_conflict(a, b) && !checks.contains(&Check::Apart(a.min(b), a.max(b)));
-        let (mut own, mut price) = (cost::own(nest, id, self.isa, &may_conflict), Price::default());
+        let (inner, mut price) = (self.body(&nest[id].body), Price::default());
+        let is_one_block = nest[id].body.iter().all(|&stmt| match stmt {
+            Stmt::Loop(id) => inner.vectors.iter().any(|vector| vector.0 == id) && self.fits_one_vector(id),
+            stmt => stmt.as_access().is_some(),
+        });
+        let mut own = cost::own(nest, id, self.isa, is_one_block, &may_conflict);
         if own.waits_for_memory && self.enabled.polyhedral {
             let (accesses, mut apart) = (nest.accesses_in(&nest[id].body), Checks::default());
             let mut pairs = accesses.iter().flat_map(|&a| accesses.iter().map(move |&b| (&nest[a], &nest[b])));
             let can_check = pairs
                 .all(|(a, b)| !a.is_store || a.array == b.array || arrays.keep_apart(a.array, b.array, &mut apart));
-            let unhindered = cost::own(nest, id, self.isa, &|a, b| a == b);
+            let unhindered = cost::own(nest, id, self.isa, is_one_block, &|a, b| a == b);
             if can_check && apart.len() <= MAX_CHECKS / 2 && unhindered.iteration < VERSIONING_GAIN * own.iteration {
                 (own, price.checks, price.versioned) = (unhindered, apart, [id].into());
             }
         }
         let trip = nest[id].expected as f32;
         price.cycles = own.start + own.iteration * trip;
-        price.add(self.body(&nest[id].body), trip);
+        price.add(inner, trip);
         price
     }
 }
@@ -157,7 +173,7 @@ pub(super) fn original(plan: &Plan, body: &[Stmt], isa: &dyn Isa) -> f32 {
         Stmt::Access(_) => 0.0,
         Stmt::Loop(id) if nest[id].is_bulk => cost::library_call(nest, id),
         Stmt::Loop(id) => {
-            let own = cost::own(nest, id, isa, &|a, b| plan.arrays.may_conflict(a, b));
+            let own = cost::own(nest, id, isa, nest.is_straight(id), &|a, b| plan.arrays.may_conflict(a, b));
             own.start + (own.iteration + original(plan, &nest[id].body, isa)) * nest[id].expected as f32
         }
         Stmt::Branch(id) => nest[id].arms.iter().map(|arm| original(plan, &arm.body, isa)).sum(),

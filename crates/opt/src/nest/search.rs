@@ -12,12 +12,14 @@ use looplift_mach::Isa;
 use super::Enabled;
 use super::extract::Refusal;
 use super::model::*;
-use super::price::{Price, price};
+use super::price::{AS_FAST, Obstacle, Price, price};
 use super::transform::jam::{Leftover, jam};
 use super::transform::{Plan, distribute, fuse, interchange, replace, reuse, split, unroll};
 
 /// The sum of the sizes, in nodes, of the plans that one search may price.
 const BUDGET: usize = 6000;
+/// Vector code that leaves more than this share of the cycles is compared with the best scalar code.
+const WEAK_GAIN: f32 = 0.3;
 /// The most accesses that unrolling or jamming may leave in a loop.
 const MAX_COPIED_ACCESSES: usize = 80;
 
@@ -27,7 +29,7 @@ mod margin {
     /// Walking memory in order is better than the costs say, since they leave out caches.
     pub const LOCALITY: f32 = 1.1;
     pub const SAME_SIZE: f32 = 0.97;
-    pub const A_LITTLE_CODE: f32 = 0.93;
+    pub const A_LITTLE_CODE: f32 = 0.92;
     pub const MORE_CODE: f32 = 0.88;
     pub const MUCH_MORE_CODE: f32 = 0.75;
 }
@@ -48,6 +50,10 @@ pub(super) struct Search<'a> {
     /// Whether a hint demands something that the plan does.
     pub is_forced: bool,
     pub is_out_of_budget: bool,
+    /// The last loop that this phase priced an edit of in vain. The loops around it would fare no better.
+    stalled: Option<LoopId>,
+    /// How many edits have been priced.
+    priced: u32,
     budget: usize,
     /// Whether this phase disregards costs.
     is_eager: bool,
@@ -56,8 +62,28 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn run(mut plan: Plan<'a>, isa: &'a dyn Isa, enabled: Enabled, eager: u16) -> Search<'a> {
+    /// Searches from a plan whose code as written takes `original` cycles. The phases whose bits are
+    /// set in `eager` take every legal edit.
+    pub fn best(plan: Plan<'a>, original: f32, isa: &'a dyn Isa, enabled: Enabled, eager: u16) -> Search<'a> {
+        let is_nest = plan.nest.loops_in(&plan.nest.top.body).len() > 1;
+        let start = (is_nest && enabled.polyhedral).then(|| plan.clone());
+        let search = Search::run(plan, isa, enabled, eager);
+        // Vector code that gains little can hide scalar code that takes several edits to gain more.
+        let is_weak =
+            !search.price.vectors.is_empty() && !search.is_forced && search.price.cycles > WEAK_GAIN * original;
+        let Some(start) = start.filter(|_| is_weak) else { return search };
+        let mut scalar = Search::run(start, isa, Enabled { vectorize: false, ..enabled }, 0);
+        if scalar.price.cycles >= search.price.cycles {
+            return search;
+        }
+        let innermost = scalar.loops().into_iter().filter(|&id| scalar.plan.nest.is_straight(id));
+        scalar.price.obstacles = innermost.map(|id| (id, Obstacle::Nest(AS_FAST))).collect();
+        scalar
+    }
+
+    fn run(mut plan: Plan<'a>, isa: &'a dyn Isa, enabled: Enabled, eager: u16) -> Search<'a> {
         if enabled.polyhedral {
+            unroll::tiny_loops(&mut plan);
             replace::run(&mut plan);
         }
         let mut search = Search {
@@ -68,6 +94,8 @@ impl<'a> Search<'a> {
             is_forced: false,
             is_out_of_budget: false,
             budget: BUDGET,
+            priced: 0,
+            stalled: None,
             is_eager: false,
             isa,
             enabled,
@@ -85,17 +113,26 @@ impl<'a> Search<'a> {
             (Self::jam, outwards, enabled.polyhedral),
         ];
         for (bit, (phase, goes_outwards, _)) in phases.into_iter().enumerate().filter(|(_, phase)| phase.2) {
+            search.stalled = None;
             search.is_eager = eager >> bit & 1 != 0;
             let mut loops = search.loops();
             if goes_outwards {
                 loops.reverse();
             }
             for id in loops {
-                if search.loops().contains(&id) {
+                let nest = &search.plan.nest;
+                let is_stalled = |stalled| goes_outwards && nest.loops_in(&nest[id].body).contains(&stalled);
+                if search.loops().contains(&id) && !search.stalled.is_some_and(is_stalled) {
+                    let before = (search.priced, search.price.cycles);
                     phase(&mut search, id);
+                    if search.priced > before.0 && search.price.cycles == before.1 {
+                        search.stalled = Some(id);
+                    }
                 }
             }
         }
+        let is_hinted = |id: LoopId| search.plan.nest[id].hints.vectorize == LoopHint::Force;
+        search.is_forced |= search.price.vectors.iter().any(|vector| is_hinted(vector.0));
         search
     }
 
@@ -125,6 +162,7 @@ impl<'a> Search<'a> {
         };
         self.budget = left;
         edit(&mut plan)?;
+        self.priced += 1;
         let price = price(&plan, self.isa, self.enabled);
         let margin = if self.is_eager { margin::FORCED } else { margin };
         if price.cycles >= margin * self.price.cycles {
@@ -219,7 +257,9 @@ impl<'a> Search<'a> {
             .iter()
             .all(|&it| it == innermost || interchange::only_child(nest, it).is_some());
         let is_fixed = |&access: &AccessId| nest[access].address.atoms().all(|atom| atom != nest[id].counter);
-        let has_fixed = is_perfect && accesses.iter().any(is_fixed);
+        // With its lanes outermost, a sum over the nest is gathered from them only once.
+        let gathers_less = !nest[id].carried.is_empty() && self.is_vectorized(innermost);
+        let has_fixed = is_perfect && (gathers_less || accesses.iter().any(is_fixed));
         let has_reuse = is_perfect && reuse::is_possible(nest, innermost, id);
         if interchange::only_child(nest, id).is_none() {
             if is_local && !self.is_in_lanes(innermost) {
@@ -267,7 +307,10 @@ impl<'a> Search<'a> {
     fn jam(&mut self, id: LoopId) {
         let nest = &self.plan.nest;
         let inner = nest.loops_in(&nest[id].body);
-        if inner.is_empty() || self.is_vectorized(id) || nest[id].hints.unroll == LoopHint::Forbid {
+        // Jamming a loop that runs in lanes moves the lanes to a loop inside it.
+        let has_other_lanes = || inner.iter().any(|&inner| nest.is_straight(inner) && nest.has_constant_strides(inner));
+        if inner.is_empty() || self.is_vectorized(id) && !has_other_lanes() || nest[id].hints.unroll == LoopHint::Forbid
+        {
             return;
         }
         // Jamming gains by sharing loads, or by running several chains of sums side by side.
@@ -283,15 +326,30 @@ impl<'a> Search<'a> {
             return;
         }
         let is_scalar = !inner.iter().any(|&inner| self.is_in_lanes(inner));
-        let leftover = if is_scalar && nest.has_constant_strides(id) { Leftover::Looped } else { Leftover::Repeated };
-        let (base, most) = (self.plan.clone(), nest[id].expected.min(if is_scalar { 8 } else { 4 }));
-        for factor in
-            [2, 4, 8].into_iter().filter(|&it| it <= most && it as usize * accesses.len() <= MAX_COPIED_ACCESSES)
-        {
-            let margin = if factor == 2 { margin::MORE_CODE } else { margin::A_LITTLE_CODE };
-            if self.attempt_on(base.clone(), margin, &mut |plan| jam(plan, id, factor, leftover)).is_err() {
-                break;
-            }
+        let leftovers: &[Leftover] = match nest.has_constant_strides(id) {
+            true if is_scalar => &[Leftover::Overlapped, Leftover::Looped],
+            true => &[Leftover::Overlapped, Leftover::Repeated],
+            false => &[Leftover::Repeated],
+        };
+        // Registers are better spent on a second side of the tile, where there is one.
+        let is_outermost = !self.loops().iter().any(|&outer| nest.loops_in(&nest[outer].body).contains(&id));
+        let (base, most) = (self.plan.clone(), nest[id].expected.min(if is_scalar && is_outermost { 8 } else { 4 }));
+        let fits = |factor: u32| factor <= most && factor as usize * accesses.len() <= MAX_COPIED_ACCESSES;
+        // The first factor is the likeliest. If it wins its double may too, and otherwise its half.
+        let shares_registers = inner.iter().any(|&inner| self.is_in_lanes(inner) && !self.is_vectorized(inner));
+        let is_second_side = inner.iter().any(|&inner| nest[inner].carried.len() >= 4);
+        let first = if fits(4) && !is_second_side && (self.is_vectorized(id) || !shares_registers) { 4 } else { 2 };
+        let before = self.price.cycles;
+        let mut jammed = |factor| {
+            (factor > 1 && fits(factor)).then_some(())?;
+            self.attempt_on(base.clone(), margin::A_LITTLE_CODE, &mut |plan| jam(plan, id, factor, leftovers)).ok()?;
+            Some(self.price.cycles)
+        };
+        match jammed(first) {
+            // Each doubling gains about half of what the last one did.
+            Some(cycles) if cycles < margin::MUCH_MORE_CODE * before => _ = jammed(2 * first),
+            Some(_) => {}
+            None => _ = jammed(first / 2),
         }
     }
 }

@@ -12,6 +12,9 @@ use super::generate::Generator;
 use super::model::*;
 use crate::{edit, vector};
 
+/// More than this would not fit in predicate registers.
+const COMPARISONS_PER_BRANCH: usize = 3;
+
 /// Gives the accesses of a nest scopes in a domain of their own, which tell apart what `checks` keep apart.
 pub(super) fn assign_scopes(nest: &mut Nest, region: &Region, checks: &Checks, domain: u16) {
     let scopes = region.arrays.scopes(checks);
@@ -67,7 +70,7 @@ impl Version<'_> {
     fn test(&self, generator: &mut Generator, original: Block) {
         let shares = generator.isa.machine().packets;
         let is_alike = |a: &Premise, b: &Premise| shares && core::mem::discriminant(a) == core::mem::discriminant(b);
-        for run in self.premises.chunk_by(is_alike) {
+        for run in self.premises.chunk_by(is_alike).flat_map(|run| run.chunks(COMPARISONS_PER_BRANCH)) {
             let mut all = None;
             for &premise in run {
                 match premise {

@@ -7,13 +7,15 @@ use crate::nest::extract::Refusal;
 use crate::nest::model::*;
 use crate::nest::rewrite::Rewriter;
 
-/// The loop that follows `id` in its body, if it has the same trip count and touches one of its arrays.
+/// The loop that follows `id` in its body, if it has the same trip count and walks one of its arrays alike.
 pub fn partner(nest: &Nest, id: LoopId) -> Option<LoopId> {
     let follows = |body: &[Stmt]| body.windows(2).find(|pair| pair[0] == Stmt::Loop(id))?[1].as_loop();
     let mut bodies = nest.loops_in(&nest.top.body).into_iter().map(|parent| &nest[parent].body).chain([&nest.top.body]);
     let next = bodies.find_map(|body| follows(body))?;
     let (first, second) = (nest.accesses_in(&nest[id].body), nest.accesses_in(&nest[next].body));
-    let shares = first.iter().any(|&a| second.iter().any(|&b| nest[a].array == nest[b].array));
+    let stride = |access: AccessId, id: LoopId| nest[access].address.split(nest[id].counter).map(|(stride, _)| stride);
+    let is_shared = |a: AccessId, b: AccessId| nest[a].array == nest[b].array && stride(a, id) == stride(b, next);
+    let shares = first.iter().any(|&a| second.iter().any(|&b| is_shared(a, b)));
     (shares && nest[id].trip == nest[next].trip && nest[id].hints == nest[next].hints).then_some(next)
 }
 

@@ -3,10 +3,11 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{LoopHint, Opcode};
+use looplift_ir::{IntCC, LoopHint, Opcode};
 
 use super::{Plan, Step, guarded};
 use crate::nest::NodeSet;
+use crate::nest::checks::Check;
 use crate::nest::dependence;
 use crate::nest::extract::Refusal;
 use crate::nest::model::*;
@@ -20,10 +21,13 @@ pub enum Leftover {
     Repeated,
     /// A copy of the loop runs them.
     Looped,
+    /// The last group moves back to overlap the one before, so the copies stay side by side in
+    /// memory. This needs a check that there is a whole group, and iterations that may run twice.
+    Overlapped,
 }
 
-/// Jams `factor` iterations of a loop, a power of two.
-pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftover: Leftover) -> Result<(), Refusal> {
+/// Jams `factor` iterations of a loop, a power of two. Of `leftovers`, the first that is legal is used.
+pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftovers: &[Leftover]) -> Result<(), Refusal> {
     let varying = plan.nest.varying(id);
     let mut diverges = false;
     plan.nest.walk(&plan.nest[id].body, &mut |stmt| {
@@ -48,20 +52,29 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftover: Leftover) -> Resu
     let Loop { trip, carried, counter, expected, .. } = nest[id].clone();
     let is_exact = trip.as_constant().is_some_and(|trip| (trip as u32).is_multiple_of(factor));
     let may_repeat = carried.iter().all(|carried| carried.evolution == Evolution::Last);
-    let repeats = !is_exact && leftover == Leftover::Repeated && may_repeat;
+    let is_legal = |leftover: &Leftover| match leftover {
+        Leftover::Repeated => may_repeat,
+        Leftover::Looped => true,
+        Leftover::Overlapped => may_repeat && freedom.lock_step.repeatable && nest.is_known(&trip),
+    };
+    let leftover = leftovers.iter().copied().find(is_legal).filter(|_| !is_exact).unwrap_or(Leftover::Looped);
+    let repeats = leftover != Leftover::Looped;
     let (count, last) = (nest.node_of(&trip), nest.node_of(&trip.clone().plus(-1)));
     let groups = nest.quotient(if repeats { last } else { count }, factor);
     let main = nest.add_loop_like(id, nest.poly(groups).plus(repeats.into()));
     if trip.as_constant().is_none() {
         nest[main].expected = expected / factor + u32::from(repeats);
     }
-    let first = nest.binary_imm(Opcode::Imul, nest[main].counter, factor.into());
+    let mut first = nest.binary_imm(Opcode::Imul, nest[main].counter, factor.into());
+    if leftover == Leftover::Overlapped {
+        plan.checks.add(Check::Compare(IntCC::UnsignedGreaterThanOrEqual, trip.clone(), Poly::constant(factor as i32)));
+        let latest = nest.node_of(&trip.clone().plus(-(factor as i32)));
+        first = nest.binary(Opcode::Umin, first, latest);
+    }
     let position = |copy: u32| {
         let position = nest.binary_imm(Opcode::Iadd, first, copy.into());
-        Rewriter::of([(
-            counter,
-            if repeats && copy > 0 { nest.binary(Opcode::Umin, position, last) } else { position },
-        )])
+        let is_clamped = leftover == Leftover::Repeated && copy > 0;
+        Rewriter::of([(counter, if is_clamped { nest.binary(Opcode::Umin, position, last) } else { position })])
     };
     let mut copies: Vec<Rewriter> = (0..factor).map(position).collect();
     nest[main].body = jam_body(nest, &nest[id].body.clone(), &mut copies, &varying);
@@ -76,7 +89,7 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftover: Leftover) -> Resu
             nest.binary_imm(Opcode::Imul, groups, factor.into()),
         );
         let remainder = nest.add_loop_like(id, nest.poly(rest));
-        (nest[remainder].expected, nest[remainder].hints.unroll) = (factor / 2, LoopHint::Forbid);
+        (nest[remainder].expected, nest[remainder].hints.unroll) = (factor * 3 / 4, LoopHint::Forbid);
         let position = nest.binary(Opcode::Iadd, nest[remainder].counter, done);
         Rewriter::of([(counter, position)]).copy_contents(nest, id, remainder);
         nest[remainder].carried.iter_mut().zip(&after_groups).for_each(|(carried, &init)| carried.init = init);

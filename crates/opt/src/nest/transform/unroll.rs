@@ -10,6 +10,9 @@ use crate::nest::model::*;
 use crate::nest::rewrite::Rewriter;
 
 const MAX_TRIP: i32 = 16;
+/// No vector has so few lanes, so such a loop only stands in the way of the one around it.
+const TINY_TRIP: u32 = 3;
+const TINY_SIZE: usize = 32;
 
 /// The accesses that a body has once all its loops are unrolled, if each has at most `MAX_TRIP` iterations.
 pub fn size(nest: &Nest, body: &[Stmt]) -> Option<usize> {
@@ -22,6 +25,21 @@ pub fn size(nest: &Nest, body: &[Stmt]) -> Option<usize> {
         _ => None,
     };
     body.iter().try_fold(0usize, |total, stmt| total.checked_add(size_of(stmt)?))
+}
+
+/// Unrolls the inner loops that are too short to be worth pricing as loops.
+pub fn tiny_loops(plan: &mut Plan) {
+    let inner = |nest: &Nest| {
+        nest.loops_in(&nest.top.body).into_iter().rev().find(|&id| {
+            let is_tiny =
+                nest[id].expected <= TINY_TRIP && size(nest, &[Stmt::Loop(id)]).is_some_and(|size| size <= TINY_SIZE);
+            is_tiny && !nest.top.body.contains(&Stmt::Loop(id)) && nest[id].hints == Default::default()
+        })
+    };
+    while let Some(id) = inner(&plan.nest) {
+        fully(plan, id);
+        plan.nest.find_reductions();
+    }
 }
 
 /// Unrolls a loop that has a [`size`], and those inside it.
