@@ -120,3 +120,37 @@ impl<'a> Allocator<'a> {
         Place::Stack(class, self.stack_bytes - bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec;
+
+    use looplift_ir::types::{F32, F64, I32, I64};
+
+    use super::*;
+
+    fn places(cpu: &str, signature: &Signature) -> Vec<Places> {
+        layout(&Thumb2::new(cpu, FloatAbi::Hard, &[]).unwrap(), signature).unwrap().params
+    }
+
+    #[test]
+    fn floats_fill_gaps_only_until_one_goes_to_the_stack() {
+        let second_single = Place::Reg(Reg::physical(Class::Vec, 1));
+        assert_eq!(places("cortex-a7", &Signature::new(&[F32, F64, F32], &[]))[2][..], [second_single]);
+        let crowded = places("cortex-a7", &Signature::new(&[&[F32][..], &[F64; 8], &[F32]].concat(), &[]));
+        assert_eq!((crowded[8][0], crowded[9][0]), (Place::Stack(Class::VecWide, 0), Place::Stack(Class::Vec, 8)));
+    }
+
+    #[test]
+    fn unnamed_doublewords_are_aligned_and_avoid_the_fpu() {
+        for (count, ty) in (0..8).flat_map(|count| [(count, I64), (count, F64)]) {
+            let types = [vec![I32; count], vec![ty]].concat();
+            let signature = Signature { variadic_after: Some(0), ..Signature::new(&types, &[]) };
+            let expected = match count.next_multiple_of(2) as u32 {
+                word @ ..4 => Place::Reg(gpr(word)),
+                word => Place::Stack(Class::Int, 4 * (word - 4)),
+            };
+            assert_eq!(places("cortex-m4", &signature)[count][0], expected, "{ty} after {count} words");
+        }
+    }
+}

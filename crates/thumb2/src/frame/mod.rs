@@ -83,8 +83,7 @@ impl Shape {
     fn prologue(&self, out: &mut Vec<MInst>) {
         let pushes = [if self.is_variadic { ARGUMENT_BITS } else { 0 }, self.general];
         for set in pushes.into_iter().filter(|&set| set != 0) {
-            let saved = (0..15).filter(|number| set >> number & 1 != 0).map(|number| Operand::Use(gpr(number)));
-            out.push_mut(MInst::new(&PUSH, set as i32)).operands.extend(saved);
+            out.push_mut(MInst::new(&PUSH, set as i32)).operands.extend(members(set).map(Operand::Use));
         }
         out.extend(self.double_list().map(|list| MInst::new(&VPUSH, list)));
         let Some(align) = self.realign else { return move_stack(-(self.local_bytes as i32), out) };
@@ -113,8 +112,11 @@ impl Shape {
         if self.general != 0 && exit.form == &RETURN && !self.is_variadic {
             exit.form = &POP_AND_RETURN;
             exit.operands.insert(0, Operand::Imm((self.general + LINK_BIT) as i32));
+            exit.operands.extend(members(self.general).map(Operand::Def));
         } else if self.general != 0 {
-            out.push(MInst::new(&POP_LINK, self.general as i32));
+            out.push_mut(MInst::new(&POP_LINK, self.general as i32))
+                .operands
+                .extend(members(self.general).map(Operand::Def));
         }
         if self.is_variadic {
             move_stack(16, out);
@@ -200,6 +202,10 @@ impl Shape {
         }
         self.realign.is_none().then_some(opcodes)
     }
+}
+
+fn members(set: u32) -> impl Iterator<Item = Reg> {
+    (0..16).filter(move |number| set >> number & 1 != 0).map(gpr)
 }
 
 const BORROWED_BYTES: i32 = 8;

@@ -1,5 +1,6 @@
 //! Improves machine code in SSA form, where every user of a result is known.
 
+mod chains;
 mod operands;
 mod select;
 mod state;
@@ -8,7 +9,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use looplift_ir::Block;
-use looplift_mach::{MFunction, MInst, Reg};
+use looplift_mach::{MFunction, MInst, OptLevel, Reg};
 
 use crate::Thumb2;
 use crate::forms::{FLAGS, FLOAT_FLAGS, P0};
@@ -47,6 +48,12 @@ pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
     refiner.fold_shifts();
     refiner.for_each_site(Refiner::choose_vector_constant);
     refiner.fold_selects();
+    for position in 0..refiner.func.layout.len() {
+        let block = refiner.func.layout[position];
+        if refiner.func.blocks[block].depth > 0 && refiner.func.options.level == OptLevel::O2 {
+            refiner.split_longest_sum(block);
+        }
+    }
     for &block in &func.layout {
         for state in [FLAGS | FLOAT_FLAGS, P0] {
             state::drop_repeats(&mut func.blocks[block].insts, state);

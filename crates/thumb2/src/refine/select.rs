@@ -50,9 +50,9 @@ impl Refiner<'_> {
     }
 
     /// The instruction that defines `reg` for the one at `user` alone, and in its block.
-    fn private_def(&self, reg: Reg, user: Site) -> Option<&MInst> {
-        let site = self.site_of(reg).filter(|site| site.block == user.block && self.uses[reg.index()] == 1)?;
-        Some(self.at(site))
+    pub(super) fn private_def(&self, reg: Reg, user: Site) -> Option<&MInst> {
+        let site = self.definitions.get(reg.index()).copied().flatten();
+        site.filter(|site| site.block == user.block && self.uses[reg.index()] == 1).and_then(|_| self.def(reg))
     }
 
     fn scalar_choice(&self, site: Site, dies: &dyn Fn(Reg) -> bool) -> Option<MInst> {
