@@ -1,6 +1,7 @@
-//! The dominator tree, by iterating over reverse postorder (Cooper, Harvey and Kennedy).
+//! The dominator tree, from semidominators (Lengauer and Tarjan), in nearly linear time on any graph.
 
 use alloc::vec;
+use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -73,36 +74,69 @@ impl Dominators {
     }
 }
 
-/// Each block's immediate dominator, with blocks numbered by their position in the order.
-fn immediate_dominators(cfg: &Cfg) -> alloc::vec::Vec<usize> {
-    const UNKNOWN: usize = usize::MAX;
-    let mut parents = vec![UNKNOWN; cfg.order().len()];
-    // A walk up the tree stops at a block that an earlier walk for the same join passed, which
-    // keeps a join with very many predecessors linear.
-    let mut passed = vec![0_usize; parents.len()];
-    let mut walk = 0;
-    parents[0] = 0;
-    let mut changed = true;
-    while core::mem::take(&mut changed) {
-        for (index, &block) in cfg.order().iter().enumerate().skip(1) {
-            walk += 1;
-            let mut common = UNKNOWN;
-            for predecessor in cfg.predecessors(block) {
-                let mut other = cfg.position(predecessor.block);
-                if parents[other] == UNKNOWN {
-                    continue;
-                }
-                if common == UNKNOWN {
-                    common = other;
-                }
-                while other != common && passed[other] != walk {
-                    let deeper = if other > common { &mut other } else { &mut common };
-                    passed[*deeper] = walk;
-                    *deeper = parents[*deeper];
-                }
-            }
-            changed |= core::mem::replace(&mut parents[index], common) != common;
+/// A block, known by its number in the depth-first walk that made the graph.
+#[derive(Clone, Copy)]
+struct Visit {
+    /// Its parent in the walk; once it is done, an ancestor that is further and further up.
+    ancestor: u32,
+    semidominator: u32,
+    /// The block with the least semidominator from here up to `ancestor`, which is left out.
+    least: u32,
+    /// The first block that has this one as its semidominator, and the next that shares this one's; or 0.
+    bucket: u32,
+    next_in_bucket: u32,
+    dominator: u32,
+}
+
+/// The block with the least semidominator among `start` and its ancestors with numbers above `done`.
+fn least_above(visits: &mut [Visit], start: u32, done: u32, path: &mut Vec<u32>) -> u32 {
+    let mut top = start;
+    while visits[top as usize].ancestor > done {
+        path.push(top);
+        top = visits[top as usize].ancestor;
+    }
+    while let Some(below) = path.pop() {
+        let (upper, lower) = (visits[top as usize], visits[below as usize]);
+        if visits[upper.least as usize].semidominator < visits[lower.least as usize].semidominator {
+            visits[below as usize].least = upper.least;
         }
+        (visits[below as usize].ancestor, top) = (upper.ancestor, below);
+    }
+    visits[start as usize].least
+}
+
+/// Each block's immediate dominator, with blocks numbered by their position in the order.
+fn immediate_dominators(cfg: &Cfg) -> Vec<usize> {
+    let mut numbers = vec![0; cfg.preorder.len()];
+    (0..).zip(&cfg.preorder).for_each(|(number, &block)| numbers[cfg.position(block)] = number);
+    let number = |block| numbers[cfg.position(block)];
+    let visit = |(own, &block): (u32, &Block)| {
+        // The first edge that the walk took to a block is the one that found it.
+        let ancestor = cfg.predecessors(block).first().filter(|_| own > 0).map_or(0, |from| number(from.block));
+        Visit { ancestor, semidominator: own, least: own, bucket: 0, next_in_bucket: 0, dominator: 0 }
+    };
+    let (mut visits, mut path): (Vec<Visit>, _) = ((0..).zip(&cfg.preorder).map(visit).collect(), Vec::new());
+    for own in (0..visits.len() as u32).rev() {
+        let mut waiting = visits[own as usize].bucket;
+        while waiting != 0 {
+            let least = least_above(&mut visits, waiting, own, &mut path);
+            visits[waiting as usize].dominator = if visits[least as usize].semidominator < own { least } else { own };
+            waiting = visits[waiting as usize].next_in_bucket;
+        }
+        let mut semidominator = own;
+        for from in cfg.predecessors(cfg.preorder[own as usize]).iter().map(|from| number(from.block)) {
+            let least = if from > own { least_above(&mut visits, from, own, &mut path) } else { from };
+            semidominator = semidominator.min(visits[least as usize].semidominator);
+        }
+        let next_in_bucket = core::mem::replace(&mut visits[semidominator as usize].bucket, own);
+        visits[own as usize] = Visit { semidominator, next_in_bucket, ..visits[own as usize] };
+    }
+    let mut parents = vec![0; visits.len()];
+    for own in 1..visits.len() {
+        if visits[own].dominator != visits[own].semidominator {
+            visits[own].dominator = visits[visits[own].dominator as usize].dominator;
+        }
+        parents[cfg.position(cfg.preorder[own])] = cfg.position(cfg.preorder[visits[own].dominator as usize]);
     }
     parents
 }

@@ -49,6 +49,7 @@ pub struct Predecessor {
 #[derive(Clone, Debug, Default)]
 pub struct Cfg {
     order: Vec<Block>,
+    preorder: Vec<Block>,
     position: Vec<u32>,
     predecessors: SecondaryMap<Block, SmallVec<[Predecessor; 2]>>,
 }
@@ -62,6 +63,8 @@ impl Cfg {
         let mut position = alloc::vec![UNREACHED; count];
         let mut predecessors = SecondaryMap::<_, SmallVec<_>>::with_capacity(count);
         let mut order = Vec::with_capacity(count);
+        let mut preorder = Vec::with_capacity(count);
+        preorder.push(graph.entry());
         let mut stack = alloc::vec![Predecessor { block: graph.entry(), edge: 0 }];
         position[graph.entry().index()] = 0;
         while let Some(top) = stack.last_mut() {
@@ -73,6 +76,7 @@ impl Cfg {
             predecessors[next].push(*top);
             top.edge += 1;
             if core::mem::replace(&mut position[next.index()], 0) == UNREACHED {
+                preorder.push(next);
                 stack.push(Predecessor { block: next, edge: 0 });
             }
         }
@@ -80,7 +84,7 @@ impl Cfg {
         for (index, block) in order.iter().enumerate() {
             position[block.index()] = index as u32;
         }
-        Cfg { order, position, predecessors }
+        Cfg { order, preorder, position, predecessors }
     }
 
     /// The reachable blocks in reverse postorder: each comes after all that dominate it.

@@ -1,6 +1,7 @@
 //! Tests of the IR through its public interface.
 
 mod builder;
+mod graph;
 mod interpreter;
 mod manual;
 mod reduce;
