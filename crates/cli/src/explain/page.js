@@ -2,13 +2,16 @@
 const NAME = /(\.L\d+_\d+|%\w*\d+\b|\b(?:block|[vrqdsp])\d+(?::\d+\b)?\b)/;
 
 for (const code of document.querySelectorAll(".stages pre")) {
+  // An HVX register and a value of the IR can both be called v0.
+  const level = code.textContent.startsWith("function") ? "" : "machine ";
   const pieces = code.textContent.split(NAME);
   code.textContent = "";
   pieces.forEach((text, index) => {
     if (index % 2 == 0) return code.append(text);
     const span = code.appendChild(document.createElement("span"));
     span.textContent = text;
-    span.dataset.name = text.replace(/^\.L\d+_/, "block");
+    const name = text.replace(/^\.L\d+_/, "block");
+    span.dataset.name = name.startsWith("block") ? name : level + name;
   });
 }
 

@@ -96,6 +96,12 @@ fn write_remark(out: &mut Formatter, remark: &Remark) -> fmt::Result {
     let Remark { pass, block, text, details, .. } = remark;
     write!(out, "<div class=\"remark {class}\"><div><b>{pass}</b> <small>{verdict}, {block}</small></div>")?;
     write!(out, "<div>{}", Escaped(text))?;
+    if let Some((before, after)) = details.strip_prefix("before:\n").and_then(|rest| rest.split_once("after:\n")) {
+        let nests = if before.trim_end() == after.trim_end() { &[("nest", before)][..] } else { &[("before", before), ("after", after)] };
+        out.write_str("<div class=\"nests\">")?;
+        nests.iter().try_for_each(|(title, nest)| write!(out, "<pre><b>{title}</b>\n{}</pre>", Escaped(nest)))?;
+        return out.write_str("</div></div></div>\n");
+    }
     let lines: Vec<_> = details.lines().collect();
     for run in lines.chunk_by(|a, b| a.contains('\t') == b.contains('\t')) {
         if run[0].contains('\t') {

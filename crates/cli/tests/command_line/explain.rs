@@ -6,7 +6,7 @@ document.querySelector('[data-name="v0"]').click();
 const count = (selector) => document.querySelectorAll(selector).length;
 document.title = [
   "followed across columns", count(".stages details:has(.followed)") > 2,
-  "only v0", count(".followed:not([data-name='v0'])") == 0,
+  "only v0", count(".followed:not([data-name='v0']), details:last-child .followed") == 0,
   "loops", count("article:has(.badge)"),
   "schedule", count("td.stage1") > 0,
 ].join(" ");
@@ -15,10 +15,10 @@ document.title = [
 #[test]
 fn the_page_works_in_a_browser() {
     let shell = Shell::with(&[("dot.clif", DOT)]);
-    shell.succeed("looplift explain dot.clif --cpu hexagonv66 --disable-pass vectorize");
+    shell.succeed("looplift explain dot.clif --cpu hexagonv66 --features +hvx");
     let page = String::from_utf8(shell.read("report.html")).unwrap();
     assert!(!["http:", "https:", "src=", "<link"].iter().any(|reference| page.contains(reference)));
-    assert_has(&page, &["pipeline", "<summary>input", "<summary>assembly", "endloop0"]);
+    assert_has(&page, &["pipeline", "<summary>input", "<summary>assembly", "vrmpy"]);
 
     shell.write("probed.html", page + PROBE);
     let options = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
