@@ -37,10 +37,11 @@ fn main() -> Result<()> {
     match task {
         Task::Test { full } => {
             let mut test = cargo();
+            test.args(["test", "--workspace", "--no-fail-fast"]);
             if full {
-                test.env("LOOPLIFT_FULL", "1");
+                test.env("LOOPLIFT_FULL", "1").args(["--profile", "thorough"]);
             }
-            run(test.args(["test", "--workspace", "--no-fail-fast"]))?;
+            run(&mut test)?;
             device::test(&[])?;
             if full { package::test() } else { Ok(()) }
         }
