@@ -121,7 +121,8 @@ impl Pricer<'_> {
             return Err(Obstacle::Target(vector::Refusal::Stride));
         }
         // A machine with packets is pipelined deeply, for which its arrays must be wholly apart.
-        let freedom = dependence::freedom(nest, arrays, id, !self.isa.machine().packets).map_err(Obstacle::Nest)?;
+        let leeway = dependence::Leeway { in_place: !self.isa.machine().packets, window: Some(self.most_lanes(id)) };
+        let freedom = dependence::freedom(nest, arrays, id, leeway).map_err(Obstacle::Nest)?;
         let plan = vector::plan(nest, id, freedom.lock_step, self.isa).map_err(Obstacle::Target)?;
         let checks = if plan.repeats { freedom.strict_checks } else { freedom.checks };
         if checks.len() > MAX_CHECKS {
@@ -130,13 +131,17 @@ impl Pricer<'_> {
         Ok(Price { cycles: plan.cycles, checks, vectors: [(id, plan)].into(), ..Price::default() })
     }
 
+    /// The most iterations of a loop that one vector holds.
+    fn most_lanes(&self, id: LoopId) -> u32 {
+        let nest = &self.plan.nest;
+        let narrowest = nest.accesses_in(&nest[id].body).into_iter().map(|access| nest.bytes(access)).fold(4, u32::min);
+        self.isa.machine().vector_bytes[0] / narrowest
+    }
+
     /// Whether vector code for a loop needs no loop.
     fn fits_one_vector(&self, id: LoopId) -> bool {
         let nest = &self.plan.nest;
-        let narrowest =
-            nest.accesses_in(&nest[id].body).into_iter().map(|access| nest.bytes(access)).min().unwrap_or(4);
-        let lanes = self.isa.machine().vector_bytes[0] / narrowest;
-        nest.is_straight(id) && nest[id].trip.as_constant().is_some_and(|trip| trip as u32 <= lanes)
+        nest.is_straight(id) && nest[id].trip.as_constant().is_some_and(|trip| trip as u32 <= self.most_lanes(id))
     }
 
     fn scalar(&self, id: LoopId) -> Price {

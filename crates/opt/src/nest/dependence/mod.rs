@@ -36,6 +36,15 @@ pub(super) struct Freedom {
     pub strict_checks: Checks,
 }
 
+/// Where an innermost loop may test the distance between two accesses, rather than that their arrays are apart.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Leeway {
+    /// For a store that must not run ahead of an earlier load in the body.
+    pub in_place: bool,
+    /// For a delay line, which must be at least this many iterations long.
+    pub window: Option<u32>,
+}
+
 /// When two accesses touch a byte in common.
 enum Overlap {
     Never,
@@ -125,20 +134,35 @@ impl<'a> Dependences<'a> {
         Some((is_reached && distance + delay * stride < ahead).then_some(delay as u32))
     }
 
-    /// The check that no load of a later iteration reads what a store writes. Unlike keeping their
-    /// arrays apart, it lets a loop work in place.
-    fn trailing(&self, load: AccessId, store: AccessId, id: LoopId) -> Option<Checks> {
+    /// Whether two accesses look like one array at a distance that is a parameter, as in a delay
+    /// line. Their whole ranges then probably overlap.
+    fn is_delay(&self, a: AccessId, b: AccessId, id: LoopId) -> bool {
         let nest = self.nest;
-        let (stride, distance) = self.side_by_side(load, store, id)?;
-        let [near, far] = if stride > 0 { [store, load] } else { [load, store] }.map(|id| nest.bytes(id) as i32);
+        let Some((_, distance)) = self.side_by_side(a, b, id) else { return false };
+        let has = |coefficient| {
+            distance.terms().iter().any(|term| !term.factors.is_empty() && term.coefficient == coefficient)
+        };
+        let are_two_pointers = has(1) && has(-1);
+        !are_two_pointers && !distance.atoms().any(|atom| nest[id].trip.atoms().any(|other| other == atom))
+    }
+
+    /// The check that an access never touches what one later in the body did in an earlier iteration,
+    /// or in the last `window` of them. Unlike keeping their arrays apart, it lets a loop work in place.
+    fn trailing(&self, first: AccessId, second: AccessId, id: LoopId, window: Option<u32>) -> Option<Checks> {
+        let nest = self.nest;
+        let (stride, distance) = self.side_by_side(first, second, id)?;
+        let [near, far] = if stride > 0 { [second, first] } else { [first, second] }.map(|id| nest.bytes(id) as i32);
         let lead = distance.scaled(stride.signum());
         let offset = Some(lead.constant_part()).filter(|offset| offset.unsigned_abs() < 1 << 20)?;
         let mut bounds = Bounds::new(nest);
-        if [load, store].iter().all(|&id| !nest[id].in_bounds || nest[id].guard.is_some()) {
+        if window.is_none() && [first, second].iter().all(|&id| !nest[id].in_bounds || nest[id].guard.is_some()) {
             bounds.limit(&Poly::constant(stride), id)?;
         }
-        let (_, trip) = bounds.extremes(&nest[id].trip, true)?;
-        let arrays = (nest[load].array.min(nest[store].array), nest[load].array.max(nest[store].array));
+        let trip = match window {
+            Some(window) => Poly::constant(window as i32),
+            None => bounds.extremes(&nest[id].trip, true)?.1,
+        };
+        let arrays = (nest[first].array.min(nest[second].array), nest[first].array.max(nest[second].array));
         let (from, to) = (stride.abs() - near + 1, trip.scaled(stride.abs()).plus((far - stride.abs()).max(0)));
         bounds.require(Check::Trails {
             arrays,
@@ -168,9 +192,7 @@ fn each_pair(nest: &Nest, id: LoopId, visit: &mut PairVisitor) -> Result<(), Ref
 }
 
 /// Finds what a loop's dependences allow, or why its iterations cannot run in lock step.
-///
-/// With `in_place`, a store may overlap an earlier load of the body if it does not run ahead of it.
-pub(super) fn freedom(nest: &Nest, arrays: &Arrays, id: LoopId, in_place: bool) -> Result<Freedom, Refusal> {
+pub(super) fn freedom(nest: &Nest, arrays: &Arrays, id: LoopId, leeway: Leeway) -> Result<Freedom, Refusal> {
     if let Some(settled) = &nest[id].settled {
         return Ok(Freedom::clone(settled));
     }
@@ -192,8 +214,17 @@ pub(super) fn freedom(nest: &Nest, arrays: &Arrays, id: LoopId, in_place: bool) 
             found.lock_step.max_iterations = found.lock_step.max_iterations.min(delays.1.unwrap_or(u32::MAX));
             return Ok(());
         }
-        let may_trail = in_place && is_straight && !nest[a].is_store && nest[a].array != nest[b].array;
-        if may_trail && let Some(checks) = dependences.trailing(a, b, id) {
+        if let Some(window) = leeway.window.filter(|_| is_straight && nest[a].array != nest[b].array)
+            && dependences.is_delay(a, b, id)
+            && let Some(checks) = dependences.trailing(a, b, id, Some(window))
+        {
+            found.checks.extend(&checks);
+            [found.is_parallel, found.lock_step.repeatable, found.lock_step.separable] = [false; 3];
+            found.lock_step.max_iterations = found.lock_step.max_iterations.min(window);
+            return Ok(());
+        }
+        let may_trail = leeway.in_place && is_straight && !nest[a].is_store && nest[a].array != nest[b].array;
+        if may_trail && let Some(checks) = dependences.trailing(a, b, id, None) {
             found.checks.extend(&checks);
             if !arrays.keep_apart(nest[a].array, nest[b].array, &mut found.strict_checks) {
                 [found.is_parallel, found.lock_step.repeatable, found.lock_step.separable] = [false; 3];

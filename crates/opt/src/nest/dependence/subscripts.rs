@@ -178,7 +178,11 @@ fn separate(
             let room = &step - reach;
             if !bounds.is_natural(&room.clone().plus(-1)) {
                 // A check that only the smallest sizes pass would keep the fast copy from running.
-                let is_hopeless = room.terms().iter().all(|term| term.factors.is_empty() || term.coefficient < 0);
+                let has_whole_steps = lead(reach).zip(lead(&step)).is_some_and(|(reach, step)| {
+                    reach.factors.len() > step.factors.len() && step.factors.iter().all(|it| reach.factors.contains(it))
+                });
+                let is_hopeless =
+                    has_whole_steps || room.terms().iter().all(|term| term.factors.is_empty() || term.coefficient < 0);
                 (!is_hopeless).then_some(())?;
                 bounds.require(Check::Compare(IntCC::SignedLessThan, reach.clone(), step.clone()))?;
             }

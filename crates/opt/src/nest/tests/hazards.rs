@@ -9,8 +9,12 @@ use super::*;
 /// Optimizes the function of `source`. Gives a test that calls it both ways, compares what it does,
 /// and says whether the new and the fallback loops ran.
 fn comparer(source: &str) -> impl Fn(&[u32]) -> [bool; 2] + use<> {
+    comparer_for(&mve(), source)
+}
+
+fn comparer_for(isa: &dyn Isa, source: &str) -> impl Fn(&[u32]) -> [bool; 2] + use<> {
     let original = text::parse(source).expect("the test's function parses");
-    let Optimized { module, listing, .. } = optimize(original.functions[0].clone(), &mve(), true, 0);
+    let Optimized { module, listing, .. } = optimize(original.functions[0].clone(), isa, true, 0);
     let data = random_data(1);
     move |args| {
         let ((expected, _), (actual, ran)) =
@@ -129,5 +133,25 @@ fn an_inner_loop_that_never_runs() {
     assert_eq!(run(&[WINDOWS[0], 3, 50]), FAST);
     for (rows, columns) in [(3, 0), (0, 3), (3, u32::MAX)] {
         assert!(!run(&[WINDOWS[0], rows, columns])[0]);
+    }
+}
+
+#[test]
+fn a_delay_line_of_every_length() {
+    let source = over_words(
+        "vectorize=force",
+        "v20 = ishl_imm v1, 2
+         v21 = isub v11, v20
+         v22 = load.i32 notrap aligned v21
+         v23 = load.i32 notrap aligned v11
+         v24 = iadd v22, v23
+         store notrap aligned v24, v11",
+    );
+    for (isa, lanes) in [(&mve() as &dyn Isa, 4), (&hexagon(true), 32), (&hexagon(false), 2)] {
+        let run = comparer_for(isa, &source);
+        for (delay, start) in (-9..70).zip((0..3).cycle()) {
+            let ran = run(&[WINDOWS[0] + 1024 + 20 * start, delay as u32, 0, 150]);
+            assert_eq!(ran, if (1..lanes).contains(&delay) { FALLBACK } else { FAST }, "{lanes} lanes, delay {delay}");
+        }
     }
 }

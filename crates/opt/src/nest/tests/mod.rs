@@ -31,6 +31,10 @@ fn mve() -> impl Isa {
     looplift_thumb2::Thumb2::new("cortex-m55", looplift_thumb2::FloatAbi::Hard, &[]).expect("it is a known CPU")
 }
 
+fn hexagon(hvx: bool) -> impl Isa {
+    looplift_hexagon::Hexagon::new(looplift_hexagon::Config { version: 66, hvx })
+}
+
 /// The contents of the windows.
 fn random_data(seed: u64) -> Vec<u8> {
     let mut random = Rng::with_seed(seed);
@@ -147,7 +151,6 @@ const EDITS: &[&str] = &[
 fn random_nests_match_the_interpreter() {
     let variable = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
     let count = variable("LOOPLIFT_NESTS").unwrap_or(if variable("LOOPLIFT_FULL").is_some() { 1200 } else { 300 });
-    let hexagon = |hvx| looplift_hexagon::Hexagon::new(looplift_hexagon::Config { version: 66, hvx });
     let targets: [&dyn Isa; 3] = [&mve(), &hexagon(true), &hexagon(false)];
     let (data, mut said, mut both_ran) = (random_data(0), BTreeSet::new(), 0);
     for seed in (variable("LOOPLIFT_SEED").unwrap_or(0)..).take(count as usize) {

@@ -8,7 +8,7 @@ use looplift_ir::{IntCC, LoopHint, Opcode};
 use super::{Plan, Step, guarded};
 use crate::nest::NodeSet;
 use crate::nest::checks::Check;
-use crate::nest::dependence;
+use crate::nest::dependence::{self, Leeway};
 use crate::nest::extract::Refusal;
 use crate::nest::model::*;
 use crate::nest::rewrite::Rewriter;
@@ -40,7 +40,7 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftovers: &[Leftover]) -> 
     if diverges || !plan.nest.has_no_recurrence(id) {
         return Err("its iterations do not run alike");
     }
-    let freedom = dependence::freedom(&plan.nest, plan.arrays, id, false)?;
+    let freedom = dependence::freedom(&plan.nest, plan.arrays, id, Leeway::default())?;
     if !freedom.is_parallel {
         return Err("its iterations are not independent");
     }

@@ -18,7 +18,7 @@ use looplift_ir::{Block, IntCC};
 
 use super::arrays::Arrays;
 use super::checks::Checks;
-use super::dependence::{self, Dependences};
+use super::dependence::{self, Dependences, Leeway};
 use super::model::*;
 
 /// Something that was done to a loop.
@@ -71,7 +71,7 @@ impl Plan<'_> {
     fn settle(&mut self) {
         for id in self.nest.loops_in(&self.nest.top.body) {
             let is_straight = self.nest.is_straight(id);
-            let freedom = dependence::freedom(&self.nest, self.arrays, id, false).ok();
+            let freedom = dependence::freedom(&self.nest, self.arrays, id, Leeway::default()).ok();
             self.nest[id].settled = freedom.filter(|freedom| is_straight || freedom.is_parallel).map(Rc::new);
         }
     }
