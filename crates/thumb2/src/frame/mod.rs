@@ -256,7 +256,9 @@ pub(crate) fn build(isa: &Thumb2, func: &mut MFunction) -> Result<(), Error> {
         inst.is(Traits::EXIT) || inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(..)))
     };
     let is_worth_skipping = matches!(func.options.level, OptLevel::O1 | OptLevel::O2) && func.frame.total_bytes != 0;
-    let split = is_worth_skipping.then(|| early_exit::split_off(isa, func)).flatten();
+    // These prologues need the argument registers as they came, or use `ip`.
+    let must_come_first = shape.is_variadic || shape.realign.is_some();
+    let split = (is_worth_skipping && !must_come_first).then(|| early_exit::split_off(isa, func)).flatten();
     let (first, frameless) = split.map_or((func.layout[0], None), |(first, frameless)| (first, Some(frameless)));
     let mut spare = Vec::new();
     for position in 0..func.layout.len() {
