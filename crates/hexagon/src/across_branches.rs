@@ -34,12 +34,13 @@ pub(crate) fn run(func: &mut MFunction, file: &RegisterFile) {
     for &block in &func.layout {
         for inst in func.blocks[block].insts.iter().rev() {
             let (reads, writes) = inst.effects(file);
-            live_in[block] = live_in[block] - writes | reads;
+            live_in[block] = (live_in[block] - writes) | reads;
         }
         func.blocks[block].edges.iter().for_each(|edge| entry_counts[edge.block] += 1);
     }
     let pinned = RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
-    let reserved = (RegSet::of(Class::Int, !0) | RegSet::of(Class::Vec, !0)) - file.allocatable | pinned;
+    let all = RegSet::of(Class::Int, !0) | RegSet::of(Class::Vec, !0);
+    let reserved = (all - file.allocatable) | pinned;
     let mut filler = Filler { func, file, reserved, live_in, entry_counts, skips: SecondaryMap::new() };
     for position in 0..filler.func.layout.len() {
         filler.fill(filler.func.layout[position], filler.func.layout.get(position + 1).copied());

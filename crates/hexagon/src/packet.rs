@@ -178,6 +178,10 @@ pub(crate) fn can_bundle(packet: &[&MInst]) -> bool {
         if is_class(form, &[&SOLO, &VECTOR_EXTRACT]) || branches != 0 && !may_follow(packet[index - 1], inst) {
             return false;
         }
+        // An assembler would make a compound of these, which cannot reach a symbol.
+        if form == &TAIL_CALL && earlier.iter().any(|other| [&SET, &MOVE].contains(&other.form)) {
+            return false;
+        }
         branches += usize::from(inst.is(Traits::BRANCH | Traits::CALL));
         if let Some(producer) = stored_field(form).and_then(|field| producer_in(earlier, &inst.operands[field])) {
             if splits_mux(producer, earlier) {

@@ -34,6 +34,7 @@ const VECTOR_PATTERNS: &str = "
     mask_icmp {sgt sle} v0, v1; mask_icmp ugt v1, v2; select v3, v5, v6; mask_to_vector v7
     mask_icmp {sgt sle} v0, v1; {iadd isub} v2, v0; vselect v5, v6, v2
     mask_icmp {sgt sle} v0, v1; iconst.L 0; splat.T v6; vselect v5, {v2,v7 v7,v2}
+    mask_icmp {sgt sle} v0, v1; vzip_low v0, v1; vselect v5, v6, v2
     mask_icmp {eq ne} v0, {v0 v1}; {vany_true vall_true} v5
     ireduce.i8 v3; splat.M v5; vselect v6, v0, v1
     active_lanes.M v3; mask_to_vector v5

@@ -59,8 +59,7 @@ fn combine(first: &MInst, jump: &MInst) -> Option<MInst> {
 /// The compounds of a packet: each jump takes the first instruction that suits it.
 pub(crate) fn find(packet: &[MInst]) -> SmallVec<[Compound; 2]> {
     let mut found = SmallVec::new();
-    for (jump, inst) in packet.iter().enumerate().filter(|(_, inst)| [&JUMP, &JUMP_IF, &TAIL_CALL].contains(&inst.form))
-    {
+    for (jump, inst) in packet.iter().enumerate().filter(|(_, inst)| [&JUMP, &JUMP_IF].contains(&inst.form)) {
         let is_free = |first: &usize| found.iter().all(|other: &Compound| other.first != *first);
         let mut candidates = (0..jump).filter(is_free);
         let compound =

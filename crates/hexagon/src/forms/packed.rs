@@ -62,6 +62,11 @@ forms! { PACKED_FORMS:
         [d: Out RR, s: In RR, t: In RR], XTYPE_LONG;
     PABSDIFF_W = "$d = vabsdiffw($s,$t)", "11101000001tttt0 --0ssss0000dddd0",
         [d: Out RR, s: In RR, t: In RR], XTYPE_LONG;
+
+    // The same as `MUX_D`, but by a mask, whose bits may differ
+    PMUX = "$d = vmux($u,$s,$t)", "11010001000ssss0 --0tttt00uudddd0", [d: Out RR, u: In P, s: In RR, t: In RR], XTYPE;
+
+    // Comparisons
     PCMP_EQ_B = "$d = vcmpb.eq($s,$t)", "11010010000ssss0 --0tttt0110000dd", [d: Out P, s: In RR, t: In RR], XTYPE;
     PCMP_EQ_H = "$d = vcmph.eq($s,$t)", "11010010000ssss0 --0tttt0011000dd", [d: Out P, s: In RR, t: In RR], XTYPE;
     PCMP_EQ_W = "$d = vcmpw.eq($s,$t)", "11010010000ssss0 --0tttt0000000dd", [d: Out P, s: In RR, t: In RR], XTYPE;

@@ -55,7 +55,7 @@ fn fold(insts: &mut [MInst], mux: usize, sense: usize, block: Block, definitions
     // The old value must die here, or the allocator copies it and nothing is saved.
     let kept = other.used().filter(|&kept| kept == kept.whole())?;
     let is_read_later = insts[mux + 1..].iter().take(WINDOW).flat_map(MInst::uses).any(|reg| reg.whole() == kept);
-    let is_constant = definitions.position(kept, block).is_some_and(|at| insts[at].uses().next().is_none());
+    let is_constant = definitions.position(kept, block).is_some_and(|at| insts[at].form == &SET);
     let mut predicated = MInst { form: source.form.variant(PREDICATED)?, ..source.clone() };
     predicated.operands.extend(guard);
     predicated.operands[0] = Operand::Modify { from: kept, to: result };

@@ -159,7 +159,7 @@ impl Selector<'_, '_> {
     pub(super) fn right_shifted(&self, value: Value) -> Option<(Value, u32)> {
         let [source, amount] =
             self.ir.operands_of(value, Opcode::Ushr).or_else(|| self.ir.operands_of(value, Opcode::Sshr))?;
-        Some((source, self.constant(amount)? as u32 & self.type_of(value).lane_bits() - 1))
+        Some((source, self.constant(amount)? as u32 & (self.type_of(value).lane_bits() - 1)))
     }
 
     /// A field of a word, extended.
@@ -216,7 +216,7 @@ impl Selector<'_, '_> {
     fn constant_amount(&self, shifted: &Shifted) -> Option<i32> {
         let amount = self.ir.int_constant(shifted.amount)? as i32;
         let amount = if shifted.is_reversed { amount.wrapping_neg() } else { amount };
-        Some(amount & self.type_of(shifted.value).bits() as i32 - 1)
+        Some(amount & (self.type_of(shifted.value).bits() as i32 - 1))
     }
 
     /// A shift's amount, modulo `bits`. The hardware reads seven signed bits.
@@ -231,7 +231,7 @@ impl Selector<'_, '_> {
     fn shift(&mut self) -> Reg {
         let ([value, amount], ty, is_signed) = (self.args(), self.data.ty, self.data.opcode == Opcode::Sshr);
         let Some(shifted) = self.shifted(self.data) else {
-            let amount = self.constant(amount).unwrap_or(0) as u32 & ty.bits() - 1;
+            let amount = self.constant(amount).unwrap_or(0) as u32 & (ty.bits() - 1);
             return self.extract(value, ty.bits() - amount, amount, is_signed);
         };
         let kind = shifted.kind;

@@ -55,7 +55,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
         Valign => Rule::value(&VALIGN, 1, |s| {
             let [x, y] = s.args().map(|value| s.reg(value));
             match s.constant(s.arg(2)) {
-                Some(bytes) => s.align_by(x, y, bytes & BYTES - 1),
+                Some(bytes) => s.align_by(x, y, bytes & (BYTES - 1)),
                 None if x == y => op!(s, &VROR, x, s.modulo_size(s.arg(2))),
                 None => op!(s, &VALIGN, y, x, LowRegister::Value(s.modulo_size(s.arg(2)))),
             }
@@ -73,7 +73,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
         Insertlane if ty.lane_bits() == 32 => Rule::value(&VROR, 3, |s| {
             let (vector, byte) = (s.arg_reg(0), s.data.int().unwrap_or(0) as i32 * 4);
             let inserted = op!(s, &VINSERT, s.align_by(vector, vector, byte), s.arg(1));
-            s.align_by(inserted, inserted, -byte & BYTES - 1)
+            s.align_by(inserted, inserted, -byte & (BYTES - 1))
         }),
         ScalarToVector if ty.lane_bits() <= 32 => {
             Rule::value(&VINSERT, 2, |s| op!(s, &VINSERT, s.splat_word(0), s.extended(s.arg(0), false)))
@@ -145,7 +145,7 @@ impl Selector<'_, '_> {
 
     /// A count of bytes, without a mask that the hardware applies anyway.
     fn modulo_size(&self, bytes: Value) -> Value {
-        let keeps_low_bits = |&[_, mask]: &[Value; 2]| self.constant(mask).is_some_and(|mask| !mask & BYTES - 1 == 0);
+        let keeps_low_bits = |&[_, mask]: &[Value; 2]| self.constant(mask).is_some_and(|mask| !mask & (BYTES - 1) == 0);
         self.ir.operands_of(bytes, Opcode::Band).filter(keeps_low_bits).map_or(bytes, |[whole, _]| whole)
     }
 

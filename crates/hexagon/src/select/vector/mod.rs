@@ -166,7 +166,7 @@ impl Selector<'_, '_> {
 
     /// The constant amount of this shift, modulo the width of a lane.
     fn constant_shift(&self) -> Option<i32> {
-        Some(self.ir.lane_constant(self.arg(1))? as i32 & self.data.ty.lane_bits() as i32 - 1)
+        Some(self.ir.lane_constant(self.arg(1))? as i32 & (self.data.ty.lane_bits() as i32 - 1))
     }
 
     fn right_shift_of(&self, value: Value) -> Option<(Value, RightShift)> {
@@ -178,7 +178,7 @@ impl Selector<'_, '_> {
             Opcode::UshrRound => (false, true),
             _ => return None,
         };
-        let amount = self.ir.lane_constant(def.args[1])? as i32 & def.ty.lane_bits() as i32 - 1;
+        let amount = self.ir.lane_constant(def.args[1])? as i32 & (def.ty.lane_bits() as i32 - 1);
         (amount != 0).then_some((def.args[0], RightShift { amount, is_signed, rounds }))
     }
 

@@ -42,10 +42,10 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
 
         Splat => Rule::value(if ty.lane_bits() == 32 { &COMBINE } else { &PSPLAT_H }, 1, |s| s.splat_packed()),
         Select => Rule::value(if is_pair { &MUX_D } else { &MUX }, 1, |s| s.select()),
-        Vselect if is_pair => Rule::value(&MUX_D, 1, |s| {
+        Vselect if is_pair => Rule::value(&PMUX, 1, |s| {
             let mask = s.mask(s.arg(0));
             let (on, off) = mask.arms(s.arg(1), s.arg(2));
-            op!(s, &MUX_D, mask.predicate, on, off)
+            op!(s, &PMUX, mask.predicate, on, off)
         }),
         Icmp if is_pair => Rule::value(for_lanes(COMPARISONS[0], input)?, 2, |s| {
             let test = s.compare_lanes(COMPARISONS);
