@@ -31,6 +31,8 @@ enum Walk {
     Sliding,
     /// By all that the outer loop covers, as a column sum does.
     Rows,
+    /// By one element along a row, of which each iteration of the outer loop has another.
+    Along,
     /// By one element, while the outer loop does not move it.
     Taps,
 }
@@ -45,6 +47,7 @@ impl Array {
             Walk::Sliding => row + inner_count - 1,
             Walk::Rows => row + self.stride * count * (inner_count - 1),
             Walk::Taps => reach + inner_count,
+            Walk::Along => reach + count * inner_count,
         }
     }
 
@@ -74,6 +77,7 @@ struct Writer {
     count: String,
     index: String,
     inner_index: Option<String>,
+    inner_count: String,
     /// Values that expressions may use again.
     pool: Vec<String>,
 }
@@ -100,6 +104,10 @@ pub fn case(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
     let (is_float, is_outer, may_overlap) = (rng.u8(..8) == 0, rng.u8(..4) == 0, rng.u8(..3) == 0);
     let usual = [1, 1, 2, 2, 4][rng.usize(..5)];
+    let walks = match seed % 3 {
+        0 => [Walk::Along, Walk::Along, Walk::Taps, Walk::Still],
+        _ => [Walk::Sliding, Walk::Rows, Walk::Taps, Walk::Still],
+    };
     let arrays = std::array::from_fn(|index| Array {
         bytes: if is_float { 4 } else { [usual, usual, usual, 1 << rng.u32(..3)][rng.usize(..4)] },
         is_float,
@@ -107,7 +115,7 @@ pub fn case(seed: u64) -> Case {
         stride: if rng.u8(..6) == 0 { rng.u32(2..=4) } else { 1 },
         is_reversed: rng.u8(..16) == 0,
         reach: None,
-        inner: [Walk::Sliding, Walk::Rows, Walk::Taps, Walk::Still][if is_outer { index.min(3) } else { 3 }],
+        inner: walks[if is_outer { index.min(3) } else { 3 }],
     });
     let count = (rng.u8(..6) == 0).then(|| [rng.u32(1..300), 8 << rng.u32(..6)][rng.usize(..2)]);
     let inner_count = rng.bool().then(|| rng.u32(2..10));
@@ -122,6 +130,7 @@ pub fn case(seed: u64) -> Case {
         count: "v5".into(),
         index: String::new(),
         inner_index: None,
+        inner_count: String::new(),
         pool: Vec::new(),
     };
     writer.function(count, is_outer.then_some(inner_count));
@@ -215,7 +224,7 @@ impl Writer {
         let (index, total, header) = (self.fresh(), self.fresh(), self.blocks + 1);
         self.blocks += 2;
         self.line(&format!("    jump block{header}({zero}, {init})\nblock{header}({index}: i32, {total}: {ty}):"));
-        self.inner_index = Some(index.clone());
+        (self.inner_index, self.inner_count) = (Some(index.clone()), count.clone());
         let term = self.term();
         let (total, index) = (inst!(self, "{add} {total}, {term}"), self.with("iadd nsw", &index, 1));
         let goes_on = inst!(self, "icmp slt {index}, {count}");
@@ -235,6 +244,10 @@ impl Writer {
             element = match array.inner {
                 Walk::Still => element,
                 Walk::Taps => inner,
+                Walk::Along => {
+                    let row = inst!(self, "imul nsw {index}, {}", self.inner_count);
+                    inst!(self, "iadd nsw {row}, {inner}")
+                }
                 Walk::Sliding => inst!(self, "iadd nsw {element}, {inner}"),
                 Walk::Rows => {
                     let row = inst!(self, "imul nsw {inner}, {pitch}");

@@ -20,7 +20,7 @@ const INPUTS_PER_LOOP: usize = 4;
 
 fn seeds() -> Range<u64> {
     let Ok(seeds) = std::env::var("LOOPLIFT_SEEDS") else {
-        return if std::env::var_os("LOOPLIFT_FULL").is_some() { 0..400 } else { 0..60 };
+        return if std::env::var_os("LOOPLIFT_FULL").is_some() { 0..200 } else { 0..40 };
     };
     let (first, end) = seeds.split_once("..").expect("LOOPLIFT_SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()

@@ -117,7 +117,9 @@ impl Pricer<'_> {
         if self.isa.machine().vector_bytes.is_empty() {
             return Err(Obstacle::Target(vector::Refusal::NoVectorUnit));
         }
-        if !nest.is_straight(id) && !nest.has_constant_strides(id) {
+        // Wide vectors can also take a row in each lane.
+        let takes_rows = self.isa.machine().vector_bytes[0] >= 64;
+        if !nest.is_straight(id) && !takes_rows && !nest.has_constant_strides(id) {
             return Err(Obstacle::Target(vector::Refusal::Stride));
         }
         // A machine with packets is pipelined deeply, for which its arrays must be wholly apart.

@@ -16,6 +16,8 @@ use crate::nest::{AccessId, Evolution, Nest, Poly, Stmt};
 
 /// The furthest apart that a group's records start. No vector is smaller.
 const MAX_REACH: u32 = 8;
+/// The most elements in a record.
+pub const MAX_FIELDS: u32 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member {
@@ -192,7 +194,7 @@ impl Reader<'_> {
         let element = nest[access.value].ty;
         let walk = self.walk(id)?;
         let stride = if let Walk::Strided(stride) = &walk { stride.as_constant().unwrap_or(0) } else { 0 };
-        let is_dense = (1..=4).contains(&stride.unsigned_abs());
+        let is_dense = (1..=MAX_FIELDS).contains(&stride.unsigned_abs());
         let guard =
             access.guard.map(|guard| self.node(guard).map(|node| self.graph.truth(node, nest[guard].ty.bits())));
         let always_touches = |&stmt: &Stmt| {

@@ -1,6 +1,7 @@
 //! A loop of the nest, restated for lanes: its values as a graph, its accesses in groups, and its
 //! carried values as reductions. Nothing here depends on the target.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
@@ -10,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::Refusal;
 use super::graph::{Graph, Node, Range, Source};
-use super::groups::Group;
+use super::groups::{Group, MAX_FIELDS};
 use super::reductions::{Delay, Reduction};
 use crate::nest::{self, Evolution, LockStep, LoopId, Nest, NodeSet, Stmt};
 
@@ -22,6 +23,15 @@ pub enum Step {
     /// The group with this number.
     Memory(usize),
     Loop(InnerLoop),
+    Rows(Box<Rows>),
+}
+
+/// An inner loop that only sums, and that each lane runs by itself, since it walks along the lane's own row.
+#[derive(Clone, Debug)]
+pub struct Rows {
+    pub id: LoopId,
+    pub kernel: Kernel,
+    pub graph: Graph,
 }
 
 /// A loop that the lanes run in lock step.
@@ -75,7 +85,17 @@ impl Kernel {
     }
 
     pub fn has_inner_loops(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Loop(_)))
+        self.steps.iter().any(|step| matches!(step, Step::Loop(_) | Step::Rows(_)))
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Rows(_)))
+    }
+
+    /// The width of the narrowest lanes that are of use.
+    pub fn narrowest_element(&self) -> u32 {
+        let widths = self.groups.iter().map(|group| group.element.bits());
+        if self.has_rows() { 32 } else { widths.fold(32, u32::min) }
     }
 }
 
@@ -174,6 +194,7 @@ impl Reader<'_> {
             match stmt {
                 _ if self.is_uniform(stmt) => steps.push(Step::Uniform(stmt)),
                 Stmt::Access(access) => self.add_access(access, &mut steps)?,
+                Stmt::Loop(id) if self.walks_rows(id) => steps.push(Step::Rows(self.rows(id)?)),
                 Stmt::Loop(id) => steps.push(Step::Loop(self.inner_loop(id)?)),
                 Stmt::Branch(_) => return Err(Refusal::Branch),
             }
@@ -189,6 +210,46 @@ impl Reader<'_> {
             self.nest.uses(stmt, &mut |node| is_uniform &= !self.varying.contains(node));
         });
         is_uniform
+    }
+
+    /// Whether an inner loop must run lane by lane: its trip count or an access is far from that of the next lane.
+    fn walks_rows(&self, id: LoopId) -> bool {
+        let nest = self.nest;
+        let is_far = |access| {
+            let stride = nest.stride(access, self.id, &self.varying).and_then(|stride| stride.as_constant());
+            stride.is_none_or(|stride| stride.unsigned_abs() > MAX_FIELDS * nest.bytes(access))
+        };
+        nest[self.id].body.contains(&Stmt::Loop(id))
+            && nest.is_straight(id)
+            && (self.varying.meets(&nest[id].trip) || nest.accesses_in(&nest[id].body).into_iter().any(is_far))
+    }
+
+    fn rows(&mut self, id: LoopId) -> Result<Box<Rows>, Refusal> {
+        let (nest, data) = (self.nest, &self.nest[id]);
+        let is_sum = |carried: &nest::Carried| {
+            carried.evolution == Evolution::Reduction(Opcode::Iadd) && nest[carried.next].ty == I32
+        };
+        // Of what differs between lanes, a row can only be told its number.
+        let (own, mut used) = (nest.defined_in(&[Stmt::Loop(id)]), nest.used_in(&data.body));
+        data.carried.iter().map(|carried| carried.next).chain(data.trip.atoms()).for_each(|node| _ = used.insert(node));
+        let is_foreign = |node| {
+            self.varying.contains(node)
+                && nest.op(node).is_none()
+                && !own.contains(node)
+                && node != nest[self.id].counter
+        };
+        let has_stores = nest.accesses_in(&data.body).into_iter().any(|access| nest[access].is_store);
+        if has_stores || !data.carried.iter().all(is_sum) || nest.with_operands(used).iter().any(is_foreign) {
+            return Err(Refusal::Stride);
+        }
+        for carried in &data.carried {
+            let (init, total) =
+                (self.node(carried.init)?, self.graph.leaf(Source::Carried(carried.result), I32, Range::ANY));
+            let result = self.graph.sum(&[(init, 1), (total, 1)], 0);
+            self.define(carried.result, result);
+        }
+        let (kernel, graph) = Kernel::of(nest, id, LockStep { max_iterations: u32::MAX, ..self.allowed })?;
+        Ok(Box::new(Rows { id, kernel, graph }))
     }
 
     fn inner_loop(&mut self, id: LoopId) -> Result<InnerLoop, Refusal> {

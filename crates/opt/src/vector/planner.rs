@@ -16,6 +16,8 @@ use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt};
 
 /// The most nodes that a loop may use.
 const MAX_NODES: usize = 1500;
+/// With fewer lanes than this, a sum across them is cheap, and rows are better vectorized one by one.
+const MIN_ROW_LANES: u32 = 16;
 /// The share by which each instruction must make code faster, to be worth its space.
 const INSTRUCTION_WEIGHT: f32 = 0.001;
 
@@ -75,11 +77,14 @@ impl Planner<'_> {
         let widening =
             |opcode| isa.cost(&Operation::new(opcode, halves.widened(), halves)).map_or(u8::MAX, |cost| cost.count);
         let is_in_order = widening(Opcode::SwidenLow) < widening(Opcode::SwidenEven);
-        if !has_masked_loads && !self.kernel.groups.iter().all(Group::is_dense) {
+        let has_few_lanes = bytes / 4 < MIN_ROW_LANES;
+        if !has_masked_loads && !self.kernel.groups.iter().all(Group::is_dense)
+            || self.kernel.has_rows() && has_few_lanes
+        {
             self.refusal.get_or_insert(Refusal::Stride);
             return None;
         }
-        let narrowest = self.kernel.groups.iter().map(|group| group.element.bits()).fold(32, u32::min);
+        let narrowest = self.kernel.narrowest_element();
         let mut best = None;
         for base in [8, 16, 32].into_iter().filter(|&base| base >= narrowest) {
             let scheme = Scheme { bytes, has_masked_loads, is_in_order, base, copies: 1, shape: Shape::Masked };
@@ -101,6 +106,7 @@ impl Planner<'_> {
         let is_exact = |copies: u32| trip.is_some_and(|trip| trip.is_multiple_of(copies * lanes));
         // A short loop is one strip.
         let whole = [2, 4].into_iter().find(|&copies| !is_outer && trip == Some(copies * lanes));
+        let has_rows = self.kernel.has_rows();
         let has_stores = self.kernel.groups.iter().any(|group| group.is_store);
         // Full strips can use loads and stores that deal their lanes, which no mask can guard.
         let deals = self.kernel.groups.iter().any(|group| lanes * group.record_bytes() > scheme.bytes);
@@ -124,7 +130,7 @@ impl Planner<'_> {
         if best.is_none() && !shapes.contains(&ScalarTail) {
             best = self.trial(Scheme { shape: ScalarTail, ..scheme });
         }
-        for copies in [2, 4].into_iter().filter(|_| is_outer) {
+        for copies in [2, 4].into_iter().filter(|_| is_outer && !has_rows) {
             let fewer = best.filter(|best| {
                 !best.spills && best.scheme.copies == copies / 2 && trip.is_none_or(|trip| trip >= copies * lanes)
             });

@@ -21,6 +21,16 @@ pub fn sizes(nest: &Nest, id: LoopId) -> Sizes {
     nest[id].trip.as_constant().map_or(guesses, |trip| [trip as u32; 3])
 }
 
+/// The geometric mean of a figure over the sizes.
+fn mean([shortest, short, long]: [f32; 3]) -> f32 {
+    let between = |x: f32, y: f32| (0..8).fold((x + y) / 2.0, |root, _| (root + x * y / root) / 2.0);
+    between(between(shortest, short), long)
+}
+
+pub fn typical_size(sizes: Sizes) -> f32 {
+    mean(sizes.map(|size| size as f32))
+}
+
 /// The cycles that it takes to enter and leave a loop, or to branch around code.
 const BRANCH_CYCLES: f32 = 3.0;
 /// The instructions that an operation which the target lacks is taken to need.
@@ -38,11 +48,17 @@ pub struct Sections {
     list: Vec<Section>,
     /// The number of an instruction, and the section that it and those after it are in.
     marks: Vec<(usize, usize)>,
+    /// What the runs of new sections are multiplied by.
+    pub scale: Sizes,
 }
 
 impl Default for Sections {
     fn default() -> Sections {
-        Sections { list: [Section { parent: 0, runs: [1; 3], is_loop: false }].into(), marks: [(0, 0)].into() }
+        Sections {
+            list: [Section { parent: 0, runs: [1; 3], is_loop: false }].into(),
+            marks: [(0, 0)].into(),
+            scale: [1; 3],
+        }
     }
 }
 
@@ -57,6 +73,7 @@ impl Sections {
     }
 
     pub fn open(&mut self, func: &Function, runs: Sizes, is_loop: bool) {
+        let runs = core::array::from_fn(|size| runs[size].saturating_mul(self.scale[size]));
         self.list.push(Section { parent: self.current(), runs, is_loop });
         self.marks.push((func.inst_count(), self.list.len() - 1));
     }
@@ -92,9 +109,7 @@ pub struct Price {
 impl Price {
     /// The geometric mean over the sizes.
     pub fn cycles_per_iteration(&self, sizes: Sizes) -> f32 {
-        let mean = |x: f32, y: f32| (0..8).fold((x + y) / 2.0, |root, _| (root + x * y / root) / 2.0);
-        let [shortest, short, long] = [0, 1, 2].map(|size| self.cycles[size] / sizes[size] as f32);
-        mean(mean(shortest, short), long)
+        mean([0, 1, 2].map(|size| self.cycles[size] / sizes[size] as f32))
     }
 }
 

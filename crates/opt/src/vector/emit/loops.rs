@@ -68,6 +68,15 @@ impl<'g> Emitter<'_, 'g> {
         })
     }
 
+    /// Emits a loop that only sums, and gives for each carried value a vector whose lanes add up to its terms.
+    pub(super) fn partial_sums(&mut self) -> Option<Values> {
+        let (data, start) = (&self.g.nest[self.id], self.word(0));
+        let (tallies, accumulators) = self.start_tallies(&mut Values::from_elem(start, data.carried.len()))?;
+        let run = Run { start, count: self.g.poly(&data.trip), tallies: &tallies, sizes: sizes(self.g.nest, self.id) };
+        let accumulators = self.strips_and_tail(run, &accumulators)?;
+        self.merge_sums(&tallies, &accumulators)
+    }
+
     fn run(&mut self, start: Value, count: Value, inits: &[Value]) -> Option<Values> {
         let mut carried = Values::from(inits);
         let (tallies, mut accumulators) = self.start_tallies(&mut carried)?;
@@ -130,7 +139,7 @@ impl<'g> Emitter<'_, 'g> {
     }
 
     /// Emits a loop that runs at least once, and gives its last carried values.
-    fn looped(
+    pub(super) fn looped(
         &mut self,
         inits: &[Value],
         hints: LoopHints,
@@ -255,18 +264,17 @@ impl<'g> Emitter<'_, 'g> {
         let head = if aligned.is_some() { self.scheme.lanes() / 2 } else { 0 };
         let times = run.sizes.map(|size| size.saturating_sub(kept + head) / step);
         let has_strips = self.g.icmp_imm(IntCC::NotEqual, strips, 0);
-        let defaults = [&[done], accumulators].concat();
-        let results = self.when(has_strips, &defaults, times.map(|times| times.min(1)), &mut |this| {
-            let covered = this.g.op_imm(Opcode::Band, spare, -i64::from(step));
-            let end = this.g.iadd(done, covered);
-            let mut results = match this.g.func.int_constant(strips) {
-                Some(1) => this.strip(run, done, blank(), accumulators)?,
-                _ => this.main_loop(run, [strips, done], times, &blank, accumulators)?,
-            };
-            results.insert(0, end);
-            Some(results)
-        })?;
-        Some((results[0], results[1..].into()))
+        let accumulators =
+            self.when(has_strips, accumulators, times.map(|times| times.min(1)), &mut |this| match this
+                .g
+                .func
+                .int_constant(strips)
+            {
+                Some(1) => this.strip(run, done, blank(), accumulators),
+                _ => this.main_loop(run, [strips, done], times, &blank, accumulators),
+            })?;
+        let covered = self.g.op_imm(Opcode::Band, spare, -i64::from(step));
+        Some((self.g.iadd(done, covered), accumulators))
     }
 
     /// Runs a number of full strips, from a position, with streams for the loads that can have them.
@@ -381,6 +389,7 @@ impl<'g> Emitter<'_, 'g> {
                 // A load waits for its first use, which keeps fewer vectors live.
                 Step::Memory(index) => self.state.strip.pending.push(index),
                 Step::Loop(ref inner) => self.inner_loop(inner)?,
+                Step::Rows(ref rows) => self.rows(rows)?,
             }
         }
         Some(())

@@ -115,11 +115,12 @@ impl Emitter<'_, '_> {
     /// field all have different lanes in memory: selections gather them, and one shuffle orders them.
     fn permute_odd(&mut self, vectors: &[Value], deals: bool) -> Option<Values> {
         let (ty, n) = (self.type_of(vectors[0]), vectors.len() as u32);
-        let lanes = ty.lane_count();
+        // A unit that can address each lane does better with that.
+        let lanes = Some(ty.lane_count()).filter(|_| !self.scheme.has_masked_loads)?;
         let mut inputs = Values::from(vectors);
         for (field, input) in (0..n).zip(&mut inputs).filter(|_| !deals) {
-            let source = |lane| (0..lanes).find(|index| (index * n + field) % lanes == lane).unwrap_or(0);
-            *input = self.shuffle(*input, &source)?;
+            let inverse = (1..lanes).find(|inverse| inverse * n % lanes == 1)?;
+            *input = self.stride_lanes(*input, inverse, inverse * (lanes - field % lanes) % lanes)?;
         }
         let mut outputs = Values::new();
         for output in 0..n {
@@ -127,13 +128,41 @@ impl Emitter<'_, '_> {
             for input in 1..n {
                 let (vector, field) = if deals { (input, output) } else { (output, input) };
                 let phase = (field + n - vector * lanes % n) % n;
-                let flags = self.constant_vector(ty.as_int(), &|lane| (lane % n == phase).into())?;
-                let mask = self.mask_of(flags)?;
-                merged = self.op(Opcode::Vselect, &[mask, inputs[input as usize], merged])?;
+                merged = self.blend(merged, inputs[input as usize], &|lane| lane % n == phase)?;
             }
-            outputs.push(if deals { self.shuffle(merged, &|lane| (lane * n + output) % lanes)? } else { merged });
+            outputs.push(if deals { self.stride_lanes(merged, n, output)? } else { merged });
         }
         Some(outputs)
+    }
+
+    /// The vector whose lane `n` is lane `n * step + first` of `x`, modulo the lanes; `step` is odd.
+    fn stride_lanes(&mut self, x: Value, step: u32, first: u32) -> Option<Value> {
+        let (ty, lanes) = (self.type_of(x), self.type_of(x).lane_count());
+        if let Some(shuffled) = self.shuffle(x, &|lane| (lane * step + first) % lanes) {
+            return Some(shuffled);
+        }
+        let rotate = |this: &mut Self, x: Value, by: u32| {
+            let amount = this.word(by % lanes * ty.lane_bytes());
+            if by.is_multiple_of(lanes) { Some(x) } else { this.op(Opcode::Valign, &[x, x, amount]) }
+        };
+        // Each bit of a lane's number adds its share of the distance, which leaves the lower bits alone.
+        let mut result = rotate(self, x, first)?;
+        for bit in (0..lanes.ilog2()).filter(|bit| !((step - 1) << bit).is_multiple_of(lanes)) {
+            let rotated = rotate(self, result, (step - 1) << bit)?;
+            result = self.blend(result, rotated, &|lane| lane >> bit & 1 != 0)?;
+        }
+        Some(result)
+    }
+
+    /// `x`, with the lanes of `y` that pass a test. It uses no mask, since targets hold few.
+    fn blend(&mut self, x: Value, y: Value, takes: &dyn Fn(u32) -> bool) -> Option<Value> {
+        let (ty, bits) = (self.type_of(x), self.type_of(x).as_int());
+        let (x, y) = (self.convert(Opcode::Bitcast, bits, x)?, self.convert(Opcode::Bitcast, bits, y)?);
+        let (chosen, difference) =
+            (self.constant_vector(bits, &|lane| -i64::from(takes(lane)))?, self.op(Opcode::Bxor, &[x, y])?);
+        let change = self.op(Opcode::Band, &[difference, chosen])?;
+        let blended = self.op(Opcode::Bxor, &[x, change])?;
+        self.convert(Opcode::Bitcast, ty, blended)
     }
 
     /// The vector whose lane `n` is lane `source(n)` of `x`.

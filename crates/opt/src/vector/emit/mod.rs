@@ -15,6 +15,7 @@ mod loops;
 mod masks;
 mod memory;
 mod reduce;
+mod rows;
 mod search;
 mod stores;
 mod sums;

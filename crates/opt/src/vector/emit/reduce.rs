@@ -330,6 +330,24 @@ impl<'a> Emitter<'a, '_> {
         Some(())
     }
 
+    /// One vector of 32-bit lanes for each carried value, where all are sums.
+    pub(super) fn merge_sums(&mut self, tallies: &[Tally], accumulators: &[Value]) -> Option<Values> {
+        let ty = self.int_type(32)?;
+        let mut sums = Values::from_elem(self.g.constant(ty, 0), self.g.nest[self.id].carried.len());
+        for (tally, &total) in tallies.iter().zip(accumulators) {
+            let Tally::Sum { carried, addends } = tally else { return None };
+            let scaled = match addends[0].factor {
+                _ if addends[0].accumulator != ty => return self.refuse(Refusal::Width),
+                1 => total,
+                factor => self.with_constant(Imul, &[total], factor.into())?[0],
+            };
+            for &index in carried {
+                sums[index] = self.op(Iadd, &[sums[index], scaled])?;
+            }
+        }
+        Some(sums)
+    }
+
     /// Combines the lanes of a vector. A scalar is its own result.
     pub(super) fn across_lanes(&mut self, mut vector: Value, opcode: Opcode, facts: Facts) -> Option<Value> {
         let ty = self.type_of(vector);

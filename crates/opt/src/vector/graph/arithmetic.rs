@@ -16,13 +16,16 @@ fn add_term(terms: &mut Terms, node: Node, factor: i64) {
 }
 
 impl Graph {
-    /// A sum, congruent modulo 2^64 to the one given, into which unshared sums are merged.
+    /// A sum, congruent modulo 2^64 to the one given, into which unshared sums are merged where
+    /// that takes no more products.
     pub fn sum(&mut self, given: &[(Node, i64)], mut constant: i64) -> Node {
         let mut terms = Terms::new();
         for &(node, factor) in given {
             match self[node].expr {
                 Expr::Const(value) => constant = constant.wrapping_add(factor.wrapping_mul(value as i64)),
-                Expr::Sum(ref inner, offset) if !self[node].is_shared => {
+                Expr::Sum(ref inner, offset)
+                    if !self[node].is_shared && (factor.unsigned_abs() == 1 || inner.len() == 1 && offset == 0) =>
+                {
                     inner.iter().for_each(|&(node, scale)| add_term(&mut terms, node, scale.wrapping_mul(factor)));
                     constant = constant.wrapping_add(offset.wrapping_mul(factor));
                 }
@@ -76,6 +79,15 @@ impl Graph {
         match (self.as_constant(x), self.as_constant(y)) {
             (Some(factor), _) => self.sum(&[(y, factor as i64)], 0),
             (_, Some(factor)) => self.sum(&[(x, factor as i64)], 0),
+            // A distance is narrower than a difference, and has the same square.
+            _ if x == y
+                && self.as_difference(x).is_some()
+                && self[x].range.lo < 0
+                && self[x].range.abs().bits() < self[x].range.bits() =>
+            {
+                let distance = self.abs(x);
+                self.node(Expr::Mul(distance, distance))
+            }
             // Targets take a scalar as the second operand.
             _ if (self[x].is_uniform, x) > (self[y].is_uniform, y) => self.node(Expr::Mul(y, x)),
             _ => self.node(Expr::Mul(x, y)),
