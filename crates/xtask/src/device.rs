@@ -20,8 +20,7 @@ const JIT: &str = "jit";
 /// A panic is an undefined instruction, with no message. The limit on inlining keeps the 4 KiB
 /// buffer of each stable sort out of its caller's frame.
 const SMALL_FIRMWARE: &str = "-Clink-arg=-Tcrates/device/an547.ld -Clink-arg=--icf=all -Zunstable-options \
-                              -Cpanic=immediate-abort -Zfmt-debug=none -Cllvm-args=-inline-max-stacksize=512 \
-                              -Cllvm-args=-machine-outliner-reruns=2";
+                              -Cpanic=immediate-abort -Zfmt-debug=none -Cllvm-args=-inline-max-stacksize=512";
 const TIMEOUT_SECONDS: &str = "300";
 
 impl Device {
