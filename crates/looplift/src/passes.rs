@@ -82,10 +82,10 @@ const AFTER_NESTS: &[Pass] = &[
     pass("reassociate", When::Loops, reassociate::run),
     // Only an invariant can be a pointer's step.
     HOIST,
-    // The copies then share their pointers.
-    pass("unroll", When::Loops, unroll::partially),
     pass("strength-reduce", When::Loops, strength::run),
     SIMPLIFY,
+    // The copies share the pointers, at growing offsets.
+    pass("unroll", When::Loops, unroll::partially),
     // The loop passes match sums, not fused products.
     pass("contract", When::Always, contract::run),
     pass("if-convert", When::Always, |func, cx| if_convert::run(func, cx, Goal::Finish)),

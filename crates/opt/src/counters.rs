@@ -75,25 +75,34 @@ pub fn count_down(func: &mut Function, _: &mut Context) -> bool {
     if flow.loops.inner_first().all(|id| is_marked(func, &flow, id)) {
         return false;
     }
-    let (induction, uses) = (Induction::new(func, &flow), func.use_counts());
+    let (mut induction, uses) = (None, func.use_counts());
     for id in flow.loops.inner_first() {
-        let Some(count) = induction.local_trip_count(id).filter(|count| count.guard.is_none()) else { continue };
         let Some((condition, (_, x, y))) = latch_test(func, &flow, id) else { continue };
         let mut carried = func.blocks[flow.loops[id].header].params.iter().zip(&flow.back_edge(func, id).args);
         let is_only_tested = carried.any(|(&param, &next)| {
             let is_tested = [x, y].iter().any(|tested| [param, next].contains(tested));
             is_tested && uses[param] + uses[next] == 3 && func.def(next).is_some_and(|step| step.args.contains(&param))
         });
-        if is_only_tested && uses[condition] == 1 && (count.stride == 1 || count.stride.is_power_of_two()) {
+        if !is_only_tested || uses[condition] != 1 || func.int_constant(y) == Some(0) {
+            continue;
+        }
+        let count = induction.get_or_insert_with(|| Induction::new(func, &flow)).local_trip_count(id);
+        if let Some(count) = count.filter(|count| count.guard.is_none() && count.stride.is_power_of_two()) {
             let count = emit_count(func, &flow, id, count);
-            let counter = func.add_param(flow.loops[id].header, I32);
-            let mut cursor = func.before_terminator(flow.latch(id));
-            let next = cursor.iadd_imm(counter, -1);
-            let goes_on = cursor.icmp_imm(IntCC::NotEqual, next, 0);
-            close_with(func, &flow, id, count, next, goes_on);
+            func.blocks[flow.preheader(id)].edges[0].args.push(count);
+            end_by_counting_down(func, &flow, id);
         }
     }
     false
+}
+
+/// Ends a loop by a new last parameter of its header, which the caller feeds on entry.
+pub(crate) fn end_by_counting_down(func: &mut Function, flow: &Flow, id: Loop) {
+    let counter = func.add_param(flow.loops[id].header, I32);
+    let mut cursor = func.before_terminator(flow.latch(id));
+    let next = cursor.iadd_imm(counter, -1);
+    let goes_on = cursor.icmp_imm(IntCC::NotEqual, next, 0);
+    close_with(func, flow, id, next, goes_on);
 }
 
 fn is_marked(func: &Function, flow: &Flow, id: Loop) -> bool {
@@ -102,7 +111,7 @@ fn is_marked(func: &Function, flow: &Flow, id: Loop) -> bool {
 }
 
 /// The latch's condition, and the comparison under which the loop goes on.
-fn latch_test(func: &Function, flow: &Flow, id: Loop) -> Option<(Value, (IntCC, Value, Value))> {
+pub(crate) fn latch_test(func: &Function, flow: &Flow, id: Loop) -> Option<(Value, (IntCC, Value, Value))> {
     let (condition, truth) = of_edge(func, flow.loops[id].latches[0])?;
     let (cc, x, y) = as_icmp(func, condition)?;
     Some((condition, (if truth { cc } else { cc.complement() }, x, y)))
@@ -140,10 +149,10 @@ fn emit_count(func: &mut Function, flow: &Flow, id: Loop, count: &TripCount) -> 
     count.emit_local(&mut Folder::new(func.before_terminator(block), &mut Numbering::default()))
 }
 
-/// Makes the latch go round on `goes_on`, and feeds the header's last parameter.
-fn close_with(func: &mut Function, flow: &Flow, id: Loop, first: Value, next: Value, goes_on: Value) {
+/// Makes the latch go round on `goes_on`, with `next` for the header's last parameter.
+fn close_with(func: &mut Function, flow: &Flow, id: Loop, next: Value, goes_on: Value) {
     let latch = flow.loops[id].latches[0];
-    func.blocks[flow.preheader(id)].edges[0].args.push(first);
+
     edge_mut(func, latch).args.push(next);
     func.blocks[latch.block].edges.swap(0, latch.edge as usize);
     let branch = func.terminator(latch.block);
@@ -154,7 +163,8 @@ fn mark(func: &mut Function, flow: &Flow, id: Loop, count: Value, step: u32) -> 
     let first = func.before_terminator(flow.preheader(id)).loop_start(count);
     let counter = func.add_param(flow.loops[id].header, I32);
     let next = func.before_terminator(flow.latch(id)).loop_dec(counter, step);
-    close_with(func, flow, id, first, next, next);
+    func.blocks[flow.preheader(id)].edges[0].args.push(first);
+    close_with(func, flow, id, next, next);
     counter
 }
 

@@ -5,11 +5,12 @@ use alloc::vec::Vec;
 
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Edge, Function, InstBuilder, LoopHint, Opcode, OpcodeBuilder};
-use looplift_mach::{OptLevel, RemarkKind};
+use looplift_ir::{Block, Edge, Function, Inst, InstBuilder, LoopHint, Opcode, OpcodeBuilder, Value};
+use looplift_mach::{Isa, Operation, OptLevel, RemarkKind, UnitLoad};
 
 use crate::Context;
-use crate::analysis::{Flow, Induction, TripCount, edge};
+use crate::analysis::{Flow, Induction, TripCount, constant_step, edge};
+use crate::counters::{end_by_counting_down, latch_test};
 use crate::edit::{Renaming, canonicalize, clone_region, close_loops, code_size, copy_params, set_jump};
 
 const PASS: &str = "unroll";
@@ -33,7 +34,11 @@ impl Limits {
 /// Unrolls the innermost loops within the limits, and tells whether there were any.
 pub fn run(func: &mut Function, cx: &mut Context, limits: Limits) -> bool {
     let flow = canonicalize(func);
-    if !flow.loops.inner_first().any(|id| flow.loops[id].children.is_empty()) {
+    if !flow
+        .loops
+        .inner_first()
+        .any(|id| flow.loops[id].children.is_empty() && may_have_constant_count(func, &flow, id))
+    {
         return false;
     }
     let induction = Induction::new(func, &flow);
@@ -67,6 +72,19 @@ pub fn run(func: &mut Function, cx: &mut Context, limits: Limits) -> bool {
     true
 }
 
+/// A quick test: whether the bound of a loop's test is a constant away from where its variable starts.
+fn may_have_constant_count(func: &Function, flow: &Flow, id: Loop) -> bool {
+    let root = |value: Value| {
+        let displaced = func.operands_of(value, Opcode::Iadd).filter(|&[_, by]| func.int_constant(by).is_some());
+        func.int_constant(value).is_none().then(|| displaced.map_or(value, |[base, _]| base))
+    };
+    let Some((_, (_, x, y))) = latch_test(func, flow, id) else { return false };
+    let (tested, bound) = if flow.is_invariant(func, id, y) { (x, y) } else { (y, x) };
+    let mut starts =
+        func.blocks[flow.loops[id].header].params.iter().zip(&func.blocks[flow.preheader(id)].edges[0].args);
+    starts.any(|(&param, &start)| root(tested) == Some(param) && root(start) == root(bound))
+}
+
 /// Puts `trips - 1` copies of a closed loop's body before it, and cuts its back edge.
 fn unroll_fully(func: &mut Function, flow: &Flow, id: Loop, trips: u32) {
     let latch = flow.loops[id].latches[0];
@@ -90,18 +108,27 @@ fn chain_copies(func: &mut Function, flow: &Flow, id: Loop, mut previous: Block,
     previous
 }
 
-/// Unrolls small counted loops a few times, on a target whose loops cost a test and a taken branch.
+/// Unrolls small counted loops a few times, on a target whose loops cost a test and a taken branch,
+/// or where two iterations fill their packets better than one.
 pub fn partially(func: &mut Function, cx: &mut Context) -> bool {
     /// The most instructions in an unrolled body.
     const SIZE: usize = 48;
-    if cx.options.level != OptLevel::O2 || cx.isa.machine().hardware_loop_levels != 0 {
+    let (isa, machine) = (cx.isa, cx.isa.machine());
+    if cx.options.level != OptLevel::O2 || (machine.hardware_loop_levels != 0 && !machine.packets) {
         return false;
     }
     let flow = canonicalize(func);
+    let may_gain = |id: Loop| {
+        flow.loops[id].children.is_empty() && (!machine.packets || wastes_half_a_packet(func, isa, &flow, id))
+    };
+    if !flow.loops.inner_first().any(may_gain) {
+        return false;
+    }
     let induction = Induction::new(func, &flow);
+    let most = if machine.packets { 2 } else { 4 };
     let factor = |id: Loop| {
-        let count = induction.local_trip_count(id).filter(|_| flow.loops[id].children.is_empty())?;
-        let factor = [4, 2].into_iter().find(|&factor| factor as usize * body_size(func, &flow, id) <= SIZE)?;
+        let count = induction.local_trip_count(id).filter(|_| may_gain(id))?;
+        let factor = [most, 2].into_iter().find(|&factor| factor as usize * body_size(func, &flow, id) <= SIZE)?;
         let gains = !func.blocks[flow.loops[id].header].cold
             && hint(func, &flow, id) != LoopHint::Forbid
             && count.constant().is_none_or(|trips| trips > 2 * factor)
@@ -121,6 +148,25 @@ pub fn partially(func: &mut Function, cx: &mut Context) -> bool {
     true
 }
 
+/// Whether a scalar loop without recurrences is bound by its units, and two iterations take a fifth
+/// fewer packets together than apart.
+fn wastes_half_a_packet(func: &Function, isa: &dyn Isa, flow: &Flow, id: Loop) -> bool {
+    let (&[block], Some((test, _))) = (flow.loops.blocks(id), latch_test(func, flow, id)) else { return false };
+    let steps = &flow.back_edge(func, id).args;
+    let mut load = UnitLoad::default();
+    // The loop hardware and post-increments do the test and the steps.
+    let is_free = |inst: Inst| {
+        func[inst].opcode.is_terminator()
+            || func.results(inst).iter().any(|result| *result == test || steps.contains(result))
+    };
+    func.blocks[block].params.iter().zip(steps).all(|(&param, &next)| constant_step(func, param, next).is_some())
+        && flow.insts(func, id).filter(|&inst| !is_free(inst)).all(|inst| {
+            let cost = isa.cost(&Operation::of(func, &func[inst])).filter(|_| !func[inst].ty.is_vector());
+            cost.map(|cost| load.add_cost(cost, 2)).is_some()
+        })
+        && matches!(load.cycles(), 1 | 3)
+}
+
 /// Puts a loop of `factor` bodies before a closed loop, which is left with 1 to `factor` iterations.
 fn add_main_loop(func: &mut Function, flow: &Flow, id: Loop, count: &TripCount, factor: u32) {
     let (header, preheader, main) = (flow.loops[id].header, flow.preheader(id), func.add_block());
@@ -128,20 +174,22 @@ fn add_main_loop(func: &mut Function, flow: &Flow, id: Loop, count: &TripCount, 
     let groups_left = func.add_param(main, I32);
     func.at_end(main).jump(header, &params);
     let last = chain_copies(func, flow, id, main, factor);
+    let mut cursor = func.before_terminator(preheader);
+    let trips = count.emit_local(&mut cursor);
+    let all_but_one = cursor.iadd_imm(trips, -1);
+    let groups = cursor.op_imm(Opcode::Ushr, all_but_one, factor.ilog2().into());
+    let odd = cursor.op_imm(Opcode::Band, all_but_one, i64::from(factor) - 1);
+    let rest = cursor.iadd_imm(odd, 1);
+    let fewer = func.before_terminator(last).iadd_imm(groups_left, -1);
     // Each ends in a jump to the header, which becomes the way out of the main loop.
-    for block in [preheader, last] {
+    for (block, groups) in [(preheader, groups), (last, fewer)] {
         func.blocks[block].insts.pop();
         let onward = func.blocks[block].edges[0].args.clone();
-        let mut cursor = func.at_end(block);
-        let groups = if block == last {
-            cursor.iadd_imm(groups_left, -1)
-        } else {
-            let trips = count.emit_local(&mut cursor);
-            let all_but_one = cursor.iadd_imm(trips, -1);
-            cursor.op_imm(Opcode::Ushr, all_but_one, factor.ilog2().into())
-        };
-        cursor.brif(groups, main, &[&onward[..], &[groups]].concat(), header, &onward);
+        let with = |count: Value| [&onward[..], &[count]].concat();
+        func.at_end(block).brif(groups, main, &with(groups), header, &with(rest));
     }
+    end_by_counting_down(func, flow, id);
+    func.blocks[header].hints.get_or_insert_default().pipeline = LoopHint::Forbid;
 }
 
 fn hint(func: &Function, flow: &Flow, id: Loop) -> LoopHint {

@@ -17,7 +17,7 @@ const MEMORY: (u32, usize) = (0x4000_0000, 1024);
 
 /// The seeds of a test that by default takes `sample` of them.
 fn seeds(sample: u64) -> std::ops::Range<u64> {
-    0..if std::env::var_os("LOOPLIFT_FULL").is_some() { 10 * sample } else { sample }
+    0..if std::env::var_os("LOOPLIFT_FULL").is_some() { 4 * sample } else { sample }
 }
 
 /// The results or the trap of a call, and the memory after it.

@@ -186,6 +186,10 @@ pub(super) fn judge(func: &Function, cx: &Context, shape: &Shape, is_forced: boo
             copies += 0.5;
         }
     }
+    // A lone select may well be a minimum or a maximum, and is never much worse than the branch.
+    if shape.blocks().next().is_none() && predicated <= 1 {
+        return Ok(());
+    }
     let mut overhead = if machine.packets { 0.0 } else { (predicated as u32).div_ceil(4) as f32 * 0.5 };
     if matches!(shape.kind, Kind::Chained { .. }) {
         // Without predicate registers, a condition has to be made into a number and back.
