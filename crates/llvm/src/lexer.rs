@@ -73,29 +73,39 @@ impl<'a> Lexer<'a> {
         line
     }
 
+    #[inline(always)]
     fn name(&mut self) -> &'a str {
         let start = self.position;
         if self.peek() == Some(b'"') {
-            let rest = &self.text[start + 1..];
-            let quoted = &rest[..rest.find('"').unwrap_or(rest.len())];
-            self.line += quoted.bytes().filter(|&byte| byte == b'\n').count() as u32;
-            self.position = self.text.len().min(start + quoted.len() + 2);
-            return quoted;
+            return self.quoted();
         }
-        self.skip_name();
+        self.skip_while(|byte| IS_NAME_BYTE[usize::from(byte)]);
         &self.text[start..self.position]
     }
 
-    fn skip_name(&mut self) {
-        while self.peek().is_some_and(|byte| IS_NAME_BYTE[usize::from(byte)]) {
-            self.position += 1;
+    fn quoted(&mut self) -> &'a str {
+        let rest = &self.text[self.position + 1..];
+        let quoted = &rest[..rest.find('"').unwrap_or(rest.len())];
+        self.line += quoted.bytes().filter(|&byte| byte == b'\n').count() as u32;
+        self.position = self.text.len().min(self.position + quoted.len() + 2);
+        quoted
+    }
+
+    #[inline(always)]
+    fn skip_while(&mut self, skips: impl Fn(u8) -> bool) {
+        let (bytes, mut position) = (self.text.as_bytes(), self.position);
+        while bytes.get(position).is_some_and(|&byte| skips(byte)) {
+            position += 1;
         }
+        self.position = position;
     }
 
     pub fn next(&mut self) -> Token<'a> {
         let first = loop {
+            self.skip_while(|byte| byte == b' ');
             match self.peek() {
-                Some(b' ' | b'\t' | b'\r') => self.position += 1,
+                Some(byte @ b'<'..) => break byte,
+                Some(b'\t' | b'\r') => self.position += 1,
                 Some(b'\n') => (self.position, self.line) = (self.position + 1, self.line + 1),
                 Some(b';') => _ = self.rest_of_line(),
                 Some(byte) => break byte,
@@ -118,6 +128,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline(always)]
     fn bare(&mut self, first: u8) -> (Kind, &'a str) {
         let (start, text) = (self.position, self.name());
         match (first, self.peek()) {
@@ -128,7 +139,7 @@ impl<'a> Lexer<'a> {
             (b'"', _) => (Kind::String, text),
             (b'0'..=b'9' | b'-', Some(b'+')) => {
                 self.position += 1;
-                self.skip_name();
+                self.name();
                 (Kind::Number, &self.text[start..self.position])
             }
             (b'0'..=b'9' | b'-', _) => (Kind::Number, text),

@@ -81,6 +81,7 @@ impl<'a> Reader<'a> {
                 parser.types.platform = Platform::agree(stated.text, triple).or_else(|why| parser.fail(stated, why))?;
             }
             (Kind::Word, "target" | "source_filename" | "uselistorder") => _ = parser.skip_line(),
+            (Kind::Punctuation(b'^'), _summary) => _ = parser.skip_line(),
             (Kind::Word, comdat) if comdat.starts_with('$') => _ = parser.skip_line(),
             (Kind::Word, "module") => return parser.fail(token, "inline assembly (`module asm`) is not supported"),
             _ if self.defined.is_empty() => {

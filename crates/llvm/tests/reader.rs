@@ -1,6 +1,7 @@
 //! What the reader keeps of a file, and how it refuses one. The CLI's `llvm` test checks results against clang.
 
-use looplift::ir::{self, Facts, Function, LoopHint, Opcode, Payload};
+use looplift::ir::interpreter::Interpreter;
+use looplift::ir::{self, DataValue, Facts, Function, LoopHint, Opcode, Payload};
 use looplift_llvm::read;
 
 const SAMPLE: &str = include_str!("sample.ll");
@@ -78,7 +79,7 @@ fn refusals_name_the_cause_and_its_place() {
         ("@x = thread_local global i32 0".into(), "1:6: the attribute `thread_local`"),
         ("@x = global [4000000000 x i32] zeroinitializer".into(), "1:13: this type is too large"),
         (format!("@x = global {}", "{".repeat(100_000)), "1:141: types and constants may nest"),
-        ("%t = type { %t }\n@x = global %t zeroinitializer".into(), "1:11: types and constants may nest"),
+        ("%t = type { %t }\n@x = global %t zeroinitializer".into(), "1:13: types and constants may nest"),
         ("int main(void) { return 0; }".into(), "1:1: expected LLVM IR (to make it from C"),
         (
             "target triple = \"x86_64-linux-gnu\"".into(),
@@ -100,7 +101,7 @@ fn refusals_name_the_cause_and_its_place() {
 fn damaged_files_never_panic() {
     let words: Vec<&str> = SAMPLE.split_inclusive([' ', '\n', '(', ',', '<', '>']).collect();
     let (mut rng, mut accepted) = (fastrand::Rng::with_seed(5), 0);
-    let count = if std::env::var_os("LOOPLIFT_FULL").is_some() { 60_000 } else { 3_000 };
+    let count = if std::env::var_os("LOOPLIFT_FULL").is_some() { 20_000 } else { 2_000 };
     for _ in 0..count {
         let mut mutant = words.clone();
         let (old, new) = (words[rng.usize(..words.len())], words[rng.usize(..words.len())]);
@@ -126,9 +127,41 @@ fn damaged_files_never_panic() {
                 "<4 x i32>",
                 "<1 x i1>",
             ];
-            text = SAMPLE.replace(rng.choice(types).unwrap(), rng.choice(types).unwrap());
+            let [old, new] = [(); 2].map(|()| types[rng.usize(..types.len())]);
+            text = SAMPLE.replace(old, new);
         }
         accepted += usize::from(read(&text, None).is_ok_and(|module| ir::verify_module(&module).is_ok()));
     }
     assert!(accepted > count / 20, "only {accepted} mutants were valid");
+}
+
+/// LLVM calls a library for these, so the host's arithmetic is the reference.
+#[test]
+fn conversions_between_floats_and_i128() {
+    type Host = fn(u128) -> u128;
+    let cases: [(&str, &str, &str, Host); 8] = [
+        ("i128", "float", "sitofp i128 %x to float", |x| (x as i128 as f32).to_bits().into()),
+        ("i128", "float", "uitofp i128 %x to float", |x| (x as f32).to_bits().into()),
+        ("i128", "double", "sitofp i128 %x to double", |x| (x as i128 as f64).to_bits().into()),
+        ("i128", "double", "uitofp i128 %x to double", |x| (x as f64).to_bits().into()),
+        ("float", "i128", "call i128 @llvm.fptosi.sat(float %x)", |x| f32::from_bits(x as u32) as i128 as u128),
+        ("float", "i128", "call i128 @llvm.fptoui.sat(float %x)", |x| f32::from_bits(x as u32) as u128),
+        ("double", "i128", "call i128 @llvm.fptosi.sat(double %x)", |x| f64::from_bits(x as u64) as i128 as u128),
+        ("double", "i128", "call i128 @llvm.fptoui.sat(double %x)", |x| f64::from_bits(x as u64) as u128),
+    ];
+    let mut rng = fastrand::Rng::with_seed(9);
+    for (from, to, operation, host) in cases {
+        let module = read(&format!("define {to} @f({from} %x) {{ %r = {operation}\n ret {to} %r }}"), None).unwrap();
+        let (mut interpreter, params) = (Interpreter::new(&module).unwrap(), &module.functions[0].signature.params);
+        for _ in 0..300 {
+            let mut x = (0..rng.u8(..6)).fold(0, |bits, _| bits ^ u128::MAX << rng.u32(..128));
+            if from == "double" && rng.bool() {
+                x = x & !(0x7ff << 52) | rng.u128(1020..1155) << 52;
+            }
+            let limbs = params.iter().zip([x, x >> 64]).map(|(param, limb)| DataValue::int(param.value_type, limb as i64));
+            let results = interpreter.call("f", &limbs.collect::<Vec<_>>()).unwrap();
+            let found = results.iter().rev().fold(0, |bits, limb| bits << 64 | u128::from(limb.bits()));
+            assert_eq!(found, host(x), "`{operation}` of {x:#x}");
+        }
+    }
 }

@@ -9,6 +9,8 @@ use crate::toolchain::{Bench, HEXAGON, M3, M55, run};
 
 const OPTIONS: &str = "--no-argc --quiet --concise --max-funcs 4 --max-block-depth 3 --max-expr-complexity 6 \
                        --max-array-dim 2 --max-array-len-per-dim 6";
+/// Shorter programs compute next to nothing, and longer ones take too long to compile.
+const PROGRAM_BYTES: std::ops::Range<usize> = 5_000..30_000;
 const MAX_STEPS: u64 = 300_000;
 
 /// The checksum on the interpreter, or `None` if the program runs long, as one that never ends does.
@@ -53,7 +55,7 @@ fn checksums_match_clang() {
     let outcomes = (setting("CSMITH_SEED").unwrap_or(1)..).filter_map(|seed| {
         let mut csmith = Command::new("csmith");
         csmith.current_dir(&folder).args(OPTIONS.split_whitespace()).args(["--seed", &seed.to_string()]);
-        let program = run(&mut csmith).unwrap();
+        let program = Some(run(&mut csmith).unwrap()).filter(|program| PROGRAM_BYTES.contains(&program.len()))?;
         Some([check(&mut arm[seed % 2], &program, seed)?, check(&mut hexagon, &program, seed)?].concat())
     });
     let failures: Vec<String> = outcomes.take(count).flatten().collect();

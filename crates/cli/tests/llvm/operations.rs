@@ -44,7 +44,10 @@ fn integer_cases(bits: u32, lanes: u32) -> Vec<(String, String)> {
         add("T", format!("%r = call T @llvm.{name}(T %a)"));
     }
     for (name, operands) in [("fshl", "%b, T %c"), ("fshr", "%b, T %c"), ("fshl", "%a, T %c"), ("fshr", "%b, T #1")] {
-        add("T", format!("%r = call T @llvm.{name}(T %a, T {operands})"));
+        // LLVM itself cannot compile the wider ones.
+        if bits <= 128 {
+            add("T", format!("%r = call T @llvm.{name}(T %a, T {operands})"));
+        }
     }
     add("[i8]", "%r = call [i8] @llvm.scmp(T %a, T %b)".into());
     for other in [1, 8, 20, 32, 64, 100].into_iter().filter(|&other| other != bits && other * lanes <= 512) {

@@ -62,7 +62,7 @@ impl Bench {
             bench.runtime.push(libgcc.unwrap().trim().into());
         }
         let sections = format!(
-            "SECTIONS {{ .text {code} : {{ *(.text*) }} .data {data} : {{ *(.rodata* .data* .sdata* .bss* .sbss* COMMON) LONG(0) }} \
+            "SECTIONS {{ .text {code} : {{ *(.text*) }} .data {data} : {{ *(.rodata* .data* .sdata* .bss* .sbss* COMMON) }} \
              /DISCARD/ : {{ *(.ARM.ex* .eh_frame) }} }}"
         );
         bench.write("link.ld", &sections);
@@ -100,10 +100,11 @@ impl Bench {
         let bytes = std::fs::read(image).unwrap();
         let file = object::File::parse(&*bytes).unwrap();
         for segment in file.segments() {
-            let (address, bytes) = (segment.address() as u32, segment.data().unwrap());
+            let (address, mut bytes) = (segment.address() as u32, segment.data().unwrap().to_vec());
+            bytes.resize(segment.size() as usize, 0);
             assert!(bytes.len() <= SEGMENT_BYTES as usize);
             let write = if address < self.data { Emulator::write_code } else { Emulator::write };
-            write(&mut self.emulator, address, bytes).unwrap();
+            write(&mut self.emulator, address, &bytes).unwrap();
         }
         Ok(file.entry() as u32)
     }

@@ -162,6 +162,9 @@ impl Emitter {
 
     pub fn materialize(&mut self, types: &Types, ty: Ty, constant: &Constant) -> Operand {
         let parts = match constant {
+            Constant::Bits(limbs) if limbs.len() == 1 => {
+                return Operand::new(ty, self.constant(ty.uniform_parts().0, limbs[0] as i64));
+            }
             Constant::Zero => types.part_types(ty).into_iter().map(|part| self.constant(part, 0)).collect(),
             Constant::Bits(limbs) => {
                 limbs.iter().map(|&limb| self.constant(ty.uniform_parts().0, limb as i64)).collect()

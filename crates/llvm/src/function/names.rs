@@ -4,7 +4,7 @@ use looplift::ir::{Block, HashMap, InstData, Opcode};
 
 use super::Reader;
 use crate::Result;
-use crate::emit::Operand;
+use crate::emit::{Operand, Parts};
 use crate::lexer::Token;
 use crate::types::Ty;
 
@@ -78,7 +78,7 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn use_value(&mut self, name: Token<'a>, ty: Ty) -> Result<Operand> {
         let entry = self.names.entry(name.text);
         match &entry.meaning {
-            Meaning::Value(known) if known.ty == ty => Ok(Operand { ty, parts: known.parts[..].into() }),
+            Meaning::Value(known) if known.ty == ty => Ok(Operand { ty, parts: Parts::from_slice(&known.parts) }),
             Meaning::Unknown => {
                 // Stand-ins are results of instructions that are in no block, and are replaced at the definition.
                 let func = &mut self.out.func;

@@ -10,6 +10,7 @@ use crate::types::{POINTER, Shape, Ty, Types};
 /// The most registers and stack words that the arguments of a call may fill.
 const MAX_PARAMS: usize = u16::MAX as usize;
 const HEXAGON_ARGUMENT_REGISTERS: u32 = 6;
+const HEXAGON_LEAST_COPY_BYTES: u32 = 8;
 
 /// A stack word whose first bytes hold the end of a `byval` struct. Hexagon starts the next
 /// such struct in the same word, if its alignment allows.
@@ -47,12 +48,12 @@ impl SignatureBuilder {
         let align = if align == 0 { layout.align } else { align };
         let aligned = self.last_stack_word.map(|it| SharedWord { used_bytes: it.used_bytes.next_multiple_of(align), ..it });
         let shared = aligned.filter(|word| word.used_bytes < 4);
-        let end = shared.map_or(0, |word| word.used_bytes) + layout.size;
-        let words = end.div_ceil(4).saturating_sub(shared.is_some().into());
+        let end = shared.map_or(0, |word| word.used_bytes) + layout.size.max(if is_arm { 0 } else { HEXAGON_LEAST_COPY_BYTES });
+        let words = end.div_ceil(4) - u32::from(shared.is_some());
         self.signature.params.extend((0..words).map(|_| AbiParam { on_stack: !is_arm, ..AbiParam::new(I32) }));
         self.group(first, align.min(if is_arm { 8 } else { 128 }));
-        let last = if words == 0 { shared.map(|word| word.param) } else { Some(self.signature.params.len() - 1) };
-        self.last_stack_word = last.filter(|_| !is_arm && end % 4 != 0).map(|param| SharedWord { param, used_bytes: end % 4 });
+        let last = || SharedWord { param: self.signature.params.len() - 1, used_bytes: end % 4 };
+        self.last_stack_word = (!is_arm && !end.is_multiple_of(4)).then(last);
         shared
     }
 
