@@ -36,11 +36,11 @@ pub const STACK_BYTES: u32 = 1 << 20;
 
 impl Run {
     pub fn run(self) -> Result<()> {
-        let (target, mut settings) = (self.target.optional()?, self.code.settings()?);
+        let (target, settings) = (self.target.optional()?, self.code.settings()?);
         let source = self.input.read()?;
         let module = source.parse(target.as_ref())?;
         looplift::verify(&module).map_err(|error| source.locate(error))?;
-        settings.stack_limit |= source.is_wasm();
+        let settings = if source.is_wasm() { looplift_wasm::sandboxed(settings) } else { settings };
         let calls = if source.is_wasm() { wasm::calls(&self.call) } else { self.call.clone() };
         let calls = calls.iter().map(|text| parse_call(text, &module)).collect::<Result<Vec<_>>>()?;
 

@@ -24,7 +24,7 @@ use looplift::runtime::Trap;
 
 pub use instance::{EXPORT_PREFIX, INITIALIZER};
 pub use module::{ExternType, Limits, Module};
-pub use store::{Extern, Instance, Store};
+pub use store::{Extern, Instance, Store, sandboxed};
 pub use wasmparser::{FuncType, ValType};
 
 /// The size of a page of memory.

@@ -57,6 +57,13 @@ impl Instance {
     }
 }
 
+/// `settings`, with explicit traps and a stack limit.
+pub fn sandboxed(mut settings: Settings) -> Settings {
+    // Endless recursion must exhaust the stack, so it may not become a loop.
+    settings.disabled_passes.push("tail-recursion");
+    Settings { explicit_traps: true, stack_limit: true, ..settings }
+}
+
 /// Compiles, links and runs instances.
 pub struct Store<E: Executor> {
     jit: Jit<E>,
@@ -72,7 +79,7 @@ impl<E: Executor> Store<E> {
     ///
     /// Explicit traps and the stack limit are always on; fuel is on if `settings` say so.
     pub fn new(executor: E, settings: Settings, stack_bytes: u32) -> Store<E> {
-        let mut jit = Jit::new(executor, Settings { explicit_traps: true, stack_limit: true, ..settings });
+        let mut jit = Jit::new(executor, sandboxed(settings));
         jit.set_stack_bytes(stack_bytes.max(1));
         let (context, type_numbers) = (Context::default(), TypeNumbers::default());
         Store { jit, context, definitions: BTreeMap::new(), type_numbers, instance_count: 0, memories: Vec::new() }
@@ -98,7 +105,8 @@ impl<E: Executor> Store<E> {
     ///
     /// If that traps, what it wrote to imported memories and tables stays.
     pub fn instantiate(&mut self, module: &Module) -> Result<Instance, Error> {
-        let imports = module.imports().map(|(from, name, ty)| self.resolve(from, name, ty)).collect::<Result<Vec<_>, _>>()?;
+        let imports =
+            module.imports().map(|(from, name, ty)| self.resolve(from, name, ty)).collect::<Result<Vec<_>, _>>()?;
         self.instance_count += 1;
         let prefix = format!("wasm{}", self.instance_count);
         let symbols = (0..imports.len()).map(|index| format!("{prefix}.import{index}")).collect();
@@ -109,7 +117,13 @@ impl<E: Executor> Store<E> {
             other => matches!(other, ExternType::Table(_)),
         };
         let is_entangled = module.imports().any(|(.., ty)| shares_references(ty));
-        let mut instance = Instance { exports: BTreeMap::new(), remarks: Vec::new(), symbols: Vec::new(), memory: None, is_entangled: false };
+        let mut instance = Instance {
+            exports: BTreeMap::new(),
+            remarks: Vec::new(),
+            symbols: Vec::new(),
+            memory: None,
+            is_entangled: false,
+        };
         let outcome = self.link(&mut layout, &imports, &mut instance).and_then(|initializer| {
             instance.is_entangled = is_entangled;
             Ok(self.jit.call(&initializer, &[])?)
@@ -119,7 +133,11 @@ impl<E: Executor> Store<E> {
             self.remove(instance).ok();
             return Err(error);
         }
-        instance.exports = module.exports.iter().filter_map(|it| Some((it.name.into(), self.export(&layout, it, &imports)?))).collect();
+        instance.exports = module
+            .exports
+            .iter()
+            .filter_map(|it| Some((it.name.into(), self.export(&layout, it, &imports)?)))
+            .collect();
         Ok(instance)
     }
 
@@ -141,13 +159,16 @@ impl<E: Executor> Store<E> {
 
     fn resolve(&mut self, module: &str, name: &str, wanted: &ExternType) -> Result<Extern, Error> {
         let refuse = |reason| Error::Link { module: module.into(), name: name.into(), reason };
-        let item = self.definitions.get(&(module.into(), name.into())).cloned().ok_or_else(|| refuse("unknown import"))?;
+        let item =
+            self.definitions.get(&(module.into(), name.into())).cloned().ok_or_else(|| refuse("unknown import"))?;
         let mut fits = |unit: u32, maximum: Option<u64>, least: u64, most: Option<u64>| {
             let size = self.field(&item, LENGTH)? / unit;
             Ok::<_, Error>(u64::from(size) >= least && most.is_none_or(|most| maximum.is_some_and(|it| it <= most)))
         };
         let is_compatible = match (&item.ty, wanted) {
-            (ExternType::Memory(ty), ExternType::Memory(wanted)) => fits(PAGE_BYTES, ty.maximum, wanted.initial, wanted.maximum)?,
+            (ExternType::Memory(ty), ExternType::Memory(wanted)) => {
+                fits(PAGE_BYTES, ty.maximum, wanted.initial, wanted.maximum)?
+            }
             (ExternType::Table(ty), ExternType::Table(wanted)) => {
                 ty.element_type == wanted.element_type && fits(1, ty.maximum, wanted.initial, wanted.maximum)?
             }
@@ -170,7 +191,9 @@ impl<E: Executor> Store<E> {
             instance.symbols.push(symbol.clone());
         }
         let code = instance::build(layout, &initializer, &memory)?;
-        instance.symbols.extend(code.functions.iter().map(|func| &func.name).chain(code.data.iter().map(|data| &data.name)).cloned());
+        instance.symbols.extend(
+            code.functions.iter().map(|func| &func.name).chain(code.data.iter().map(|data| &data.name)).cloned(),
+        );
         let defined = self.jit.define_module(&mut self.context, code);
         // After a failure, this drops the definitions that were made, or leaves them to be removed.
         let finalized = self.jit.finalize();
@@ -179,12 +202,12 @@ impl<E: Executor> Store<E> {
         Ok(initializer)
     }
 
-    /// Sets aside a memory. Its room to grow is cut to leave twice as much for whatever comes later.
+    /// Sets aside a memory. Its room to grow is cut to leave as much again for whatever comes later.
     fn reserve_memory(&mut self, layout: &mut Layout) -> Result<Range<u32>, Error> {
         let (executor, least) = (self.jit.executor(), layout.memory_bytes().0 / PAGE_BYTES);
         let mut spare = layout.memory_capacity - least;
         while spare > 0 {
-            let size = (least + 3 * spare).saturating_mul(PAGE_BYTES);
+            let size = (least + 2 * spare).saturating_mul(PAGE_BYTES);
             if let Ok(start) = executor.allocate(MemoryKind::Data, size, MEMORY_ALIGN) {
                 executor.release(MemoryKind::Data, start..start + size);
                 break;

@@ -81,10 +81,8 @@ pub fn run_script<E: Executor>(text: &str, store: &mut Store<E>) -> Result<Repor
     let buffer = buffer(text).map_err(complain)?;
     let directives = parser::parse::<Wast>(&buffer).map_err(complain)?.directives;
     let mut script = Script { store, named: BTreeMap::new(), latest: "" };
-    if text.contains("\"spectest\"") {
-        let added = script.instantiate(&assemble(SPECTEST)?).map(|mut it| script.store.register("spectest", &mut it));
-        added.map_err(|error| Complaint::new(text, Span::from_offset(0), error.to_string()))?;
-    }
+    let added = script.instantiate(&assemble(SPECTEST)?).map(|mut it| script.store.register("spectest", &mut it));
+    added.map_err(|error| Complaint::new(text, Span::from_offset(0), error.to_string()))?;
     let mut report = Report::default();
     for directive in directives {
         let span = directive.span();
@@ -111,14 +109,16 @@ impl<'a, E: Executor> Script<'a, E> {
         match directive {
             WastDirective::Module(module) => self.define(module),
             WastDirective::Register { name, module, .. } => {
-                let instance = self.named.get_mut(module.map_or(self.latest, |id| id.name())).ok_or("there is no such module")?;
+                let instance =
+                    self.named.get_mut(module.map_or(self.latest, |id| id.name())).ok_or("there is no such module")?;
                 self.store.register(name, instance);
                 Ok(())
             }
             WastDirective::Invoke(call) => self.invoke(call)?.map(drop).map_err(|error| error.to_string()),
             WastDirective::AssertReturn { exec, results, .. } => {
                 let found = self.execute(exec)?.map_err(|error| error.to_string())?;
-                let agrees = |(found, expected): (_, &WastRet)| matches!(expected, WastRet::Core(it) if is_match(found, it));
+                let agrees =
+                    |(found, expected): (_, &WastRet)| matches!(expected, WastRet::Core(it) if is_match(found, it));
                 let is_right = found.len() == results.len() && found.iter().zip(&results).all(agrees);
                 let shown = || Vec::from_iter(found.iter().map(DataValue::to_string)).join(", ");
                 if is_right { Ok(()) } else { Err(format!("expected {results:?}, found {}", shown())) }
@@ -129,7 +129,8 @@ impl<'a, E: Executor> Script<'a, E> {
                 Err(Error::Link { reason, .. }) if reason == message => Ok(()),
                 other => Err(format!("expected `{message}`, found {other:?}")),
             },
-            WastDirective::AssertMalformed { mut module, message, .. } | WastDirective::AssertInvalid { mut module, message, .. } => {
+            WastDirective::AssertMalformed { mut module, message, .. }
+            | WastDirective::AssertInvalid { mut module, message, .. } => {
                 let is_taken = module.encode().is_ok_and(|binary| Module::new(&binary, Limits::default()).is_ok());
                 if is_taken { Err(format!("expected `{message}`, but the module was accepted")) } else { Ok(()) }
             }
@@ -159,7 +160,8 @@ impl<'a, E: Executor> Script<'a, E> {
     }
 
     fn invoke(&mut self, call: WastInvoke) -> Outcome {
-        let arguments = call.args.iter().map(argument).collect::<Option<Vec<_>>>().ok_or("an argument is not supported")?;
+        let arguments =
+            call.args.iter().map(argument).collect::<Option<Vec<_>>>().ok_or("an argument is not supported")?;
         let function = self.export(call.module, call.name)?;
         Ok(self.store.call(&function, &arguments))
     }
@@ -167,7 +169,9 @@ impl<'a, E: Executor> Script<'a, E> {
     fn execute(&mut self, execution: WastExecute) -> Outcome {
         match execution {
             WastExecute::Invoke(call) => self.invoke(call),
-            WastExecute::Wat(mut module) => Ok(self.instantiate(&module.encode().map_err(|error| error.message())?).map(|_| Vec::new())),
+            WastExecute::Wat(mut module) => {
+                Ok(self.instantiate(&module.encode().map_err(|error| error.message())?).map(|_| Vec::new()))
+            }
             WastExecute::Get { module, global, .. } => {
                 let global = self.export(module, global)?;
                 Ok(self.store.global(&global).map(|value| [value].into()))
@@ -179,7 +183,9 @@ impl<'a, E: Executor> Script<'a, E> {
 fn expect_trap(outcome: Result<Vec<DataValue>, Error>, expected: &str) -> Result<(), String> {
     match outcome {
         Err(Error::Trap(trap)) if expected.starts_with(trap_message(trap.code)) => Ok(()),
-        Err(Error::Trap(trap)) if trap.code == TABLE_OUT_OF_BOUNDS && expected.starts_with("undefined element") => Ok(()),
+        Err(Error::Trap(trap)) if trap.code == TABLE_OUT_OF_BOUNDS && expected.starts_with("undefined element") => {
+            Ok(())
+        }
         Err(error) => Err(format!("expected the trap `{expected}`, found: {error}")),
         Ok(_) => Err(format!("expected the trap `{expected}`, but the code returned")),
     }
@@ -222,7 +228,8 @@ fn is_match(found: &DataValue, expected: &WastRetCore) -> bool {
     };
     let ty = lane.with_lanes(lanes.len() as u32);
     let (found_type, found) = (found.ty, DataValue { ty, bytes: found.bytes.clone() });
-    let (magnitude, quiet_nan) = if lane == F32 { (u64::MAX >> 33, 0x7fc0 << 16) } else { (u64::MAX >> 1, 0x7ff8 << 48) };
+    let (magnitude, quiet_nan) =
+        if lane == F32 { (u64::MAX >> 33, 0x7fc0 << 16) } else { (u64::MAX >> 1, 0x7ff8 << 48) };
     let agrees = |(bits, expected): (u64, NanPattern<u64>)| match expected {
         NanPattern::Value(value) => bits == lane.zero_extend(value as i64),
         NanPattern::CanonicalNan => bits & magnitude == quiet_nan,
