@@ -4,12 +4,13 @@ use alloc::vec::Vec;
 
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 
-use crate::{MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits, pseudo};
+use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits, pseudo};
 
 /// Also orders the blocks, since regalloc2 weighs a use by the loops that the order shows around it.
 pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option<Loops>) {
     split_critical_edges(func);
     let fixed_singles = fixed_singles(func);
+    leave_room_for_singles(func, fixed_singles, file);
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let data = &func.blocks[block];
@@ -140,6 +141,33 @@ fn fixed_singles(func: &MFunction) -> RegSet {
     let regs = func.all_insts().flat_map(|inst| &inst.operands).filter_map(Operand::reg);
     let singles = regs.filter(|reg| !reg.operand_class().is_wide());
     singles.filter_map(|reg| Some(RegSet::of(reg.class, 1 << reg.fixed()?))).fold(RegSet::EMPTY, RegSet::union)
+}
+
+/// An instruction that needs consecutive wide vectors has them fixed, but either half of the file
+/// would do. They all move to the upper half if the singles need the lower.
+fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &RegisterFile) {
+    const HALF: u8 = 16;
+    let is_movable = |inst: &MInst| !inst.is(Traits::CALL | Traits::EXIT) && !inst.is_pseudo();
+    let lower_unit = |reg: Reg| reg.fixed().filter(|&unit| reg.class == Class::VecWide && unit < HALF);
+    let (mut lower, mut has_singles) = (0_u32, false);
+    for inst in func.all_insts() {
+        for reg in inst.operands.iter().filter_map(Operand::reg) {
+            has_singles |= reg.class == Class::Vec;
+            lower |= lower_unit(reg).filter(|_| is_movable(inst)).map_or(0, |unit| ((1 << file.width(reg.class)) - 1) << unit);
+        }
+    }
+    if !has_singles || lower.count_ones() < HALF.into() && lower & fixed_singles.units(Class::Vec) == 0 {
+        return;
+    }
+    for &block in &func.layout {
+        for inst in func.blocks[block].insts.iter_mut().filter(|inst| is_movable(inst)) {
+            for index in 0..inst.operands.len() {
+                if let Some(unit) = inst.operands[index].reg().and_then(lower_unit) {
+                    inst.fix(index, unit + HALF);
+                }
+            }
+        }
+    }
 }
 
 /// Emits `inst`. A wide argument or result in units that must be singles travels as its units.

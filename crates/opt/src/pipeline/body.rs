@@ -83,6 +83,8 @@ pub(super) struct Body {
     pub has_overlaps: bool,
     /// The registers that are live throughout but not read, and so can be spilled around the loop.
     pub bystanders: Pressure,
+    /// The counter, if it steps by a vector's lanes.
+    stepped_counter: Option<Reg>,
     sources: HashMap<u32, Source>,
 }
 
@@ -111,6 +113,7 @@ impl Body {
         };
         let reads_counter = counter.is_some_and(|[counter, _, next]| is_read(counter) || is_read(next));
         let read_inside: Vec<Reg> = insts.iter().flat_map(MInst::uses).map(Reg::whole).collect();
+        let is_stepped = data.counted.is_some_and(|counted| counted.step != 1);
         let mut body = Body {
             header,
             preheader: entry.block,
@@ -119,10 +122,10 @@ impl Body {
             values: Vec::new(),
             live_out: Vec::new(),
             invariants: Pressure::default(),
-            reads_counter: reads_counter || data.counted.is_some_and(|counted| counted.step != 1),
+            reads_counter: reads_counter || is_stepped,
             known_trips: data.counted.and_then(|counted| Some((counted.count.imm()? as u32).div_ceil(counted.step).max(1))),
             params,
-has_overlaps: false, bystanders: Pressure::default(), sources: HashMap::default(),
+has_overlaps: false, stepped_counter: counter.filter(|_| is_stepped).map(|[counter, ..]| counter), bystanders: Pressure::default(), sources: HashMap::default(),
         };
         body.separate_params(func, may_overlap);
         body.trace();
@@ -145,6 +148,19 @@ let share = if is_read { &mut body.invariants } else { &mut body.bystanders };
 share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
         }
         Ok(body)
+    }
+
+    /// Whether a node takes a cycle. One that only turns the counter into the mask of a tail does
+    /// not, since a tail-predicated loop does that by itself.
+    pub(super) fn issues(&self, node: usize) -> bool {
+        let inst = &self.insts[node];
+        let is_tail_mask = || inst.form.writes != 0 && inst.defs().next().is_none() && inst.uses().map(Some).eq([self.stepped_counter]);
+        !inst.is_pseudo() && !(self.stepped_counter.is_some() && is_tail_mask())
+    }
+
+    /// The nodes that take a cycle.
+    pub(super) fn issuing(&self) -> impl Iterator<Item = (usize, &MInst)> {
+        self.insts.iter().enumerate().filter(|&(node, _)| self.issues(node))
     }
 
     /// Where a register comes from, unless that is outside the loop.
@@ -283,6 +299,13 @@ share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
             floating.pointer = self.source(floating.base).unwrap_or(floating.pointer);
         }
         self.floating = floating;
+    }
+
+    /// The size of the largest register that is loaded or stored.
+    pub(super) fn widest_access(&self, isa: &dyn Isa) -> u32 {
+        let accesses = self.insts.iter().filter(|inst| inst.is(Traits::LOAD | Traits::STORE));
+        let regs = accesses.flat_map(|inst| inst.uses().chain(inst.defs()));
+        regs.map(|reg| isa.registers().spill_bytes(reg.class.single())).max().unwrap_or(1)
     }
 
     /// How many copies of the kernel are worth trying.

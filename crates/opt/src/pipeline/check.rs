@@ -11,7 +11,7 @@ use alloc::{format, vec};
 use core::hash::BuildHasher;
 
 use looplift_ir::HashMap;
-use looplift_mach::schedule::{Reservations, may_conflict};
+use looplift_mach::schedule::{Reservations, may_conflict, needs};
 use looplift_mach::{Isa, MFunction, MInst, Operand, Reg, Role, Traits};
 
 use super::body::Body;
@@ -79,10 +79,38 @@ pub(super) fn run(func: &MFunction, body: &Body, graph: &Graph, kernel: &Kernel,
     Ok(())
 }
 
+/// Recomputes the bounds that remarks report, by exhaustive means: every set of units, and the
+/// longest paths between all nodes.
+pub(super) fn bounds(body: &Body, graph: &Graph, isa: &dyn Isa) -> Result<(), String> {
+    const MOST_NODES: usize = 40;
+    let mut claims: HashMap<u16, u32> = HashMap::default();
+    body.issuing().flat_map(|(_, inst)| needs(inst, isa)).for_each(|need| *claims.entry(need.units).or_default() += u32::from(need.cycles));
+    let load = |set: u16| claims.iter().filter(|(units, _)| *units & !set == 0).map(|(_, cycles)| cycles).sum::<u32>().div_ceil(set.count_ones());
+    let all = claims.keys().fold(0, |all, units| all | units);
+    let resources = (1..=all).filter(|set| set & !all == 0).map(load).max().unwrap_or(1);
+    let nodes = body.insts.len();
+    let has_long_cycle = |interval: u32| {
+        let mut longest = vec![vec![i32::MIN / 2; nodes]; nodes];
+        graph.edges.iter().for_each(|edge| longest[edge.from][edge.to] = longest[edge.from][edge.to].max(edge.delay(interval)));
+        (0..nodes).any(|via| {
+            for (from, to) in (0..nodes * nodes).map(|pair| (pair / nodes, pair % nodes)) {
+                longest[from][to] = longest[from][to].max(longest[from][via] + longest[via][to]);
+            }
+            (0..nodes).any(|node| longest[node][node] > 0)
+        })
+    };
+    let reported = graph.resource_bound.max(graph.recurrence_bound);
+    let is_reachable = reported > resources && nodes <= MOST_NODES && !has_long_cycle(reported - 1);
+    if graph.resource_bound > resources || is_reachable {
+        return Err(format!("a loop's lower bound is below the {reported} that was reported"));
+    }
+    Ok(())
+}
+
 fn check_timing(body: &Body, graph: &Graph, kernel: &Kernel, isa: &dyn Isa) -> Result<(), String> {
     let mut units = Reservations::default();
     units.reset(kernel.interval as usize);
-    if !body.insts.iter().zip(&kernel.times).all(|(inst, &time)| units.reserve(time as usize, inst, isa)) {
+    if !body.issuing().all(|(node, inst)| units.reserve(kernel.times[node] as usize, inst, isa)) {
         return Err("a modulo schedule overuses a unit".into());
     }
     let is_broken = |edge: &&super::graph::Edge| (kernel.times[edge.to] as i32) < kernel.times[edge.from] as i32 + edge.delay(kernel.interval);

@@ -58,7 +58,7 @@ impl Graph {
         within.find(&body.insts, memory, isa);
         let edges = within.list.iter().map(|it| Edge { skips_a_cycle: it.latency == 0 && it.apart > 1, ..Edge::new(it.from.into(), it.to.into(), 0, it.latency) });
         let mut load = UnitLoad::default();
-        body.insts.iter().flat_map(|inst| needs(inst, isa)).for_each(|need| load.add(&[need], 1));
+        body.issuing().flat_map(|(_, inst)| needs(inst, isa)).for_each(|need| load.add(&[need], 1));
         let mut graph = Graph {
             edges: edges.collect(),
             chains: chains(body),
@@ -70,6 +70,7 @@ impl Graph {
         graph.add_carried_registers(body, isa);
         graph.add_carried_state(body);
         graph.add_carried_memory(body, memory);
+        graph.edges.iter_mut().filter(|edge| edge.distance == 0 && !body.issues(edge.from)).for_each(|edge| edge.latency = 0);
         graph.edges.sort_unstable_by_key(|edge| (edge.from, edge.to, edge.distance, -edge.latency, !edge.skips_a_cycle));
         graph.edges.dedup_by_key(|edge| (edge.from, edge.to, edge.distance));
 

@@ -29,6 +29,8 @@ const PASS: &str = "pipeline";
 const MAX_STAGES: u32 = 6;
 /// The iterations that a loop of unknown length is assumed to run.
 const ASSUMED_TRIPS: u32 = 24;
+/// The most bytes of one array that it is assumed to cover, which is few iterations of wide vectors.
+const ASSUMED_BYTES: u32 = 1024;
 
 /// Why a loop is left as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +70,7 @@ pub fn run(func: &mut MFunction, cx: &mut Context) -> Result<(), Error> {
         report::applied(body, graph, kernel, cx);
         let expansion = expand::run(func, body, kernel, cx.isa)?;
         if cx.options.check {
+            check::bounds(body, graph, cx.isa).map_err(Error::Internal)?;
             check::run(func, body, graph, kernel, &expansion, cx.isa).map_err(Error::Internal)?;
         }
     }
@@ -126,7 +129,7 @@ fn choose(
     let is_forced = counted.pipeline == LoopHint::Force || counted.stages != 0;
     let wanted_stages = (counted.stages != 0).then(|| u32::from(counted.stages).min(MAX_STAGES));
     let stage_limit = if body.reads_counter { Some(1) } else { wanted_stages };
-    let trips = body.known_trips.unwrap_or(ASSUMED_TRIPS).min(1 << 16);
+    let trips = body.known_trips.unwrap_or(ASSUMED_TRIPS.min(ASSUMED_BYTES / body.widest_access(isa))).min(1 << 16);
     let file = isa.registers();
     // The list scheduler knows less about the next iteration, so a kernel that only ties is kept.
     let (mut best, mut best_cycles) = (None, to_beat.unwrap_or(if is_forced { u32::MAX } else { trips * cycles + 1 }));

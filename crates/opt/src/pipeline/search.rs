@@ -80,7 +80,7 @@ impl<'a> Search<'a> {
         // A unit that is still busy at the end delays the next iteration.
         loop {
             self.units.reset(cycles as usize);
-            if cycles >= self.interval || self.body.insts.iter().zip(&times).all(|(inst, &time)| self.units.reserve(time as usize, inst, self.isa)) {
+            if cycles >= self.interval || self.body.issuing().all(|(node, inst)| self.units.reserve(times[node] as usize, inst, self.isa)) {
                 return cycles;
             }
             cycles += 1;
@@ -160,7 +160,7 @@ impl<'a> Search<'a> {
 
     fn try_place(&mut self, node: usize, time: i32) -> bool {
         let (row, inst) = (self.row(time), &self.body.insts[node]);
-        if !inst.is_pseudo() {
+        if self.body.issues(node) {
             if !self.rows[row].is_empty() && !self.isa.machine().packets || !self.units.reserve(row, inst, self.isa) {
                 return false;
             }
@@ -180,7 +180,7 @@ impl<'a> Search<'a> {
     }
 
     fn remove(&mut self, node: usize) {
-        if let Some(time) = self.times[node].take() {
+        if let Some(time) = self.times[node].take().filter(|_| self.body.issues(node)) {
             let row = self.row(time);
             self.rows[row].retain(|other| *other != node);
             self.units.cancel(row, &self.body.insts[node], self.isa);
