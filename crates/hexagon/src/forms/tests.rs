@@ -142,10 +142,11 @@ fn random_instruction(rng: &mut Rng, form: &'static Form) -> MInst {
 #[test]
 fn random_packets_assemble() {
     let is_final = |form: &Form| form.fields.iter().any(is_new_value) || form.syntax.contains(".cur");
-    let has_implicit_operands = |form: &Form| [&ALLOCFRAME, &DEALLOCFRAME, &DEALLOC_RETURN].contains(&form);
+    let needs_reserved_registers =
+        |form: &Form| [&ALLOCFRAME, &DEALLOCFRAME, &DEALLOC_RETURN, &READ_RESERVED].contains(&form);
     let ends_block = |form: &Form| form.traits.intersects(Traits::BRANCH | Traits::CALL | Traits::LOOP_START);
     let body: Vec<_> =
-        all_forms().filter(|form| !is_final(form) && !has_implicit_operands(form) && !ends_block(form)).collect();
+        all_forms().filter(|form| !is_final(form) && !needs_reserved_registers(form) && !ends_block(form)).collect();
     let common = [
         &ADD_I,
         &SET,
@@ -182,7 +183,7 @@ fn random_packets_assemble() {
     endings.extend(singles.chunks(1).chain(PSEUDO_FORMS[..2].chunks(1)).chain([&dual[..], &[]]));
 
     let rng = &mut Rng::with_seed(1);
-    let count = if std::env::var_os("LOOPLIFT_FULL").is_some() { 60_000 } else { 6_000 };
+    let count = 10_000;
     let block = |_| {
         let mut forms = vec![&NOP; rng.usize(1..5)];
         forms.fill_with(|| if rng.bool() { rng.choice(&common) } else { rng.choice(&body) }.unwrap());
