@@ -154,15 +154,11 @@ impl Emitter<'_, '_> {
         Some(result)
     }
 
-    /// `x`, with the lanes of `y` that pass a test. It uses no mask, since targets hold few.
+    /// `x`, with the lanes of `y` that pass a test.
     fn blend(&mut self, x: Value, y: Value, takes: &dyn Fn(u32) -> bool) -> Option<Value> {
-        let (ty, bits) = (self.type_of(x), self.type_of(x).as_int());
-        let (x, y) = (self.convert(Opcode::Bitcast, bits, x)?, self.convert(Opcode::Bitcast, bits, y)?);
-        let (chosen, difference) =
-            (self.constant_vector(bits, &|lane| -i64::from(takes(lane)))?, self.op(Opcode::Bxor, &[x, y])?);
-        let change = self.op(Opcode::Band, &[difference, chosen])?;
-        let blended = self.op(Opcode::Bxor, &[x, change])?;
-        self.convert(Opcode::Bitcast, ty, blended)
+        let flags = self.constant_vector(self.type_of(x).as_int(), &|lane| takes(lane).into())?;
+        let mask = self.mask_of(flags)?;
+        self.op(Opcode::Vselect, &[mask, y, x])
     }
 
     /// The vector whose lane `n` is lane `source(n)` of `x`.

@@ -33,6 +33,9 @@ use super::price::Sections;
 use super::{Refusal, Scheme};
 use crate::nest::{Generator, LoopId, Values};
 
+/// How far back the search for an equal constant goes.
+const RECENT_CONSTANTS: usize = 32;
+
 /// The state of one run of the emitter.
 #[derive(Default)]
 pub struct State {
@@ -175,7 +178,10 @@ impl<'a, 'g> Emitter<'a, 'g> {
     /// The vector whose lane `n` is `lane(n)`.
     fn constant_vector(&mut self, ty: Type, lane: &dyn Fn(u32) -> i64) -> Option<Value> {
         let bytes = (0..ty.lane_count()).flat_map(|n| lane(n).to_le_bytes().into_iter().take(ty.lane_bytes() as usize));
-        let constant = self.g.func.constants.push(bytes.collect());
+        let (bytes, constants) = (bytes.collect::<Vec<_>>(), &mut self.g.func.constants);
+        // Equal vectors must name one constant to be numbered alike.
+        let known = constants.iter().rev().take(RECENT_CONSTANTS).find(|known| *known.1 == bytes).map(|known| known.0);
+        let constant = known.unwrap_or_else(|| constants.push(bytes));
         self.checked(InstData::new(Opcode::Vconst, ty, &[]).with(Payload::Constant(constant)))
     }
 
