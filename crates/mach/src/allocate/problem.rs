@@ -76,7 +76,9 @@ impl Problem {
             let first_inst = Inst::new(self.insts.len());
             for (index, inst) in data.insts.iter().enumerate() {
                 let branches = (index + 1 == data.insts.len()).then_some(!data.edges.is_empty());
-                self.add_inst(inst, index as u32, branches, side, file);
+                let ends_packet = data.pipelined && data.insts.get(index + 1).is_some_and(|next| !next.joins_packet);
+                let packet = if ends_packet { packet_ending_at(&data.insts, index) } else { &[] };
+                self.add_inst(inst, packet, index as u32, branches, side, file);
             }
             let first_successor = self.successors.len() as u32;
             for edge in &data.edges {
@@ -145,7 +147,8 @@ impl Problem {
         self.operands.push(regalloc2::Operand::new(vreg, fixed.unwrap_or(constraint), kind, pos));
     }
 
-    fn add_inst(&mut self, inst: &MInst, place: u32, branches: Option<bool>, side: Side, file: &RegisterFile) {
+    /// `packet` is the packet of a pipelined kernel that `inst` ends, if it does.
+ fn add_inst(&mut self, inst: &MInst, packet: &[MInst], place: u32, branches: Option<bool>, side: Side, file: &RegisterFile) {
         use OperandKind::{Def, Use};
         use OperandPos::{Early, Late};
         let first = self.operands.len();
@@ -173,7 +176,19 @@ impl Problem {
                 _ => {}
             }
         }
+        // A packet may not write a register twice, so a result that dies within it lives to its end.
+        let own_operands = self.operands.len();
+        for (index, earlier) in packet.iter().enumerate().take(packet.len().saturating_sub(1)) {
+            let later = || packet[index + 1..].iter().flat_map(|inst| &inst.operands);
+            for result in earlier.defs().map(Reg::whole).filter(|&reg| side.holds(reg)) {
+                let mut reads = later().filter(|operand| operand.used().map(Reg::whole) == Some(result)).peekable();
+                if reads.peek().is_some() && reads.all(|read| matches!(read, Operand::Use(reg) if reg.fixed().is_none())) {
+                    self.add_operand(result, OperandConstraint::Reg, Use, Late);
+                }
+            }
+        }
         if let [Operand::Def(to), Operand::Use(from)] = inst.operands[..]
+            && self.operands.len() == own_operands
             && (inst.is(Traits::MOVE) || *inst.form == pseudo::COPY)
             && side.holds(to)
             && side.holds(from)
@@ -191,6 +206,10 @@ impl Problem {
             self.places.push(place);
         }
     }
+}
+
+fn packet_ending_at(insts: &[MInst], last: usize) -> &[MInst] {
+    &insts[insts[..=last].iter().rposition(|inst| !inst.joins_packet).unwrap_or(0)..=last]
 }
 
 /// A field too narrow for every general register takes only the first few.
