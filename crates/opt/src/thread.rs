@@ -33,13 +33,7 @@ fn thread_once(func: &mut Function, limit: usize) -> bool {
     let mut chosen = EntitySet::new();
     let mut threads = Vec::new();
     for &block in cfg.order() {
-        let entries = cfg.predecessors(block);
-        let is_candidate = entries.len() > 1
-            && func.blocks[block].edges.len() > 1
-            && func.blocks[block].insts.len() <= 2 * limit
-            && code_size(func, block) <= limit
-            && entries.iter().all(|from| cfg.position(from.block) < cfg.position(block));
-        for &from in entries.iter().filter(|_| is_candidate) {
+        for &from in candidates(func, &cfg, block, limit) {
             // The edges of a block that is copied in this round change under it.
             if let Some(way) = (!chosen.contains(from.block))
                 .then(|| outcome(func, &cfg, &mut numbering, from, block, limit))
@@ -62,6 +56,23 @@ fn thread_once(func: &mut Function, limit: usize) -> bool {
     }
     tidy(func);
     true
+}
+
+/// The edges into a block, if it is a join that may be copied.
+fn candidates<'c>(func: &Function, cfg: &'c Cfg, block: Block, limit: usize) -> &'c [Predecessor] {
+    let entries = cfg.predecessors(block);
+    let may_copy = entries.len() > 1
+        && func.blocks[block].edges.len() > 1
+        && func.blocks[block].insts.len() <= 2 * limit
+        && code_size(func, block) <= limit
+        && entries.iter().all(|from| cfg.position(from.block) < cfg.position(block));
+    if may_copy { entries } else { &[] }
+}
+
+/// Whether the pass would lead some edge past a block's branch.
+pub(crate) fn would_thread(func: &Function, cfg: &Cfg, block: Block) -> bool {
+    let (entries, mut numbering) = (candidates(func, cfg, block, SMALL_BLOCK), Numbering::default());
+    entries.iter().any(|&from| outcome(func, cfg, &mut numbering, from, block, SMALL_BLOCK).is_some())
 }
 
 /// The number of the edge by which control leaves `block` after entering by `from`, if that is known.

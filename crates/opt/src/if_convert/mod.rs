@@ -16,8 +16,9 @@ use looplift_ir::{Block, Edge, Function, Opcode};
 use looplift_mach::RemarkKind;
 
 use crate::Context;
-use crate::analysis::Flow;
+use crate::analysis::{Flow, alias};
 use crate::edit::merge_successor;
+use crate::thread::would_thread;
 
 const PASS: &str = "if-convert";
 
@@ -121,6 +122,12 @@ impl Converter<'_, '_> {
             rewrite::hoist_common(func, head, first, second);
         }
         let is_forced = self.flow.loops.innermost(head).is_some_and(|id| self.flattened.contains(id));
+        // No branch at all beats a guarded store. The edges into the head come earlier, so they are unchanged.
+        let stores = |side: Block| func.blocks[side].insts.iter().any(|&inst| alias::writes(&func[inst]));
+        let may_wait = self.goal != Goal::Finish && !is_forced && !self.cx.isa.machine().packets;
+        if may_wait && shape.blocks().any(stores) && would_thread(func, &self.flow.cfg, head) {
+            return false;
+        }
         if let Err(reason) = profit::judge(func, self.cx, &shape, is_forced) {
             if self.goal == Goal::Finish {
                 self.cx.remarks.add(RemarkKind::Missed, PASS, head, format_args!("{shape} stays: {reason}"));

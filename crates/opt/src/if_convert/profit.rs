@@ -194,6 +194,8 @@ pub(super) fn judge(func: &Function, cx: &Context, shape: &Shape, is_forced: boo
     if matches!(shape.kind, Kind::Chained { .. }) {
         // Without predicate registers, a condition has to be made into a number and back.
         let is_range_test = is_range_test(func, shape);
+        // A select here is paid for on the way that needs neither value, and keeps one alive there.
+        overhead += 2.0 * (predicated - guards) as f32;
         overhead += if is_range_test {
             -0.5
         } else if machine.packets {
