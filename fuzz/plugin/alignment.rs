@@ -43,8 +43,13 @@ fn strictness(code: &[u8]) -> usize {
         let is_vmemu = |word: u32| word >> 27 == 0b00101 && word >> 14 & 3 != 0 && word >> 5 & 7 == 7;
         return if words.any(is_vmemu) { 1 } else { 8 };
     }
-    // Multiple, dual and exclusive accesses, and those of the FPU and MVE.
-    if matches!(code, [_, 0xe8 | 0xe9 | 0xec | 0xed | 0xfc | 0xfd, _, _]) { 4 } else { 1 }
+    match *code {
+        // QEMU moves the lanes of `vld2`, `vst4` and their like as words, but each needs only its own alignment.
+        [_, 0xfc, low, high] if high & 0x1e == 0x1e => 1 << (u16::from_le_bytes([low, high]) >> 7 & 3),
+        // Multiple, dual and exclusive accesses, and those of the FPU and MVE.
+        [_, 0xe8 | 0xe9 | 0xec | 0xed | 0xfc | 0xfd, _, _] => 4,
+        _ => 1,
+    }
 }
 
 /// # Safety
