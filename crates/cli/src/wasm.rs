@@ -29,7 +29,12 @@ pub fn is_script(path: &Path) -> bool {
 }
 
 /// Gives the number of commands that were checked.
-pub fn run_script(source: &Source, target: Option<&Target>, level: Option<OptLevel>, settings: &Settings) -> Result<usize> {
+pub fn run_script(
+    source: &Source,
+    target: Option<&Target>,
+    level: Option<OptLevel>,
+    settings: &Settings,
+) -> Result<usize> {
     let targets = match target {
         Some(target) => vec![target.clone()],
         None => SCRIPT_TARGETS.iter().map(|name| name.parse()).collect::<Result<_, _>>()?,

@@ -158,7 +158,8 @@ fn conversions_between_floats_and_i128() {
             if from == "double" && rng.bool() {
                 x = x & !(0x7ff << 52) | rng.u128(1020..1155) << 52;
             }
-            let limbs = params.iter().zip([x, x >> 64]).map(|(param, limb)| DataValue::int(param.value_type, limb as i64));
+            let limbs =
+                params.iter().zip([x, x >> 64]).map(|(param, limb)| DataValue::int(param.value_type, limb as i64));
             let results = interpreter.call("f", &limbs.collect::<Vec<_>>()).unwrap();
             let found = results.iter().rev().fold(0, |bits, limb| bits << 64 | u128::from(limb.bits()));
             assert_eq!(found, host(x), "`{operation}` of {x:#x}");

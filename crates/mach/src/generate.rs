@@ -47,7 +47,11 @@ fn describe_spills(func: &mut MFunction, isa: &dyn Isa) {
         return;
     }
     for &block in &func.layout {
-        for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.is(Traits::LOAD | Traits::STORE) && inst.memory.is_none()) {
+        for inst in func.blocks[block]
+            .insts
+            .iter_mut()
+            .filter(|inst| inst.is(Traits::LOAD | Traits::STORE) && inst.memory.is_none())
+        {
             let sizes = inst.uses().chain(inst.defs()).map(|reg| isa.registers().spill_bytes(reg.class));
             if let Some(reference) = MemoryRef::of_spill(inst, sizes.max().unwrap_or(0)) {
                 inst.memory = Some(func.memory.len() as u32);

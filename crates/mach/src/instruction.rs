@@ -214,7 +214,8 @@ impl MInst {
 
     /// The one result of an instruction that depends on its operands alone.
     pub(crate) fn movable_result(&self) -> Option<Reg> {
-        let touches_memory = self.memory.is_some() || self.is(Traits::LOAD) && (!self.reads_constant() || self.uses().next().is_some());
+        let touches_memory =
+            self.memory.is_some() || self.is(Traits::LOAD) && (!self.reads_constant() || self.uses().next().is_some());
         let is_pure = !touches_memory && !self.has_side_effects(&[]) && self.state_read() | self.state_written() == 0;
         let mut results = self.defs();
         let result = results.next().filter(|reg| reg.fixed().is_none() && results.next().is_none())?;

@@ -2,7 +2,9 @@
 
 use looplift_ir::interpreter::Interpreter;
 use looplift_ir::types::{F32, F64, I8, I32, I64, VOID};
-use looplift_ir::{DataValue, FloatCC, Function, InstData, Module, Opcode, OpcodeBuilder, Payload, Signature, Type, eval};
+use looplift_ir::{
+    DataValue, FloatCC, Function, InstData, Module, Opcode, OpcodeBuilder, Payload, Signature, Type, eval,
+};
 use looplift_mach::{HelperNames, helpers};
 
 const PLATFORMS: [HelperNames; 2] = [HelperNames::Aeabi, HelperNames::Hexagon];
@@ -80,7 +82,9 @@ fn division() {
 fn float_arithmetic() {
     use Opcode::*;
     for ty in [F32, F64] {
-        for (opcodes, count) in [(&[Sqrt, Ceil, Floor, Trunc, Nearest][..], 1), (&[Fadd, Fsub, Fmul, Fdiv], 2), (&[Fma], 3)] {
+        for (opcodes, count) in
+            [(&[Sqrt, Ceil, Floor, Trunc, Nearest][..], 1), (&[Fadd, Fsub, Fmul, Fdiv], 2), (&[Fma], 3)]
+        {
             opcodes.iter().for_each(|&opcode| check(InstData::new(opcode, ty, &[]), ty, count));
         }
     }
@@ -89,7 +93,9 @@ fn float_arithmetic() {
 #[test]
 fn comparisons() {
     for ty in [F32, F64] {
-        FloatCC::ALL.iter().for_each(|&cc| check(InstData::new(Opcode::Fcmp, I8, &[]).with(Payload::FloatCC(cc)), ty, 2));
+        FloatCC::ALL
+            .iter()
+            .for_each(|&cc| check(InstData::new(Opcode::Fcmp, I8, &[]).with(Payload::FloatCC(cc)), ty, 2));
     }
 }
 

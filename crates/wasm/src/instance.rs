@@ -27,11 +27,18 @@ impl Module<'_> {
     /// An exported function is `wasm_NAME`, an import is `import_MODULE_NAME`, and the memory is
     /// `memory_of_wasm`. Each instruction's `SourceLoc` is its offset in the binary.
     pub fn translate(&self, target: Option<&Target>) -> Result<ir::Module, Error> {
-        let symbols: Vec<String> = self.imports().map(|(module, name, _)| format!("import_{}_{}", module.escape_debug(), name.escape_debug())).collect();
+        let symbols: Vec<String> = self
+            .imports()
+            .map(|(module, name, _)| format!("import_{}_{}", module.escape_debug(), name.escape_debug()))
+            .collect();
         let mut types = HashMap::default();
         for (symbol, (module, name, ty)) in symbols.iter().zip(self.imports()) {
             if types.insert(symbol, ty).is_some_and(|earlier| earlier != ty) {
-                return Err(Error::Link { module: module.into(), name: name.into(), reason: "its symbol is imported with two types" });
+                return Err(Error::Link {
+                    module: module.into(),
+                    name: name.into(),
+                    reason: "its symbol is imported with two types",
+                });
             }
         }
         let prefix = EXPORT_PREFIX.trim_end_matches('_').into();
@@ -79,7 +86,11 @@ impl State<'_> {
     }
 
     fn point(&mut self, offset: i32, target: Symbol) {
-        self.block.relocations.push(DataRelocation { offset: offset as u32, symbol: target.name, addend: target.offset });
+        self.block.relocations.push(DataRelocation {
+            offset: offset as u32,
+            symbol: target.name,
+            addend: target.offset,
+        });
     }
 
     fn record(&mut self, area: Area, base: Symbol, length: u32, capacity: u32) {
@@ -107,7 +118,8 @@ fn data(layout: &Layout, memory: &str) -> Vec<Data> {
     let block = Data { contents: alloc::vec![0; size as usize], ..zeros(next_element.name.clone(), size) };
     let (mut state, mut data) = (State { layout, block }, Vec::new());
 
-    for (global, &value) in ((module.globals.len() - module.initial_values.len()) as u32..).zip(&module.initial_values) {
+    for (global, &value) in ((module.globals.len() - module.initial_values.len()) as u32..).zip(&module.initial_values)
+    {
         state.constant(layout.global(global).offset, size_of::<u128>(), value);
     }
     if module.memory.as_ref().is_some_and(|memory| memory.import.is_none()) {

@@ -87,7 +87,13 @@ pub(crate) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(module: &'a Module, target: Option<&looplift::Target>, prefix: String, imports: Vec<String>, type_numbers: Vec<u32>) -> Layout<'a> {
+    pub fn new(
+        module: &'a Module,
+        target: Option<&looplift::Target>,
+        prefix: String,
+        imports: Vec<String>,
+        type_numbers: Vec<u32>,
+    ) -> Layout<'a> {
         let exported = module.exports.iter().rev().filter(|export| export.kind == ExternalKind::Func);
         let own_memory = module.memory.as_ref().filter(|memory| memory.import.is_none());
         let (limits, spare) = (module.limits, if module.memory_may_grow { module.limits.spare_pages } else { 0 });
@@ -96,7 +102,8 @@ impl<'a> Layout<'a> {
             prefix,
             imports,
             type_numbers,
-            memory_capacity: own_memory.map_or(0, |it| capacity(it.ty.initial, it.ty.maximum, spare, limits.memory_pages)),
+            memory_capacity: own_memory
+                .map_or(0, |it| capacity(it.ty.initial, it.ty.maximum, spare, limits.memory_pages)),
             has_foreign_nans: target.is_some_and(|target| target.architecture() == looplift::Architecture::Hexagon),
             export_names: exported.map(|export| (export.index, export.name)).collect(),
         }
@@ -158,7 +165,9 @@ impl<'a> Layout<'a> {
             Area::Memory => self.imported_or(memory.as_ref(), self.record_offset(0)),
             Area::Table(table) => self.imported_or(tables.get(table as usize), self.record_offset(1 + table as usize)),
             Area::Elements(segment) => self.in_state(self.record_offset(1 + tables.len() + segment as usize)),
-            Area::Data(segment) => self.in_state(self.record_offset(1 + tables.len() + elements.len() + segment as usize)),
+            Area::Data(segment) => {
+                self.in_state(self.record_offset(1 + tables.len() + elements.len() + segment as usize))
+            }
         }
     }
 

@@ -102,7 +102,8 @@ impl<'a> Module<'a> {
     /// Validates a binary.
     pub fn new(binary: &'a [u8], limits: Limits) -> Result<Module<'a>, Error> {
         Validator::new_with_features(WasmFeatures::WASM2).validate_all(binary)?;
-        let (memory_pages, table_elements) = (limits.memory_pages.min(MAX_PAGES), limits.table_elements.min(MAX_ELEMENTS));
+        let (memory_pages, table_elements) =
+            (limits.memory_pages.min(MAX_PAGES), limits.table_elements.min(MAX_ELEMENTS));
         let mut module = Module { limits: Limits { memory_pages, table_elements, ..limits }, ..Module::default() };
         for payload in Parser::new(0).parse_all(binary) {
             module.add(payload?)?;
@@ -125,7 +126,9 @@ impl<'a> Module<'a> {
         let offset = payload.as_section().map_or(0, |(_, range)| range.start);
         match payload {
             Payload::TypeSection(types) => self.types = types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?,
-            Payload::ImportSection(imports) => imports.into_imports().try_for_each(|it| self.add_import(it?, offset))?,
+            Payload::ImportSection(imports) => {
+                imports.into_imports().try_for_each(|it| self.add_import(it?, offset))?
+            }
             Payload::FunctionSection(types) => {
                 for ty in types {
                     self.functions.push(Item { ty: ty?, import: None });
@@ -202,11 +205,17 @@ impl<'a> Module<'a> {
 
     fn add_elements(&mut self, segment: wasmparser::Element) -> Result<(), Error> {
         let mut contents: Vec<Constant> = match segment.items {
-            ElementItems::Functions(indices) => indices.into_iter().map(|index| Ok(self.reference(index?))).collect::<Result<_, Error>>()?,
-            ElementItems::Expressions(_, items) => items.into_iter().map(|item| self.constant(&item?)).collect::<Result<_, _>>()?,
+            ElementItems::Functions(indices) => {
+                indices.into_iter().map(|index| Ok(self.reference(index?))).collect::<Result<_, Error>>()?
+            }
+            ElementItems::Expressions(_, items) => {
+                items.into_iter().map(|item| self.constant(&item?)).collect::<Result<_, _>>()?
+            }
         };
         let target = match segment.kind {
-            ElementKind::Active { table_index, offset_expr } => Some((table_index.unwrap_or(0), self.constant(&offset_expr)?)),
+            ElementKind::Active { table_index, offset_expr } => {
+                Some((table_index.unwrap_or(0), self.constant(&offset_expr)?))
+            }
             ElementKind::Passive => None,
             ElementKind::Declared => {
                 contents.clear();

@@ -390,7 +390,7 @@ impl Nest<'_> {
         };
         let (Array { element, flags, .. }, mut at) = (&self.arrays[array], self.body.b.ins());
         let loaded = at.load(*element, *flags, address, 0);
-        at.resize(self.wide, loaded, (array % 2 == 0) != self.body.dice.chance(15))
+        at.resize(self.wide, loaded, array.is_multiple_of(2) != self.body.dice.chance(15))
     }
 
     fn store(&mut self) {

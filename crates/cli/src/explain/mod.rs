@@ -45,7 +45,11 @@ impl Explain {
         let (mut object, mut recorder) = (ObjectModule::new(target, settings), Recorder::new(&self.function));
         let compiled = object.define_observed(&mut Context::default(), module, Some(&mut recorder));
         compiled.map_err(|error| source.locate(error))?;
-        let page = page::render(&title, if source.is_wasm() { "" } else { &source.text }, &recorder.finish(object.functions()));
+        let page = page::render(
+            &title,
+            if source.is_wasm() { "" } else { &source.text },
+            &recorder.finish(object.functions()),
+        );
         output::write(&self.output, page.as_bytes())
     }
 }

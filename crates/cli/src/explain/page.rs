@@ -97,7 +97,11 @@ fn write_remark(out: &mut Formatter, remark: &Remark) -> fmt::Result {
     write!(out, "<div class=\"remark {class}\"><div><b>{pass}</b> <small>{verdict}, {block}</small></div>")?;
     write!(out, "<div>{}", Escaped(text))?;
     if let Some((before, after)) = details.strip_prefix("before:\n").and_then(|rest| rest.split_once("after:\n")) {
-        let nests = if before.trim_end() == after.trim_end() { &[("nest", before)][..] } else { &[("before", before), ("after", after)] };
+        let nests = if before.trim_end() == after.trim_end() {
+            &[("nest", before)][..]
+        } else {
+            &[("before", before), ("after", after)]
+        };
         out.write_str("<div class=\"nests\">")?;
         nests.iter().try_for_each(|(title, nest)| write!(out, "<pre><b>{title}</b>\n{}</pre>", Escaped(nest)))?;
         return out.write_str("</div></div></div>\n");

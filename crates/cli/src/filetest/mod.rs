@@ -102,6 +102,8 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     }
     let mut entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     entries.sort();
-    let is_test = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("clif")) || wasm::is_script(path);
+    let is_test = |path: &Path| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("clif")) || wasm::is_script(path)
+    };
     entries.iter().filter(|entry| entry.is_dir() || is_test(entry)).try_for_each(|entry| collect(entry, files))
 }

@@ -41,8 +41,7 @@ fn offsets_at_and_past_each_limit() {
         let steps = [-1025, -1024, -9, -8, -1, 0, 7, 8, 15, 16, 63, 64, 1023, 1024].map(|step| step * bytes);
         for guard in ["", "if v5"].into_iter().take(if bytes == 128 { 1 } else { 2 }) {
             // The base is the slot less the offset, by way of a number that the compiler cannot know.
-            let mut body = format!(
-                "ss0 = explicit_slot 128, align = 128
+            let mut body = "ss0 = explicit_slot 128, align = 128
                 block0(v0: i32):
                 v1 = stack_addr.i32 ss0
                 v2 = ushr_imm v0, 8
@@ -52,7 +51,7 @@ fn offsets_at_and_past_each_limit() {
                 v6 = iconst.i64 0
                 store notrap align(8) v6, v1
                 v90 = iconst.i32 1\n"
-            );
+                .to_string();
             for (offset, n) in steps.into_iter().chain([1, -3]).zip(10..) {
                 let value = match bytes {
                     128 => format!("splat.{ty} v{n}1"),

@@ -35,7 +35,12 @@ fn integer_cases(bits: u32, lanes: u32) -> Vec<(String, String)> {
     }
     for name in ["sadd", "uadd", "ssub", "usub", "smul", "umul"] {
         let call = format!("%s = call {{T, B}} @llvm.{name}.with.overflow(T %a, T %b)");
-        add("T", format!("{call} | %x = extractvalue {{T, B}} %s, 0 | %p = extractvalue {{T, B}} %s, 1 | %r = select B %p, T %c, T %x"));
+        add(
+            "T",
+            format!(
+                "{call} | %x = extractvalue {{T, B}} %s, 0 | %p = extractvalue {{T, B}} %s, 1 | %r = select B %p, T %c, T %x"
+            ),
+        );
     }
     for name in ["abs", "ctlz", "cttz"] {
         add("T", format!("%r = call T @llvm.{name}(T %a, i1 false)"));
@@ -66,9 +71,15 @@ fn integer_cases(bits: u32, lanes: u32) -> Vec<(String, String)> {
         let (lane, whole) = (format!("i{bits}"), format!("i{}", bits * lanes));
         add(&whole, format!("%r = bitcast T %a to {whole}"));
         add(&lane, format!("%i = load i32, ptr %pc | %n = urem i32 %i, {lanes} | %r = extractelement T %a, i32 %n"));
-        add("T", format!("%i = load i32, ptr %pc | %n = urem i32 %i, {lanes} | %x = extractelement T %b, i32 1 | %r = insertelement T %a, {lane} %x, i32 %n"));
+        add(
+            "T",
+            format!(
+                "%i = load i32, ptr %pc | %n = urem i32 %i, {lanes} | %x = extractelement T %b, i32 1 | %r = insertelement T %a, {lane} %x, i32 %n"
+            ),
+        );
         for count in [lanes, 3] {
-            let picks = Vec::from_iter((0..count).map(|index| format!("i32 {}", (index * 5 + 1) % (2 * lanes)))).join(", ");
+            let picks =
+                Vec::from_iter((0..count).map(|index| format!("i32 {}", (index * 5 + 1) % (2 * lanes)))).join(", ");
             add(&format!("<{count} x {lane}>"), format!("%r = shufflevector T %a, T %b, <{count} x i32> <{picks}>"));
         }
         for name in ["add", "mul", "and", "xor", "smax", "umin"] {
@@ -96,15 +107,18 @@ fn result_bits(ty: &str) -> usize {
 /// A module whose `entry(case, operands, out)` runs one case; and the text and result width of each.
 fn module(bits: u32, lanes: u32) -> (String, Vec<(String, usize)>) {
     let shaped = |lane: &str| if lanes == 1 { lane.to_string() } else { format!("<{lanes} x {lane}>") };
-    let constant = |lane: &str, value: &str| if lanes == 1 { value.to_string() } else { format!("splat ({lane} {value})") };
+    let constant =
+        |lane: &str, value: &str| if lanes == 1 { value.to_string() } else { format!("splat ({lane} {value})") };
     let expand = |text: &str| {
         let mut text = text.replace('T', &shaped(&format!("i{bits}"))).replace('B', &shaped("i1"));
-        while let Some((before, (lane, after))) = text.split_once('[').and_then(|(a, b)| Some((a, b.split_once(']')?))) {
+        while let Some((before, (lane, after))) = text.split_once('[').and_then(|(a, b)| Some((a, b.split_once(']')?)))
+        {
             text = format!("{before}{}{after}", shaped(lane));
         }
         while let Some((before, rest)) = text.split_once('#') {
             let (word, after) = rest.split_at(rest.find([' ', ')']).unwrap_or(rest.len()));
-            let value = if word.parse::<i32>().is_ok() { constant(&format!("i{bits}"), word) } else { constant(word, "1.5") };
+            let value =
+                if word.parse::<i32>().is_ok() { constant(&format!("i{bits}"), word) } else { constant(word, "1.5") };
             text = format!("{before}{value}{after}");
         }
         text.replace(" | ", "\n  ")
@@ -112,9 +126,15 @@ fn module(bits: u32, lanes: u32) -> (String, Vec<(String, usize)>) {
     let (mut text, mut table, mut cases) = (String::new(), Vec::new(), Vec::new());
     for (number, (result, body)) in integer_cases(bits, lanes).into_iter().enumerate() {
         let (result, body) = (expand(&result), expand(&body));
-        let loads = expand("%pb = getelementptr i8, ptr %pa, i32 64 | %pc = getelementptr i8, ptr %pa, i32 128 | %a = load T, ptr %pa, align 8 | %b = load T, ptr %pb, align 8 | %c = load T, ptr %pc, align 8");
+        let loads = expand(
+            "%pb = getelementptr i8, ptr %pa, i32 64 | %pc = getelementptr i8, ptr %pa, i32 128 | %a = load T, ptr %pa, align 8 | %b = load T, ptr %pb, align 8 | %c = load T, ptr %pc, align 8",
+        );
         let store = format!("store {result} %r, ptr %out, align 8");
-        writeln!(text, "define void @case{number}(ptr %pa, ptr %out) {{\n  {loads}\n  {body}\n  {store}\n  ret void\n}}").unwrap();
+        writeln!(
+            text,
+            "define void @case{number}(ptr %pa, ptr %out) {{\n  {loads}\n  {body}\n  {store}\n  ret void\n}}"
+        )
+        .unwrap();
         table.push(format!("ptr @case{number}"));
         cases.push((body, result_bits(&result)));
     }

@@ -41,14 +41,16 @@ impl Generator {
         }
         let members: &[&str] = [SCALARS, SCALARS, &["float"], &["double"], &["signed char"]][self.rng.usize(..5)];
         let members = if self.only_words { PROMOTED } else { members };
-        let (name, mut leaves, mut fields) = (format!("struct s{}", self.declarations.len()), Vec::new(), String::new());
+        let (name, mut leaves, mut fields) =
+            (format!("struct s{}", self.declarations.len()), Vec::new(), String::new());
         for field in 0..self.rng.usize(1..5) {
             let ty = members[self.rng.usize(..members.len())];
             let length = [1, 1, 1, 1, 1, 1, 2, 3, 19][self.rng.usize(..9)];
             write!(fields, "{ty} f{field}[{length}]; ").unwrap();
             leaves.extend((0..length).map(|index| (format!(".f{field}[{index}]"), ty)));
         }
-        let attribute = ["__attribute__((packed))", "__attribute__((aligned(8)))"].get(self.rng.usize(..10)).unwrap_or(&"");
+        let attribute =
+            ["__attribute__((packed))", "__attribute__((aligned(8)))"].get(self.rng.usize(..10)).unwrap_or(&"");
         writeln!(self.declarations, "{name} {{ {fields}}} {attribute};").unwrap();
         CType { name, leaves }
     }
@@ -105,17 +107,29 @@ fn check(platform: Platform) {
     let mut bench = Bench::new(platform);
     for seed in 0..crate::amount(1, 12) {
         let declarations = "#include <stdarg.h>\nextern int wrong;\n".into();
-        let mut it = Generator { rng: Rng::with_seed(seed as u64), only_words: false, declarations, callees: String::new(), callers: String::new() };
+        let mut it = Generator {
+            rng: Rng::with_seed(seed as u64),
+            only_words: false,
+            declarations,
+            callees: String::new(),
+            callers: String::new(),
+        };
         (1..=FUNCTIONS).for_each(|number| it.function(number, platform));
         let callees = bench.write("callees.c", &format!("{}{}", it.declarations, it.callees));
         let callers = format!("{}int wrong;\nint entry(void) {{\n{}return wrong;\n}}\n", it.declarations, it.callers);
         let callers = bench.write("callers.c", &callers);
         for (side, ours, theirs) in [("callees", &callees, &callers), ("callers", &callers, &callees)] {
-            let (ours, theirs) = (bench.clang(ours, "-O1 -S -emit-llvm", "ours.ll"), bench.clang(theirs, "-O1 -c", "theirs.o"));
+            let (ours, theirs) =
+                (bench.clang(ours, "-O1 -S -emit-llvm", "ours.ll"), bench.clang(theirs, "-O1 -c", "theirs.o"));
             for level in ["-O0", "-O2"] {
-                let entry = bench.looplift(&ours, level).and_then(|object| bench.load_with_runtime(&[object, theirs.clone()]));
+                let entry =
+                    bench.looplift(&ours, level).and_then(|object| bench.load_with_runtime(&[object, theirs.clone()]));
                 let outcome = entry.and_then(|entry| bench.call(entry, [0; 4]));
-                assert!(outcome == Ok(0), "{}", bench.keep(&ours, &format!("{side}{seed}"), &format!("at {level}: {outcome:?}")));
+                assert!(
+                    outcome == Ok(0),
+                    "{}",
+                    bench.keep(&ours, &format!("{side}{seed}"), &format!("at {level}: {outcome:?}"))
+                );
             }
         }
     }

@@ -17,7 +17,8 @@ pub struct Platform {
     clang: &'static str,
 }
 
-pub const M3: Platform = Platform { cpu: "cortex-m3", features: "", clang: "--target=thumbv7m-none-eabi -mcpu=cortex-m3" };
+pub const M3: Platform =
+    Platform { cpu: "cortex-m3", features: "", clang: "--target=thumbv7m-none-eabi -mcpu=cortex-m3" };
 pub const M55: Platform =
     Platform { cpu: "cortex-m55", features: "", clang: "--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55" };
 pub const HEXAGON: Platform =
@@ -54,11 +55,14 @@ impl Bench {
         let target = Target::for_cpu(platform.cpu, platform.features).unwrap();
         let mut emulator = Emulator::start(&target).unwrap();
         let [code, data] = reserve(&mut emulator);
-        let mut bench = Bench { platform, emulator, folder: tempfile::tempdir().unwrap(), code, data, runtime: Vec::new() };
+        let mut bench =
+            Bench { platform, emulator, folder: tempfile::tempdir().unwrap(), code, data, runtime: Vec::new() };
         bench.runtime.push(bench.clang(&fixture("runtime.c"), "-O1 -c", "runtime.o"));
         if target.architecture() == Architecture::Thumb2 {
             let abi = if target.is_hard_float() { "-mcpu=cortex-m4 -mfloat-abi=hard" } else { "-mcpu=cortex-m3" };
-            let libgcc = run(Command::new("arm-none-eabi-gcc").args(abi.split(' ')).args(["-mthumb", "-print-libgcc-file-name"]));
+            let libgcc = run(Command::new("arm-none-eabi-gcc")
+                .args(abi.split(' '))
+                .args(["-mthumb", "-print-libgcc-file-name"]));
             bench.runtime.push(libgcc.unwrap().trim().into());
         }
         let sections = format!(
@@ -79,7 +83,14 @@ impl Bench {
         let output = self.folder.path().join(output);
         let mut clang = Command::new("clang-22");
         clang.args(self.platform.clang.split(' ')).args(["-ffreestanding", "-fno-pic", "-fno-unwind-tables", "-w"]);
-        run(clang.args(["-idirafter", "/usr/include/csmith", "-I"]).arg(fixture("")).args(flags.split(' ')).arg(source).arg("-o").arg(&output)).unwrap();
+        run(clang
+            .args(["-idirafter", "/usr/include/csmith", "-I"])
+            .arg(fixture(""))
+            .args(flags.split(' '))
+            .arg(source)
+            .arg("-o")
+            .arg(&output))
+        .unwrap();
         output
     }
 

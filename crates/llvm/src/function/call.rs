@@ -1,7 +1,10 @@
 //! Parameters and calls.
 
 use looplift::ir::types::{I32, VOID};
-use looplift::ir::{ArgumentExtension, Facts, FuncRef, InstBuilder, InstData, MemFlags, Opcode, OpcodeBuilder, Payload, Signature, Value};
+use looplift::ir::{
+    ArgumentExtension, Facts, FuncRef, InstBuilder, InstData, MemFlags, Opcode, OpcodeBuilder, Payload, Signature,
+    Value,
+};
 use smallvec::SmallVec;
 
 use super::Reader;
@@ -31,9 +34,14 @@ impl<'a> Reader<'a, '_> {
             let (at, ty, attributes) = (self.parser.token, self.parser.value_type()?, self.parser.attributes()?);
             let first = builder.signature.params.len();
             let shared = builder.add(&self.parser.types, ty, attributes).or_else(|why| self.parser.fail(at, why))?;
-            let parts = builder.signature.params[first..].iter().map(|it| self.out.func.add_param(entry, it.value_type)).collect();
+            let parts = builder.signature.params[first..]
+                .iter()
+                .map(|it| self.out.func.add_param(entry, it.value_type))
+                .collect();
             let value = match attributes.byval {
-                Some(copied) if attributes.align == 0 => self.copy_to_stack(shared, parts, self.parser.types.layout(copied).align),
+                Some(copied) if attributes.align == 0 => {
+                    self.copy_to_stack(shared, parts, self.parser.types.layout(copied).align)
+                }
                 Some(_) => self.copy_to_stack(shared, parts, attributes.align),
                 None => self.incoming_value(ty, parts, attributes.extension),
             };
@@ -84,7 +92,8 @@ impl<'a> Reader<'a, '_> {
     fn load_word(&mut self, argument: &Argument, copied: Ty, offset: u32, count: u32) -> Value {
         let layout = self.parser.types.layout(copied);
         // The attribute gives the alignment of the copy, which the original need not have.
-        let place = Place::new(argument.operand.value(), MemFlags::trusted(layout.align.min(argument.attributes.align)));
+        let place =
+            Place::new(argument.operand.value(), MemFlags::trusted(layout.align.min(argument.attributes.align)));
         match layout.size.saturating_sub(offset).min(count) {
             0 => self.out.iconst(I32, 0),
             bytes => {
@@ -185,7 +194,12 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The parameters and the values of a call.
-    fn pass(&mut self, at: Token, arguments: &[Argument], named_count: Option<usize>) -> Result<(SignatureBuilder, Parts)> {
+    fn pass(
+        &mut self,
+        at: Token,
+        arguments: &[Argument],
+        named_count: Option<usize>,
+    ) -> Result<(SignatureBuilder, Parts)> {
         let (mut builder, mut values) = (SignatureBuilder::default(), Parts::new());
         for (index, argument) in arguments.iter().enumerate() {
             if named_count == Some(index) {

@@ -40,15 +40,21 @@ impl SignatureBuilder {
                 None
             }
         };
-        if self.signature.params.len() > MAX_PARAMS { Err("a call may pass at most 65535 scalar parts") } else { Ok(shared) }
+        if self.signature.params.len() > MAX_PARAMS {
+            Err("a call may pass at most 65535 scalar parts")
+        } else {
+            Ok(shared)
+        }
     }
 
     fn add_copy(&mut self, types: &Types, copied: Ty, align: u32) -> Option<SharedWord> {
         let (layout, is_arm, first) = (types.layout(copied), types.platform.is_arm(), self.signature.params.len());
         let align = if align == 0 { layout.align } else { align };
-        let aligned = self.last_stack_word.map(|it| SharedWord { used_bytes: it.used_bytes.next_multiple_of(align), ..it });
+        let aligned =
+            self.last_stack_word.map(|it| SharedWord { used_bytes: it.used_bytes.next_multiple_of(align), ..it });
         let shared = aligned.filter(|word| word.used_bytes < 4);
-        let end = shared.map_or(0, |word| word.used_bytes) + layout.size.max(if is_arm { 0 } else { HEXAGON_LEAST_COPY_BYTES });
+        let end = shared.map_or(0, |word| word.used_bytes)
+            + layout.size.max(if is_arm { 0 } else { HEXAGON_LEAST_COPY_BYTES });
         let words = end.div_ceil(4) - u32::from(shared.is_some());
         self.signature.params.extend((0..words).map(|_| AbiParam { on_stack: !is_arm, ..AbiParam::new(I32) }));
         self.group(first, align.min(if is_arm { 8 } else { 128 }));
@@ -70,7 +76,8 @@ impl SignatureBuilder {
         }
         // Arm keeps together the pieces of an integer array, and those of a homogeneous float aggregate.
         let is_uniform = pieces.iter().all(|piece| piece.value_type == pieces[0].value_type);
-        let is_homogeneous = pieces.len() <= 4 && pieces.iter().all(|it| it.value_type.is_float() || it.value_type.is_vector());
+        let is_homogeneous =
+            pieces.len() <= 4 && pieces.iter().all(|it| it.value_type.is_float() || it.value_type.is_vector());
         let stays_together = |shape: &Shape| is_uniform && (is_homogeneous || matches!(shape, Shape::Array { .. }));
         if types.platform.is_arm() && types.shape(ty).is_some_and(stays_together) {
             self.group(first, attributes.stack_align.min(8));
@@ -91,7 +98,8 @@ impl SignatureBuilder {
     }
 
     pub fn finish(self, types: &Types, result: Ty, prefix: Prefix) -> Result<Signature, &'static str> {
-        let signature = Signature { returns: parts(types, result, prefix.result.extension).collect(), ..self.signature };
+        let signature =
+            Signature { returns: parts(types, result, prefix.result.extension).collect(), ..self.signature };
         let mut values = signature.params.iter().chain(&signature.returns).map(|param| param.value_type);
         match signature.variadic_after {
             None if prefix.other_float_abi && values.any(|ty| ty.is_float() || ty.is_vector()) => {

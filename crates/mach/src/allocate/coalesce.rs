@@ -11,8 +11,8 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use regalloc2::{
-    Allocation, Block, Edit, Function, InstPosition, MachineEnv, OperandConstraint, OperandKind, OperandPos, Output, PReg,
-    PRegSet,
+    Allocation, Block, Edit, Function, InstPosition, MachineEnv, OperandConstraint, OperandKind, OperandPos, Output,
+    PReg, PRegSet,
 };
 use smallvec::SmallVec;
 
@@ -75,11 +75,17 @@ pub(super) struct Coalescer {
 }
 
 impl Coalescer {
-    pub(super) fn run(&mut self, problem: &Problem, environment: &MachineEnv, callee_saved: PRegSet, output: &mut Output) {
+    pub(super) fn run(
+        &mut self,
+        problem: &Problem,
+        environment: &MachineEnv,
+        callee_saved: PRegSet,
+        output: &mut Output,
+    ) {
         const STEPS_A_POINT: isize = 64;
         let is_move = |(_, Edit::Move { from, to }): &(_, Edit)| from.is_reg() && to.is_reg();
         let saves = output.allocs.iter().filter_map(|it| it.as_reg()).any(|reg| callee_saved.contains(reg));
- if problem.copies.is_empty() && !saves && !output.edits.iter().any(is_move) {
+        if problem.copies.is_empty() && !saves && !output.edits.iter().any(is_move) {
             return;
         }
         self.collect(problem, output);
@@ -122,17 +128,24 @@ impl Coalescer {
     }
 
     /// Visits the allocations in program order. `visit` gets an instruction, or else an edit's two.
-    fn for_each_step(problem: &Problem, output: &mut Output, mut visit: impl FnMut(Block, Option<regalloc2::Inst>, &mut [&mut Allocation])) {
+    fn for_each_step(
+        problem: &Problem,
+        output: &mut Output,
+        mut visit: impl FnMut(Block, Option<regalloc2::Inst>, &mut [&mut Allocation]),
+    ) {
         let mut edits = output.edits.iter_mut().peekable();
         for block in (0..problem.num_blocks()).map(Block::new) {
             for inst in problem.block_insns(block).iter() {
                 for position in [InstPosition::Before, InstPosition::After] {
-                    while let Some((_, Edit::Move { from, to })) = edits.next_if(|(at, _)| (at.inst(), at.pos()) == (inst, position)) {
+                    while let Some((_, Edit::Move { from, to })) =
+                        edits.next_if(|(at, _)| (at.inst(), at.pos()) == (inst, position))
+                    {
                         visit(block, None, &mut [from, to]);
                     }
                     if position == InstPosition::Before {
                         let allocations = &mut output.allocs[output.inst_alloc_offsets[inst.index()] as usize..];
-                        let mut allocations: SmallVec<[_; 8]> = allocations.iter_mut().take(problem.inst_operands(inst).len()).collect();
+                        let mut allocations: SmallVec<[_; 8]> =
+                            allocations.iter_mut().take(problem.inst_operands(inst).len()).collect();
                         visit(block, Some(inst), &mut allocations);
                     }
                 }
@@ -150,9 +163,17 @@ impl Coalescer {
             let (first, point) = (self.mentions.len(), self.taken.len() as u32);
             for (index, reg) in allocations.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_reg()?))) {
                 let class = Mask::from(u32::MAX) << (number(reg) & !31);
-                let mut mention = Mention { reg: number(reg), writes: index == 1, point: point + index as u32, allowed: class, is_tied: false, web: NO_WEB };
+                let mut mention = Mention {
+                    reg: number(reg),
+                    writes: index == 1,
+                    point: point + index as u32,
+                    allowed: class,
+                    is_tied: false,
+                    web: NO_WEB,
+                };
                 if let Some(operand) = inst.map(|inst| problem.inst_operands(inst)[index]) {
-                    (mention.writes, mention.point) = (operand.kind() == OperandKind::Def, point + u32::from(operand.pos() == OperandPos::Late));
+                    (mention.writes, mention.point) =
+                        (operand.kind() == OperandKind::Def, point + u32::from(operand.pos() == OperandPos::Late));
                     match operand.constraint() {
                         OperandConstraint::FixedReg(_) => mention.allowed = 1 << mention.reg,
                         OperandConstraint::Limit(count) => mention.allowed = class & !(class << count),
@@ -216,8 +237,12 @@ impl Coalescer {
             let mut step = mentions.start..mentions.start;
             while step.end < mentions.end {
                 let point = self.mentions[step.end].point / 2;
-                step = step.end..step.end + self.mentions[step.end..mentions.end].iter().take_while(|it| it.point / 2 == point).count();
-                for (writes, index) in [false, true].into_iter().flat_map(|writes| step.clone().map(move |index| (writes, index))) {
+                step = step.end
+                    ..step.end
+                        + self.mentions[step.end..mentions.end].iter().take_while(|it| it.point / 2 == point).count();
+                for (writes, index) in
+                    [false, true].into_iter().flat_map(|writes| step.clone().map(move |index| (writes, index)))
+                {
                     let mention = self.mentions[index];
                     if mention.writes != writes {
                         continue;
@@ -227,7 +252,9 @@ impl Coalescer {
                         *web = self.new_web(mention.reg, mention.point..mention.point);
                     }
                     let data = &mut self.webs[*web as usize];
-                    data.points[0].end = data.points[0].end.max(mention.point + 1 + u32::from(writes && mention.point % 2 == 0));
+                    data.points[0].end = data.points[0]
+                        .end
+                        .max(mention.point + 1 + u32::from(writes && mention.point.is_multiple_of(2)));
                     data.allowed &= mention.allowed;
                     self.mentions[index].web = *web;
                 }
@@ -240,7 +267,9 @@ impl Coalescer {
             }
         }
         for web in &self.webs {
-            self.taken[web.points[0].start as usize..web.points[0].end as usize].iter_mut().for_each(|set| *set |= 1 << web.reg);
+            self.taken[web.points[0].start as usize..web.points[0].end as usize]
+                .iter_mut()
+                .for_each(|set| *set |= 1 << web.reg);
         }
         links.into_iter().for_each(|(a, b)| self.unite(a, b));
         self.holders = vec![Vec::new(); current.len()];
@@ -334,7 +363,10 @@ impl Coalescer {
                 break;
             }
             if holds && ends.into_iter().any(|end| self.overlap(end, web)) {
-                let Some(other) = members(self.webs[web as usize].allowed & usable & !self.neighbours(web)).next() else { break };
+                let Some(other) = members(self.webs[web as usize].allowed & usable & !self.neighbours(web)).next()
+                else {
+                    break;
+                };
                 self.toggle(web);
                 self.place(web, other);
                 moved.push(web);

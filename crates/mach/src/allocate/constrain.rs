@@ -46,14 +46,19 @@ pub(super) fn merge_trivial_params(func: &mut MFunction, cfg: &Cfg) {
     // Each round settles one more level of loops; what is left after these costs only time.
     const ROUNDS: usize = 6;
     let mut same: Vec<Option<Reg>> = alloc::vec![None; func.register_count()];
-    let resolve = |same: &[Option<Reg>], reg: Reg| core::iter::successors(Some(reg), |reg| same[reg.index()]).last().unwrap_or(reg);
+    let resolve = |same: &[Option<Reg>], reg: Reg| {
+        core::iter::successors(Some(reg), |reg| same[reg.index()]).last().unwrap_or(reg)
+    };
     let mut total = 0;
     for _ in 0..ROUNDS {
         let before = total;
         for &block in cfg.order() {
             for position in (0..func.blocks[block].params.len()).rev() {
                 let param = func.blocks[block].params[position];
-                let args = cfg.predecessors(block).iter().map(|from| func.blocks[from.block].edges[from.edge as usize].args[position]);
+                let args = cfg
+                    .predecessors(block)
+                    .iter()
+                    .map(|from| func.blocks[from.block].edges[from.edge as usize].args[position]);
                 let mut others = args.map(|arg| resolve(&same, arg)).filter(|&arg| arg != param);
                 if let Some(only) = others.next().filter(|&only| others.all(|other| other == only)) {
                     (same[param.index()], total) = (Some(only), total + 1);
@@ -153,7 +158,9 @@ fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &Re
     for inst in func.all_insts() {
         for reg in inst.operands.iter().filter_map(Operand::reg) {
             has_singles |= reg.class == Class::Vec;
-            lower |= lower_unit(reg).filter(|_| is_movable(inst)).map_or(0, |unit| ((1 << file.width(reg.class)) - 1) << unit);
+            lower |= lower_unit(reg)
+                .filter(|_| is_movable(inst))
+                .map_or(0, |unit| ((1 << file.width(reg.class)) - 1) << unit);
         }
     }
     if !has_singles || lower.count_ones() < HALF.into() && lower & fixed_singles.units(Class::Vec) == 0 {

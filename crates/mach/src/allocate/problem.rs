@@ -61,7 +61,12 @@ impl Problem {
         self.honours_limits = func.options.level != OptLevel::O0;
         self.wide_units = file.width(side.0[1]) as usize;
         // regalloc2 joins arguments to parameters in the order of their numbers, so the busiest come first.
-        let mut jumps: Vec<_> = func.layout.iter().map(|&block| &func.blocks[block]).filter(|data| data.depth > 0 && data.edges.len() == 1).collect();
+        let mut jumps: Vec<_> = func
+            .layout
+            .iter()
+            .map(|&block| &func.blocks[block])
+            .filter(|data| data.depth > 0 && data.edges.len() == 1)
+            .collect();
         jumps.reverse();
         jumps.sort_by_key(|data| core::cmp::Reverse(data.weight()));
         for &reg in jumps.iter().flat_map(|data| &data.edges[0].args).filter(|&&reg| side.holds(reg)) {
@@ -89,7 +94,14 @@ impl Problem {
             }
             let insts = InstRange::new(first_inst, Inst::new(self.insts.len()));
             let successors = first_successor..self.successors.len() as u32;
-            self.blocks.push(BlockRanges { insts, params, successors, predecessors: 0..0, cold: data.cold, weight: data.weight() });
+            self.blocks.push(BlockRanges {
+                insts,
+                params,
+                successors,
+                predecessors: 0..0,
+                cold: data.cold,
+                weight: data.weight(),
+            });
         }
         let mut next = 0;
         for (block, count) in self.blocks.iter_mut().zip(entries) {
@@ -148,7 +160,15 @@ impl Problem {
     }
 
     /// `packet` is the packet of a pipelined kernel that `inst` ends, if it does.
- fn add_inst(&mut self, inst: &MInst, packet: &[MInst], place: u32, branches: Option<bool>, side: Side, file: &RegisterFile) {
+    fn add_inst(
+        &mut self,
+        inst: &MInst,
+        packet: &[MInst],
+        place: u32,
+        branches: Option<bool>,
+        side: Side,
+        file: &RegisterFile,
+    ) {
         use OperandKind::{Def, Use};
         use OperandPos::{Early, Late};
         let first = self.operands.len();
@@ -182,7 +202,9 @@ impl Problem {
             let later = || packet[index + 1..].iter().flat_map(|inst| &inst.operands);
             for result in earlier.defs().map(Reg::whole).filter(|&reg| side.holds(reg)) {
                 let mut reads = later().filter(|operand| operand.used().map(Reg::whole) == Some(result)).peekable();
-                if reads.peek().is_some() && reads.all(|read| matches!(read, Operand::Use(reg) if reg.fixed().is_none())) {
+                if reads.peek().is_some()
+                    && reads.all(|read| matches!(read, Operand::Use(reg) if reg.fixed().is_none()))
+                {
                     self.add_operand(result, OperandConstraint::Reg, Use, Late);
                 }
             }

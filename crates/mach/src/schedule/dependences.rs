@@ -76,7 +76,7 @@ pub fn may_conflict(a: &MInst, b: &MInst, memory: &[MemoryRef], distance: u32) -
         return false;
     }
     // A trap must see exactly the stores before it.
-    if x.ordered && y.ordered || x.ordered && b.is(Traits::STORE) || y.ordered && a.is(Traits::STORE) {
+    if x.ordered && (y.ordered || b.is(Traits::STORE)) || y.ordered && a.is(Traits::STORE) {
         return true;
     }
     if !has_store || x.readonly || y.readonly || x.scope.is_disjoint(y.scope) {
@@ -205,7 +205,10 @@ impl Dependences {
             let link = def.zip(operand).map_or(Link::State, |(def, operand)| Link::Reg { def: def.into(), operand });
             let (producer, consumer) = (&insts[usize::from(from)], &insts[usize::from(to)]);
             let latency = latency(isa, producer, consumer, link);
-            let is_forwarded = latency == 0 && !producer.is_pseudo() && !consumer.is_pseudo() && !consumer.is(Traits::CALL | Traits::EXIT);
+            let is_forwarded = latency == 0
+                && !producer.is_pseudo()
+                && !consumer.is_pseudo()
+                && !consumer.is(Traits::CALL | Traits::EXIT);
             let apart = if is_forwarded { isa.latency_apart(producer, consumer, link) } else { latency };
             self.list.push(Dependence { from, to, latency, apart });
         }

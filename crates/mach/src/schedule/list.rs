@@ -112,7 +112,13 @@ fn last_region(insts: &[MInst], end: usize) -> Range<usize> {
 impl Scheduler {
     /// Orders each block's instructions while their registers are virtual, needing no more of
     /// them than `limits` or than before.
-    pub(crate) fn before_allocation(&mut self, func: &mut MFunction, isa: &dyn Isa, liveness: &mut Liveness, limits: Pressure) {
+    pub(crate) fn before_allocation(
+        &mut self,
+        func: &mut MFunction,
+        isa: &dyn Isa,
+        liveness: &mut Liveness,
+        limits: Pressure,
+    ) {
         let mut reads_left = alloc::vec![0; func.register_count()];
         for position in 0..func.layout.len() {
             let block = func.layout[position];
@@ -151,7 +157,6 @@ impl Scheduler {
                 self.schedule(region, isa, Policy::CriticalPath, Some(&mut gauge));
                 let allowed = limits.max(as_written.anywhere);
                 if gauge.peak.max(allowed) == allowed {
-                    
                     self.reorder(region);
                 }
             }
@@ -230,7 +235,7 @@ impl Scheduler {
             let mut can_issue = |&index: &u16| {
                 let inst = &region[usize::from(index)];
                 let node = &self.nodes[usize::from(index)];
- if node.earliest > cycle || node.stalls_in == Some(cycle) {
+                if node.earliest > cycle || node.stalls_in == Some(cycle) {
                     return false;
                 }
                 if policy == Policy::InOrder
@@ -267,9 +272,9 @@ impl Scheduler {
                 let node = &mut self.nodes[usize::from(to)];
                 node.earliest = node.earliest.max(cycle + u32::from(latency));
                 if latency == 0 && apart > 1 {
- node.stalls_in = Some(cycle + 1);
- }
- node.waiting_for -= 1;
+                    node.stalls_in = Some(cycle + 1);
+                }
+                node.waiting_for -= 1;
                 if node.waiting_for == 0 {
                     self.make_ready(to, region);
                 }

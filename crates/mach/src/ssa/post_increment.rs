@@ -47,7 +47,9 @@ impl MInst {
     /// The register and the constant whose sum is the result in operand number `index`.
     pub fn increment(&self, index: usize) -> Option<(Reg, i32)> {
         match self.operands[..] {
-            [Operand::Def(_), Operand::Use(from), Operand::Imm(step)] if self.is(Traits::ADD_IMMEDIATE) => Some((from, step)),
+            [Operand::Def(_), Operand::Use(from), Operand::Imm(step)] if self.is(Traits::ADD_IMMEDIATE) => {
+                Some((from, step))
+            }
             _ if self.form.field(Role::SteppedBase) == Some(index) => {
                 Some((self.operands[index].used()?, self.operands[self.form.field(Role::Offset)?].imm()?))
             }

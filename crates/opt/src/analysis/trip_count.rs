@@ -147,15 +147,15 @@ impl Test {
         // A variable that never wraps must meet its bound, unless the loop can end another way.
         let has_one_end =
             || flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
-        if !divides && !(no_wrap && has_one_end()) {
+        if !(divides || no_wrap && has_one_end()) {
             return None;
         }
         let before = Comparison { cc: self.cc, left: self.first.clone().plus(-self.step), right: self.bound.clone() };
-        let may_wrap = stride == 1
-            && !(no_wrap && is_after)
-            && !induction.proves(func, flow, flow.preheader(id), &before)
-            && !(has_one_end() && walks_through_memory(func, flow, induction, id));
-        Some(TripCount { guard: None, distance, stride, extra: 1, may_wrap })
+        let is_bounded = stride != 1
+            || no_wrap && is_after
+            || induction.proves(func, flow, flow.preheader(id), &before)
+            || has_one_end() && walks_through_memory(func, flow, induction, id);
+        Some(TripCount { guard: None, distance, stride, extra: 1, may_wrap: !is_bounded })
     }
 
     fn until_past(&self, func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {

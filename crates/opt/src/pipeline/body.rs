@@ -91,19 +91,28 @@ pub(super) struct Body {
 impl Body {
     /// Without `may_overlap`, a parameter that is still read when its next value is made gets a
     /// copy; with it, only unrolling keeps the two apart.
-    pub(super) fn new(func: &mut MFunction, header: Block, cfg: &Cfg, liveness: &Liveness, may_overlap: bool, isa: &dyn Isa) -> Result<Body, Refusal> {
+    pub(super) fn new(
+        func: &mut MFunction,
+        header: Block,
+        cfg: &Cfg,
+        liveness: &Liveness,
+        may_overlap: bool,
+        isa: &dyn Isa,
+    ) -> Result<Body, Refusal> {
         let data = &func.blocks[header];
         let (branch, insts) = data.insts.split_last().ok_or(Refusal::Branches)?;
         if insts.len() > MAX_INSTRUCTIONS {
             return Err(Refusal::TooLarge);
         }
-        let is_barrier = |inst: &MInst| inst.is(Traits::BARRIER | Traits::CALL) || inst.defs().any(|reg| !reg.is_virtual());
+        let is_barrier =
+            |inst: &MInst| inst.is(Traits::BARRIER | Traits::CALL) || inst.defs().any(|reg| !reg.is_virtual());
         if insts.iter().any(is_barrier) {
             return Err(Refusal::Barrier);
         }
         let entry = cfg.predecessors(header).iter().find(|from| from.block != header).ok_or(Refusal::Branches)?;
         let firsts = &func.blocks[entry.block].edges[entry.edge as usize].args;
-        let mut params: Vec<_> = (0..firsts.len()).map(|at| [data.params[at], firsts[at], data.edges[0].args[at]]).collect();
+        let mut params: Vec<_> =
+            (0..firsts.len()).map(|at| [data.params[at], firsts[at], data.edges[0].args[at]]).collect();
         let counter = params.extract_if(.., |[_, _, next]| branch.defs().any(|reg| reg.whole() == *next)).next();
         let outlives = liveness.live_out(header).iter().chain(&data.edges[1].args);
         let read_later: Vec<Reg> = outlives.map(|reg| reg.whole()).collect();
@@ -123,9 +132,14 @@ impl Body {
             live_out: Vec::new(),
             invariants: Pressure::default(),
             reads_counter: reads_counter || is_stepped,
-            known_trips: data.counted.and_then(|counted| Some((counted.count.imm()? as u32).div_ceil(counted.step).max(1))),
+            known_trips: data
+                .counted
+                .and_then(|counted| Some((counted.count.imm()? as u32).div_ceil(counted.step).max(1))),
             params,
-has_overlaps: false, stepped_counter: counter.filter(|_| is_stepped).map(|[counter, ..]| counter), bystanders: Pressure::default(), sources: HashMap::default(),
+            has_overlaps: false,
+            stepped_counter: counter.filter(|_| is_stepped).map(|[counter, ..]| counter),
+            bystanders: Pressure::default(),
+            sources: HashMap::default(),
         };
         body.separate_params(func, may_overlap);
         body.trace();
@@ -144,8 +158,8 @@ has_overlaps: false, stepped_counter: counter.filter(|_| is_stepped).map(|[count
         }
         for &reg in liveness.live_out(header).iter().chain(counter.as_ref().map(|[counter, ..]| counter)) {
             let is_read = counter.is_some_and(|[counter, ..]| counter == reg) || read_inside.contains(&reg);
-let share = if is_read { &mut body.invariants } else { &mut body.bystanders };
-share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
+            let share = if is_read { &mut body.invariants } else { &mut body.bystanders };
+            share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
         }
         Ok(body)
     }
@@ -154,8 +168,10 @@ share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
     /// not, since a tail-predicated loop does that by itself.
     pub(super) fn issues(&self, node: usize) -> bool {
         let inst = &self.insts[node];
-        let is_tail_mask = || inst.form.writes != 0 && inst.defs().next().is_none() && inst.uses().map(Some).eq([self.stepped_counter]);
-        !inst.is_pseudo() && !(self.stepped_counter.is_some() && is_tail_mask())
+        let is_tail_mask = || {
+            inst.form.writes != 0 && inst.defs().next().is_none() && inst.uses().map(Some).eq([self.stepped_counter])
+        };
+        !(inst.is_pseudo() || self.stepped_counter.is_some() && is_tail_mask())
     }
 
     /// The nodes that take a cycle.
@@ -178,23 +194,31 @@ share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
                 self.insts[definer + 1..].iter().any(|inst| {
                     let depends = inst.uses().any(|reg| tainted.contains(&reg.whole()));
                     tainted.extend(inst.defs().map(Reg::whole).filter(|_| depends));
-                    let can_float = self.insts[definer].operands.iter().enumerate().any(|(at, _)| self.insts[definer].increment(at).is_some());
-                    depends && inst.uses().any(|reg| reg.whole() == param) && !(can_float && inst.offset_from(param).is_some())
+                    let can_float = self.insts[definer]
+                        .operands
+                        .iter()
+                        .enumerate()
+                        .any(|(at, _)| self.insts[definer].increment(at).is_some());
+                    depends
+                        && inst.uses().any(|reg| reg.whole() == param)
+                        && !(can_float && inst.offset_from(param).is_some())
                 })
             })
         };
         let needs_copy: Vec<bool> = self.params.iter().map(|param| !may_overlap && overlaps(param)).collect();
         self.has_overlaps = needs_copy.contains(&true);
-        let mut depths: HashMap<Reg, usize> = self.insts.iter().flat_map(MInst::defs).map(|reg| (reg.whole(), 0)).collect();
+        let mut depths: HashMap<Reg, usize> =
+            self.insts.iter().flat_map(MInst::defs).map(|reg| (reg.whole(), 0)).collect();
         let mut open: Vec<usize> = (0..self.params.len()).collect();
         while !open.is_empty() {
             let continues = |&at: &usize| depths.get(&self.params[at][2]).is_some_and(|&depth| depth < MAX_DISTANCE);
             let at = open.remove(open.iter().position(continues).unwrap_or(0));
             let [param, _, next] = &mut self.params[at];
-            let depth = depths.remove(next).filter(|&depth| depth < MAX_DISTANCE && !needs_copy[at]).unwrap_or_else(|| {
-                *next = func.copy(param.class, *next);
-                0
-            });
+            let depth =
+                depths.remove(next).filter(|&depth| depth < MAX_DISTANCE && !needs_copy[at]).unwrap_or_else(|| {
+                    *next = func.copy(param.class, *next);
+                    0
+                });
             depths.insert(*param, depth + 1);
         }
         self.insts.append(&mut func.emitted);
@@ -205,7 +229,9 @@ share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
         self.values.clear();
         self.sources.clear();
         for (node, inst) in self.insts.iter().enumerate() {
-            for (operand, reg) in inst.operands.iter().enumerate().filter_map(|(at, it)| Some((at, it.defined()?.whole()))) {
+            for (operand, reg) in
+                inst.operands.iter().enumerate().filter_map(|(at, it)| Some((at, it.defined()?.whole())))
+            {
                 let (value, mut initial, mut name) = (self.values.len(), SmallVec::new(), reg);
                 self.sources.insert(reg.number, Source { value, distance: 0 });
                 while let Some(&[param, first, _]) = self.params.iter().find(|[_, _, next]| *next == name) {
@@ -242,10 +268,15 @@ share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
             let base = inst.operands[inst.form.field(Role::Base)?].used().filter(|base| *base == base.whole())?;
             let pointer = self.source(base)?;
             let stand_in = self.values[pointer.value].initial.first().copied()?;
-            Some((Floating { pointer, step: self.step(pointer.value)?, offset: inst.offset_from(base)?, base }, stand_in))
+            Some((
+                Floating { pointer, step: self.step(pointer.value)?, offset: inst.offset_from(base)?, base },
+                stand_in,
+            ))
         };
         let found: Vec<_> = self.insts.iter().map(float).collect();
-        for (inst, &(floating, stand_in)) in self.insts.iter_mut().zip(&found).filter_map(|(inst, it)| Some((inst, it.as_ref()?))) {
+        for (inst, &(floating, stand_in)) in
+            self.insts.iter_mut().zip(&found).filter_map(|(inst, it)| Some((inst, it.as_ref()?)))
+        {
             inst.rebase(stand_in, floating.offset);
         }
         self.floating = found.into_iter().map(|it| it.map(|(floating, _)| floating)).collect();
@@ -332,7 +363,9 @@ fn choose_real_move(inst: &mut MInst, isa: &dyn Isa) {
         *operand = match *operand {
             Operand::Def(_) => target,
             Operand::Use(reg) if reg.class == from.operand_class() && reg.number == SOURCE => from.into(),
-            Operand::Use(reg) if from.operand_class().is_wide() && reg.number >= SOURCE => from.part((reg.number - SOURCE) as u8).into(),
+            Operand::Use(reg) if from.operand_class().is_wide() && reg.number >= SOURCE => {
+                from.part((reg.number - SOURCE) as u8).into()
+            }
             Operand::Imm(_) => continue,
             _ => return,
         };

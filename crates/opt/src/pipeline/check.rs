@@ -50,16 +50,23 @@ impl Run {
         for (index, operand) in inst.operands.iter().enumerate() {
             if let Some((hash, mut constant)) = operand.used().map(|reg| self.read(reg)) {
                 if inst.form.field(Role::Base) == Some(index) {
-                    constant = constant.wrapping_add(offset.and_then(|offset| inst.operands[offset].imm()).unwrap_or(0));
+                    constant =
+                        constant.wrapping_add(offset.and_then(|offset| inst.operands[offset].imm()).unwrap_or(0));
                 }
                 inputs = hasher.hash_one((inputs, hash, constant));
             }
         }
-        inputs = (0..8).filter(|bit| inst.state_read() >> bit & 1 != 0).fold(inputs, |hash, bit| hasher.hash_one((hash, self.state[bit])));
+        inputs = (0..8)
+            .filter(|bit| inst.state_read() >> bit & 1 != 0)
+            .fold(inputs, |hash, bit| hasher.hash_one((hash, self.state[bit])));
         (0..8).filter(|bit| inst.state_written() >> bit & 1 != 0).for_each(|bit| self.state[bit] = inputs);
         let result = |(index, operand): (usize, &Operand)| {
-            let sum = inst.increment(index).map(|(from, step)| (self.read(from).0, self.read(from).1.wrapping_add(step)));
-            Some((operand.defined()?.number, sum.unwrap_or((hasher.hash_one((inputs, index, self.history[node].len())), 0))))
+            let sum =
+                inst.increment(index).map(|(from, step)| (self.read(from).0, self.read(from).1.wrapping_add(step)));
+            Some((
+                operand.defined()?.number,
+                sum.unwrap_or((hasher.hash_one((inputs, index, self.history[node].len())), 0)),
+            ))
         };
         let results: Vec<_> = inst.operands.iter().enumerate().filter_map(result).collect();
         self.regs.extend(results);
@@ -68,13 +75,21 @@ impl Run {
     }
 }
 
-pub(super) fn run(func: &MFunction, body: &Body, graph: &Graph, kernel: &Kernel, expansion: &Expansion, isa: &dyn Isa) -> Result<(), String> {
+pub(super) fn run(
+    func: &MFunction,
+    body: &Body,
+    graph: &Graph,
+    kernel: &Kernel,
+    expansion: &Expansion,
+    isa: &dyn Isa,
+) -> Result<(), String> {
     check_timing(body, graph, kernel, isa)?;
     let known = body.known_trips.map(|trips| trips..=trips).filter(|trips| *trips.end() <= 256);
     let all_paths = 1..=kernel.stages + 2 * kernel.copies;
     for trips in known.or(body.known_trips.is_none().then_some(all_paths)).into_iter().flatten() {
         let (plain, pipelined) = (run_plain(body, trips), run_pipelined(func, body, kernel, expansion, trips));
-        compare(func, body, &plain, &pipelined).map_err(|fault| format!("a pipelined loop of {trips} iterations {fault}"))?;
+        compare(func, body, &plain, &pipelined)
+            .map_err(|fault| format!("a pipelined loop of {trips} iterations {fault}"))?;
     }
     Ok(())
 }
@@ -84,14 +99,26 @@ pub(super) fn run(func: &MFunction, body: &Body, graph: &Graph, kernel: &Kernel,
 pub(super) fn bounds(body: &Body, graph: &Graph, isa: &dyn Isa) -> Result<(), String> {
     const MOST_NODES: usize = 40;
     let mut claims: HashMap<u16, u32> = HashMap::default();
-    body.issuing().flat_map(|(_, inst)| needs(inst, isa)).for_each(|need| *claims.entry(need.units).or_default() += u32::from(need.cycles));
-    let load = |set: u16| claims.iter().filter(|(units, _)| *units & !set == 0).map(|(_, cycles)| cycles).sum::<u32>().div_ceil(set.count_ones());
+    body.issuing()
+        .flat_map(|(_, inst)| needs(inst, isa))
+        .for_each(|need| *claims.entry(need.units).or_default() += u32::from(need.cycles));
+    let load = |set: u16| {
+        claims
+            .iter()
+            .filter(|(units, _)| *units & !set == 0)
+            .map(|(_, cycles)| cycles)
+            .sum::<u32>()
+            .div_ceil(set.count_ones())
+    };
     let all = claims.keys().fold(0, |all, units| all | units);
     let resources = (1..=all).filter(|set| set & !all == 0).map(load).max().unwrap_or(1);
     let nodes = body.insts.len();
     let has_long_cycle = |interval: u32| {
         let mut longest = vec![vec![i32::MIN / 2; nodes]; nodes];
-        graph.edges.iter().for_each(|edge| longest[edge.from][edge.to] = longest[edge.from][edge.to].max(edge.delay(interval)));
+        graph
+            .edges
+            .iter()
+            .for_each(|edge| longest[edge.from][edge.to] = longest[edge.from][edge.to].max(edge.delay(interval)));
         (0..nodes).any(|via| {
             for (from, to) in (0..nodes * nodes).map(|pair| (pair / nodes, pair % nodes)) {
                 longest[from][to] = longest[from][to].max(longest[from][via] + longest[via][to]);
@@ -113,7 +140,9 @@ fn check_timing(body: &Body, graph: &Graph, kernel: &Kernel, isa: &dyn Isa) -> R
     if !body.issuing().all(|(node, inst)| units.reserve(kernel.times[node] as usize, inst, isa)) {
         return Err("a modulo schedule overuses a unit".into());
     }
-    let is_broken = |edge: &&super::graph::Edge| (kernel.times[edge.to] as i32) < kernel.times[edge.from] as i32 + edge.delay(kernel.interval);
+    let is_broken = |edge: &&super::graph::Edge| {
+        (kernel.times[edge.to] as i32) < kernel.times[edge.from] as i32 + edge.delay(kernel.interval)
+    };
     graph.edges.iter().find(is_broken).map_or(Ok(()), |edge| Err(format!("a modulo schedule breaks {edge:?}")))
 }
 

@@ -17,7 +17,9 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use looplift_ir::{Block, Cursor, HashMap, InstBuilder, IntCC, Opcode, OpcodeBuilder};
-use looplift_mach::{CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, Operand, Reg, Traits, lower_snippet, pseudo};
+use looplift_mach::{
+    CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, Operand, Reg, Traits, lower_snippet, pseudo,
+};
 
 use super::body::{Body, MAX_DISTANCE};
 use super::kernel::Kernel;
@@ -78,9 +80,11 @@ pub(super) fn run(func: &mut MFunction, body: &Body, kernel: &Kernel, isa: &dyn 
     preheader.edges[0].args.clear();
 
     let ages = kernel.stages as usize + MAX_DISTANCE + 1;
-    let versions = (0..ages).map(|age| body.values.iter().map(|value| value.initial.get(age).copied()).collect()).collect();
+    let versions =
+        (0..ages).map(|age| body.values.iter().map(|value| value.initial.get(age).copied()).collect()).collect();
     let (outer_depth, roots, expansion) = (old.depth - 1, HashMap::default(), Expansion::default());
-    let mut expander = Expander { func, body, kernel, isa, block: body.header, versions, started: 0, roots, outer_depth, expansion };
+    let mut expander =
+        Expander { func, body, kernel, isa, block: body.header, versions, started: 0, roots, outer_depth, expansion };
     // The header becomes the first prolog.
     expander.func.blocks[body.header].depth = outer_depth;
     match counted.count {
@@ -91,8 +95,13 @@ pub(super) fn run(func: &mut MFunction, body: &Body, kernel: &Kernel, isa: &dyn 
     let results = body.live_out.iter().map(|&reg| expander.renamed(reg, 0)).collect();
     expander.go_to(MEdge { block: exit, args: results });
     let onward = old.edges.drain(1..).collect();
-    expander.func.blocks[exit] =
-        MBlock { params: body.live_out.clone(), insts: vec![MInst::new(&pseudo::CONTINUE, ())], edges: onward, depth: outer_depth, ..MBlock::default() };
+    expander.func.blocks[exit] = MBlock {
+        params: body.live_out.clone(),
+        insts: vec![MInst::new(&pseudo::CONTINUE, ())],
+        edges: onward,
+        depth: outer_depth,
+        ..MBlock::default()
+    };
     Ok(Expansion { ends: Some((body.header, exit)), ..expander.expansion })
 }
 
@@ -191,7 +200,8 @@ impl Expander<'_> {
         self.expansion.tests.insert(head.block, Test::KernelRepeats);
         let data = &mut self.func.blocks[head.block];
         data.params.extend(counter);
-        (data.counted, data.pipelined, data.depth) = (Some(CountedLoop { count: passes, ..counted }), true, self.outer_depth + 1);
+        (data.counted, data.pipelined, data.depth) =
+            (Some(CountedLoop { count: passes, ..counted }), true, self.outer_depth + 1);
     }
 
     /// Starts an iteration, and runs the first `stages` stages of the kernel.
@@ -217,7 +227,8 @@ impl Expander<'_> {
     }
 
     fn renamed(&self, reg: Reg, age: u32) -> Reg {
-        let version = self.body.source(reg).and_then(|source| self.versions[(age + source.distance) as usize][source.value]);
+        let version =
+            self.body.source(reg).and_then(|source| self.versions[(age + source.distance) as usize][source.value]);
         version.map_or(reg, |version| reg.renamed(version))
     }
 
@@ -227,7 +238,8 @@ impl Expander<'_> {
             *reg = self.renamed(*reg, age);
         }
         if let Some(floating) = self.body.floating[node] {
-            let mut pointers = self.versions.iter().zip(0..).filter_map(|(made, age)| Some((made[floating.pointer.value]?, age)));
+            let mut pointers =
+                self.versions.iter().zip(0..).filter_map(|(made, age)| Some((made[floating.pointer.value]?, age)));
             if let Some((latest, its_age)) = pointers.next() {
                 inst.rebase(latest, floating.offset_from(age as i32 - its_age));
             }
@@ -245,7 +257,8 @@ impl Expander<'_> {
             *index = self.func.memory.len() as u32;
             let key = (reference.root, if reference.stride.is_some() { i32::MIN } else { iteration });
             reference.root = *self.roots.entry(key).or_insert(1 << 30 | *index);
-            reference.offset = reference.offset.wrapping_add(reference.stride.take().unwrap_or(0).wrapping_mul(iteration));
+            reference.offset =
+                reference.offset.wrapping_add(reference.stride.take().unwrap_or(0).wrapping_mul(iteration));
             self.func.memory.push(reference);
         }
         self.expansion.nodes.entry(self.block).or_default().push((self.func.emitted.len(), node));
@@ -255,7 +268,8 @@ impl Expander<'_> {
     /// The values and ages that are passed into a block with `unfinished` iterations in flight.
     fn in_flight(&self, unfinished: u32) -> impl Iterator<Item = (usize, usize)> + use<'_> {
         self.body.values.iter().enumerate().flat_map(move |(index, value)| {
-            let last_read = value.reads.iter().map(|read| self.kernel.stage(read.node) + read.distance).max().unwrap_or(0);
+            let last_read =
+                value.reads.iter().map(|read| self.kernel.stage(read.node) + read.distance).max().unwrap_or(0);
             let end = match value.initial.len() as u32 {
                 0 if !value.is_live_out => last_read.min(unfinished),
                 carried => unfinished + carried,
@@ -278,7 +292,10 @@ impl Expander<'_> {
     }
 
     fn edge(&self, join: Join) -> MEdge {
-        MEdge { block: join.block, args: self.in_flight(join.unfinished).filter_map(|(value, age)| self.versions[age][value]).collect() }
+        MEdge {
+            block: join.block,
+            args: self.in_flight(join.unfinished).filter_map(|(value, age)| self.versions[age][value]).collect(),
+        }
     }
 
     fn enter(&mut self, block: Block) {
@@ -310,7 +327,11 @@ impl Expander<'_> {
         self.go_to(self.edge(join));
     }
 
-    fn compute(&mut self, input: Reg, build: &dyn Fn(&mut Cursor, looplift_ir::Value) -> looplift_ir::Value) -> Result<Reg, Error> {
+    fn compute(
+        &mut self,
+        input: Reg,
+        build: &dyn Fn(&mut Cursor, looplift_ir::Value) -> looplift_ir::Value,
+    ) -> Result<Reg, Error> {
         lower_snippet(self.func, self.isa, input, build)
     }
 

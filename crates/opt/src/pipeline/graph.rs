@@ -56,7 +56,10 @@ impl Graph {
     pub(super) fn new(body: &Body, memory: &[MemoryRef], isa: &dyn Isa) -> Graph {
         let mut within = Dependences::default();
         within.find(&body.insts, memory, isa);
-        let edges = within.list.iter().map(|it| Edge { skips_a_cycle: it.latency == 0 && it.apart > 1, ..Edge::new(it.from.into(), it.to.into(), 0, it.latency) });
+        let edges = within.list.iter().map(|it| Edge {
+            skips_a_cycle: it.latency == 0 && it.apart > 1,
+            ..Edge::new(it.from.into(), it.to.into(), 0, it.latency)
+        });
         let mut load = UnitLoad::default();
         body.issuing().flat_map(|(_, inst)| needs(inst, isa)).for_each(|need| load.add(&[need], 1));
         let mut graph = Graph {
@@ -70,15 +73,25 @@ impl Graph {
         graph.add_carried_registers(body, isa);
         graph.add_carried_state(body);
         graph.add_carried_memory(body, memory);
-        graph.edges.iter_mut().filter(|edge| edge.distance == 0 && !body.issues(edge.from)).for_each(|edge| edge.latency = 0);
-        graph.edges.sort_unstable_by_key(|edge| (edge.from, edge.to, edge.distance, -edge.latency, !edge.skips_a_cycle));
+        graph
+            .edges
+            .iter_mut()
+            .filter(|edge| edge.distance == 0 && !body.issues(edge.from))
+            .for_each(|edge| edge.latency = 0);
+        graph
+            .edges
+            .sort_unstable_by_key(|edge| (edge.from, edge.to, edge.distance, -edge.latency, !edge.skips_a_cycle));
         graph.edges.dedup_by_key(|edge| (edge.from, edge.to, edge.distance));
 
         let (mut low, mut high) = (1, graph.edges.iter().map(|edge| edge.latency as u32).sum::<u32>().max(1));
         // Most loops are bound by their resources, so the search starts there.
         let mut guess = graph.resource_bound.min(high);
         while low < high {
-            if earliest_times(&graph.edges, body.insts.len(), guess).is_some() { high = guess } else { low = guess + 1 }
+            if earliest_times(&graph.edges, body.insts.len(), guess).is_some() {
+                high = guess
+            } else {
+                low = guess + 1
+            }
             guess = (low + high.min(4 * low)) / 2;
         }
         graph.recurrence_bound = low;
@@ -90,14 +103,18 @@ impl Graph {
             for read in value.reads.iter().filter(|read| read.distance > 0) {
                 let link = Link::Reg { def: value.operand, operand: read.operand };
                 let (producer, consumer) = (&body.insts[value.node], &body.insts[read.node]);
-let latency = match latency(isa, producer, consumer, link) {
-    0 if !producer.is_pseudo() && !consumer.is_pseudo() => isa.latency_apart(producer, consumer, link),
-    latency => latency,
-};
-self.edges.push(Edge::new(value.node, read.node, read.distance, latency.max(1)));
+                let latency = match latency(isa, producer, consumer, link) {
+                    0 if !producer.is_pseudo() && !consumer.is_pseudo() => isa.latency_apart(producer, consumer, link),
+                    latency => latency,
+                };
+                self.edges.push(Edge::new(value.node, read.node, read.distance, latency.max(1)));
             }
             for tie in value.reads.iter().filter(|read| read.is_tied) {
-                for read in value.reads.iter().filter(|read| read.node != tie.node && (read.distance, read.node) < (tie.distance, tie.node)) {
+                for read in value
+                    .reads
+                    .iter()
+                    .filter(|read| read.node != tie.node && (read.distance, read.node) < (tie.distance, tie.node))
+                {
                     self.edges.push(Edge::new(read.node, tie.node, tie.distance - read.distance, 0));
                 }
             }
@@ -124,7 +141,8 @@ self.edges.push(Edge::new(value.node, read.node, read.distance, latency.max(1)))
     }
 
     fn add_carried_memory(&mut self, body: &Body, memory: &[MemoryRef]) {
-        let accesses: Vec<usize> = (0..body.insts.len()).filter(|&node| body.insts[node].is(Traits::LOAD | Traits::STORE)).collect();
+        let accesses: Vec<usize> =
+            (0..body.insts.len()).filter(|&node| body.insts[node].is(Traits::LOAD | Traits::STORE)).collect();
         for &from in &accesses {
             for &to in accesses.iter().filter(|&&to| to != from) {
                 let (a, b) = (&body.insts[from], &body.insts[to]);
@@ -156,7 +174,8 @@ fn chains(body: &Body) -> Vec<Chain> {
     let follow = |first: usize| {
         let (mut reads, mut link) = (Vec::new(), Some((first, 0)));
         while let Some((value, passed)) = link {
-            let shifted = body.values[value].reads.iter().map(|read| Read { distance: read.distance + passed, ..*read });
+            let shifted =
+                body.values[value].reads.iter().map(|read| Read { distance: read.distance + passed, ..*read });
             reads.extend(shifted.clone());
             link = shifted.into_iter().find(|read| read.is_tied).and_then(|tie| {
                 Some((body.source(body.insts[tie.node].operands[tie.operand].defined()?)?.value, tie.distance))

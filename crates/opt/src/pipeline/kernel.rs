@@ -27,14 +27,22 @@ pub(super) struct Kernel {
 
 impl Kernel {
     /// With `wanted_stages`, stretches the schedule to that many.
-    pub(super) fn new(body: &Body, graph: &Graph, mut times: Vec<i32>, interval: u32, wanted_stages: Option<u32>) -> Option<Kernel> {
+    pub(super) fn new(
+        body: &Body,
+        graph: &Graph,
+        mut times: Vec<i32>,
+        interval: u32,
+        wanted_stages: Option<u32>,
+    ) -> Option<Kernel> {
         let width = interval as i32;
         if let Some(stages) = wanted_stages {
             stretch(graph, &mut times, width, stages as i32);
         }
         // The cut between stages may go anywhere that no implicit state is live.
         let first = times.iter().copied().min()?;
-        let keeps_state = |origin: &i32| graph.state_links.iter().all(|&(a, b)| (times[a] - origin) / width == (times[b] - origin) / width);
+        let keeps_state = |origin: &i32| {
+            graph.state_links.iter().all(|&(a, b)| (times[a] - origin) / width == (times[b] - origin) / width)
+        };
         let origin = (0..width).map(|shift| first - shift).find(keeps_state)?;
         let times: Vec<u32> = times.into_iter().map(|time| (time - origin) as u32).collect();
         let stages = times.iter().max()? / interval + 1;
@@ -42,7 +50,8 @@ impl Kernel {
             return None;
         }
         let (order, position, pressure) = Default::default();
-        let mut kernel = Kernel { interval, times, stages: wanted_stages.unwrap_or(stages), order, copies: 1, pressure, position };
+        let mut kernel =
+            Kernel { interval, times, stages: wanted_stages.unwrap_or(stages), order, copies: 1, pressure, position };
         kernel.choose_order(body, graph);
         kernel.measure_lifetimes(body, graph);
         if wanted_stages == Some(1) {
@@ -75,16 +84,23 @@ impl Kernel {
         };
         let needed = graph.edges.iter().filter(|edge| is_same_cycle(edge.from, edge.to, edge.distance));
         let needed: Vec<_> = needed.map(|edge| (edge.from, edge.to)).collect();
-        let reads = graph.chains.iter().flat_map(|chain| chain.reads.iter().map(|read| (read.node, body.values[chain.first].node)));
+        let reads = graph
+            .chains
+            .iter()
+            .flat_map(|chain| chain.reads.iter().map(|read| (read.node, body.values[chain.first].node)));
         let floating = (0..nodes).filter_map(|node| Some((node, body.values[body.floating[node]?.pointer.value].node)));
-        let is_wanted = |&(from, to): &(usize, usize)| from != to && self.cycle(from) == self.cycle(to) && !needed.contains(&(to, from));
+        let is_wanted = |&(from, to): &(usize, usize)| {
+            from != to && self.cycle(from) == self.cycle(to) && !needed.contains(&(to, from))
+        };
         let wanted: Vec<_> = reads.chain(floating).filter(is_wanted).collect();
         let mut order: Vec<usize> = (0..nodes).collect();
         order.sort_by_key(|&node| (self.cycle(node), Reverse(self.stage(node)), node));
         for cycle in order.chunk_by_mut(|&a, &b| self.cycle(a) == self.cycle(b)) {
             for next in 0..cycle.len() - 1 {
                 let rest = &mut cycle[next..];
-                let waits = |pairs: &[(usize, usize)], node: usize| pairs.iter().any(|(from, to)| *to == node && rest.contains(from));
+                let waits = |pairs: &[(usize, usize)], node: usize| {
+                    pairs.iter().any(|(from, to)| *to == node && rest.contains(from))
+                };
                 let free = rest.iter().position(|&node| !waits(&needed, node) && !waits(&wanted, node));
                 let chosen = free.or_else(|| rest.iter().position(|&node| !waits(&needed, node))).unwrap_or(0);
                 rest[..=chosen].rotate_right(1);
@@ -124,8 +140,10 @@ impl Kernel {
     pub(super) fn total_cycles(&self, trips: u32, is_known: bool, unpipelined: u32) -> u32 {
         let filling = self.stages - 1;
         // Epilogs finish one iteration after another, unless the count is known.
-        let draining = if is_known { filling * self.interval } else { filling * (filling + 1) / 2 * unpipelined / self.stages };
-        let branches = if is_known || filling == 0 { 0 } else { filling + 1 + if self.copies > 1 { 2 + self.copies } else { 0 } };
+        let draining =
+            if is_known { filling * self.interval } else { filling * (filling + 1) / 2 * unpipelined / self.stages };
+        let branches =
+            if is_known || filling == 0 { 0 } else { filling + 1 + if self.copies > 1 { 2 + self.copies } else { 0 } };
         trips.max(filling) * self.interval + draining + branches
     }
 }

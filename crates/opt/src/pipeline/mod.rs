@@ -80,7 +80,13 @@ pub fn run(func: &mut MFunction, cx: &mut Context) -> Result<(), Error> {
     Ok(())
 }
 
-fn plan(func: &mut MFunction, header: Block, cfg: &Cfg, liveness: &mut Liveness, cx: &Context) -> Result<(Body, Graph, Kernel), Refusal> {
+fn plan(
+    func: &mut MFunction,
+    header: Block,
+    cfg: &Cfg,
+    liveness: &mut Liveness,
+    cx: &Context,
+) -> Result<(Body, Graph, Kernel), Refusal> {
     let data = &func.blocks[header];
     let counted = data.counted.ok_or(Refusal::NotCounted)?;
     match counted.pipeline {

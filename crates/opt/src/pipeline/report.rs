@@ -22,9 +22,15 @@ impl fmt::Display for Refusal {
             Refusal::NotCounted => return f.write_str("it is not a hardware loop"),
             Refusal::TooLarge => return f.write_str("the body is too large"),
             Refusal::Barrier => return f.write_str("the body has an instruction that nothing may move across"),
-            Refusal::AtBound { cycles, resources, recurrences } => ("already at its bound", cycles, resources, recurrences),
-            Refusal::NoGain { cycles, resources, recurrences } => ("no schedule pays for its prolog and epilog", cycles, resources, recurrences),
-            Refusal::Registers { cycles, resources, recurrences } => ("overlapping iterations would spill registers", cycles, resources, recurrences),
+            Refusal::AtBound { cycles, resources, recurrences } => {
+                ("already at its bound", cycles, resources, recurrences)
+            }
+            Refusal::NoGain { cycles, resources, recurrences } => {
+                ("no schedule pays for its prolog and epilog", cycles, resources, recurrences)
+            }
+            Refusal::Registers { cycles, resources, recurrences } => {
+                ("overlapping iterations would spill registers", cycles, resources, recurrences)
+            }
         };
         write!(f, "{reason}: II {cycles} (resource bound {resources}, recurrence bound {recurrences})")
     }
@@ -46,7 +52,9 @@ pub(super) fn applied(body: &Body, graph: &Graph, kernel: &Kernel, cx: &mut Cont
     let (resources, recurrences) = (graph.resource_bound, graph.recurrence_bound);
     let plural = if stages == 1 { "" } else { "s" };
     let unrolled = fmt::from_fn(|f| if copies > 1 { write!(f, ", unrolled {copies} times") } else { Ok(()) });
-    let text = format_args!("II {interval} (resource bound {resources}, recurrence bound {recurrences}), {stages} stage{plural}{unrolled}");
+    let text = format_args!(
+        "II {interval} (resource bound {resources}, recurrence bound {recurrences}), {stages} stage{plural}{unrolled}"
+    );
     cx.remarks.add(RemarkKind::Applied, PASS, body.header, text);
     cx.remarks.detail(&fmt::from_fn(|f| describe(f, body, graph, kernel, cx.isa)));
 }
@@ -58,7 +66,8 @@ fn describe(f: &mut fmt::Formatter, body: &Body, graph: &Graph, kernel: &Kernel,
     if graph.recurrence_bound > graph.resource_bound {
         writeln!(f, "bound by: a value or a store that the next iteration waits for")?;
     } else {
-        let busiest: Vec<&str> = (0..names.len()).filter(|unit| graph.busiest_units >> unit & 1 != 0).map(|unit| names[unit]).collect();
+        let busiest: Vec<&str> =
+            (0..names.len()).filter(|unit| graph.busiest_units >> unit & 1 != 0).map(|unit| names[unit]).collect();
         writeln!(f, "bound by: {}", busiest.join(", "))?;
     }
     for (class, name) in [(Class::Int, "general"), (Class::Vec, "vector")] {

@@ -51,7 +51,19 @@ impl<'a> Search<'a> {
         within().for_each(|edge| depth[edge.to] = depth[edge.to].max(depth[edge.from] + edge.latency));
         within().rev().for_each(|edge| height[edge.from] = height[edge.from].max(height[edge.to] + edge.latency));
         let (order, times, rows, units) = Default::default();
-        Search { body, graph, isa, depth, height, order, budget: PLACEMENTS_IN_ALL * (nodes + 4), interval: 1, times, units, rows }
+        Search {
+            body,
+            graph,
+            isa,
+            depth,
+            height,
+            order,
+            budget: PLACEMENTS_IN_ALL * (nodes + 4),
+            interval: 1,
+            times,
+            units,
+            rows,
+        }
     }
 
     pub(super) fn has_budget(&self) -> bool {
@@ -61,7 +73,8 @@ impl<'a> Search<'a> {
     /// The cycles that an iteration takes if the body is only list scheduled.
     pub(super) fn unpipelined_cycles(&mut self) -> u32 {
         let nodes = self.body.insts.len();
-        let longest = |inst: &MInst| needs(inst, self.isa).map(|need| need.cycles).fold(inst.form.timing.latency, u8::max);
+        let longest =
+            |inst: &MInst| needs(inst, self.isa).map(|need| need.cycles).fold(inst.form.timing.latency, u8::max);
         self.clear(self.body.insts.iter().map(|inst| u32::from(longest(inst)) + 1).sum::<u32>() + 1);
         let incoming = by_node(&self.graph.edges, nodes, |edge| edge.to);
         let mut order: Vec<usize> = (0..nodes).collect();
@@ -70,17 +83,21 @@ impl<'a> Search<'a> {
         for node in order {
             let inputs = incoming[node].iter().filter(|edge| edge.distance == 0);
             let earliest = inputs.map(|edge| times[edge.from] + edge.latency).max().unwrap_or(0);
-            let stalls = |time: i32| incoming[node].iter().any(|edge| edge.skips_a_cycle && times[edge.from] + 1 == time);
+            let stalls =
+                |time: i32| incoming[node].iter().any(|edge| edge.skips_a_cycle && times[edge.from] + 1 == time);
             let mut window = (earliest..earliest + self.interval as i32).filter(|&time| !stalls(time));
             times[node] = window.find(|&time| self.try_place(node, time)).unwrap_or(earliest);
         }
         let carried = self.graph.edges.iter().filter(|edge| edge.distance > 0);
-        let waits = carried.map(|edge| (times[edge.from] + edge.latency - times[edge.to] + edge.distance - 1) / edge.distance);
+        let waits =
+            carried.map(|edge| (times[edge.from] + edge.latency - times[edge.to] + edge.distance - 1) / edge.distance);
         let mut cycles = times.iter().map(|time| time + 1).chain(waits).max().unwrap_or(1) as u32;
         // A unit that is still busy at the end delays the next iteration.
         loop {
             self.units.reset(cycles as usize);
-            if cycles >= self.interval || self.body.issuing().all(|(node, inst)| self.units.reserve(times[node] as usize, inst, self.isa)) {
+            if cycles >= self.interval
+                || self.body.issuing().all(|(node, inst)| self.units.reserve(times[node] as usize, inst, self.isa))
+            {
                 return cycles;
             }
             cycles += 1;
@@ -100,7 +117,8 @@ impl<'a> Search<'a> {
         if end.is_some_and(|end| (0..nodes).any(|node| earliest[node] + self.height[node] >= end)) {
             return None;
         }
-        let (incoming, outgoing) = (by_node(&self.graph.edges, nodes, |edge| edge.to), by_node(&self.graph.edges, nodes, |edge| edge.from));
+        let (incoming, outgoing) =
+            (by_node(&self.graph.edges, nodes, |edge| edge.to), by_node(&self.graph.edges, nodes, |edge| edge.from));
         if self.order.is_empty() {
             self.order = self.swing_order(&incoming, &outgoing);
         }
@@ -111,7 +129,8 @@ impl<'a> Search<'a> {
                 return self.times.iter().copied().collect();
             };
             self.budget -= 1;
-            let (before, after) = (incoming[node].iter().chain(&lifetimes[0][node]), outgoing[node].iter().chain(&lifetimes[1][node]));
+            let (before, after) =
+                (incoming[node].iter().chain(&lifetimes[0][node]), outgoing[node].iter().chain(&lifetimes[1][node]));
             let first = before.clone().filter_map(|edge| Some(self.times[edge.from]? + edge.delay(interval)));
             let first = first.chain(end.map(|_| earliest[node])).max();
             let last = after.clone().filter_map(|edge| Some(self.times[edge.to]? - edge.delay(interval)));
@@ -121,23 +140,34 @@ impl<'a> Search<'a> {
             let (start, direction) = match (first, last) {
                 (_, Some(last)) if feeds && !is_fed => (last, -1),
                 (Some(first), _) if is_fed => (first, 1),
-                _ => (earliest[node].min(last.unwrap_or(i32::MAX)).max(first.unwrap_or(i32::MIN)), if first.is_none() && last.is_some() { -1 } else { 1 }),
+                _ => (
+                    earliest[node].min(last.unwrap_or(i32::MAX)).max(first.unwrap_or(i32::MIN)),
+                    if first.is_none() && last.is_some() { -1 } else { 1 },
+                ),
             };
-            let is_allowed = |time: &i32| first.is_none_or(|first| first <= *time) && last.is_none_or(|last| *time <= last);
-            let stalling = |edge: &Edge| if edge.to == node { Some(self.times[edge.from]? + 1) } else { Some(self.times[edge.to]? - 1) };
-            let stalls: SmallVec<[i32; 4]> = before.clone().chain(after.clone()).filter(|edge| edge.skips_a_cycle).filter_map(stalling).collect();
+            let is_allowed =
+                |time: &i32| first.is_none_or(|first| first <= *time) && last.is_none_or(|last| *time <= last);
+            let stalling = |edge: &Edge| {
+                if edge.to == node { Some(self.times[edge.from]? + 1) } else { Some(self.times[edge.to]? - 1) }
+            };
+            let stalls: SmallVec<[i32; 4]> =
+                before.clone().chain(after.clone()).filter(|edge| edge.skips_a_cycle).filter_map(stalling).collect();
             let steps = 0..interval as i32 + if stalls.is_empty() { 0 } else { 2 };
-            let mut window = steps.map(|step| start + direction * step).take_while(is_allowed).filter(|time| !stalls.contains(time));
+            let mut window =
+                steps.map(|step| start + direction * step).take_while(is_allowed).filter(|time| !stalls.contains(time));
             let time = window.find(|&time| self.try_place(node, time)).or_else(|| {
                 // Coming back to the same time would only undo the last displacement.
-                let again = last_times[node].filter(|&time: &i32| (0..interval as i32).contains(&((time - start) * direction)));
+                let again =
+                    last_times[node].filter(|&time: &i32| (0..interval as i32).contains(&((time - start) * direction)));
                 let time = again.map_or(start, |time| time + direction);
                 let time = end.map_or(time, |end| time.clamp(earliest[node], end - 1 - self.height[node]));
                 self.displace_for(node, time, turn).then_some(time)
             })?;
             last_times[node] = Some(time);
             for edge in before.chain(after) {
-                if let (Some(from), Some(to)) = (self.times[edge.from], self.times[edge.to]) && (to < from + edge.delay(interval) || edge.skips_a_cycle && to == from + 1) {
+                if let (Some(from), Some(to)) = (self.times[edge.from], self.times[edge.to])
+                    && (to < from + edge.delay(interval) || edge.skips_a_cycle && to == from + 1)
+                {
                     self.remove(if edge.from == node { edge.to } else { edge.from });
                 }
             }
@@ -166,7 +196,8 @@ impl<'a> Search<'a> {
             }
             // Older iterations come first in a packet.
             let key = |node: usize, time: Option<i32>| (Reverse(time), node);
-            let position = self.rows[row].partition_point(|&other| key(other, self.times[other]) < key(node, Some(time)));
+            let position =
+                self.rows[row].partition_point(|&other| key(other, self.times[other]) < key(node, Some(time)));
             self.rows[row].insert(position, node);
             let packet: SmallVec<[&MInst; 6]> = self.rows[row].iter().map(|&node| &self.body.insts[node]).collect();
             if packet.len() > 1 && !self.isa.can_bundle(&packet) {
@@ -189,7 +220,14 @@ impl<'a> Search<'a> {
 
     /// Places `node` at `time` by removing what is in its way. `turn` varies the choice.
     fn displace_for(&mut self, node: usize, time: i32, turn: usize) -> bool {
-        let reach = self.body.insts.iter().flat_map(|inst| inst.form.timing.needs).map(|need| i32::from(need.cycles)).max().unwrap_or(1);
+        let reach = self
+            .body
+            .insts
+            .iter()
+            .flat_map(|inst| inst.form.timing.needs)
+            .map(|need| i32::from(need.cycles))
+            .max()
+            .unwrap_or(1);
         let mut rivals: SmallVec<[(usize, i32); 8]> = SmallVec::new();
         for shift in (0..reach).flat_map(|shift| [shift, -shift]) {
             for &other in &self.rows[self.row(time + shift)] {
@@ -211,7 +249,8 @@ impl<'a> Search<'a> {
         let nodes = self.body.insts.len();
         let tightness = self.tightness();
         let bound = self.graph.resource_bound.max(self.graph.recurrence_bound) as i32;
-        let mut order: Vec<usize> = (0..nodes).filter(|&node| tightness[node] > 1 && 3 * tightness[node] > 2 * bound).collect();
+        let mut order: Vec<usize> =
+            (0..nodes).filter(|&node| tightness[node] > 1 && 3 * tightness[node] > 2 * bound).collect();
         order.sort_by_key(|&node| Reverse(tightness[node]));
         let mut is_ordered = vec![false; nodes];
         // Whether a node feeds an ordered one, and whether one feeds it.
@@ -221,7 +260,9 @@ impl<'a> Search<'a> {
             if position == order.len() {
                 let open = || (0..nodes).filter(|&node| !is_ordered[node]);
                 let next = |up: bool| {
-                    let urgency = |&node: &usize| if up { (self.depth[node], self.height[node]) } else { (self.height[node], self.depth[node]) };
+                    let urgency = |&node: &usize| {
+                        if up { (self.depth[node], self.height[node]) } else { (self.height[node], self.depth[node]) }
+                    };
                     open().filter(|&node| touches[node][usize::from(!up)]).max_by_key(urgency).map(|node| (node, up))
                 };
                 let seed = || open().max_by_key(|&node| self.depth[node]).map(|node| (node, true));
@@ -245,7 +286,9 @@ impl<'a> Search<'a> {
         let within = || self.graph.edges.iter().filter(|edge| edge.distance == 0);
         let mut tightness = vec![0; nodes];
         let (mut down, mut up) = (vec![0; nodes], vec![0; nodes]);
-        for back in self.graph.edges.iter().filter(|edge| edge.distance > 0 && edge.to < edge.from).take(MOST_RECURRENCES) {
+        for back in
+            self.graph.edges.iter().filter(|edge| edge.distance > 0 && edge.to < edge.from).take(MOST_RECURRENCES)
+        {
             down.fill(UNREACHED);
             up.fill(UNREACHED);
             (down[back.to], up[back.from]) = (0, 0);

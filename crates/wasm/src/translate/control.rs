@@ -52,7 +52,8 @@ impl Translator<'_> {
             (&Operator::Br { relative_depth }, _) => self.branch(relative_depth),
             (Operator::Return, _) => self.branch(self.frames.len() as u32 - 1),
             (&Operator::BrIf { relative_depth }, _) => {
-                let (condition, edge, next) = (self.pop_condition(), self.edge(relative_depth), self.builder.create_block());
+                let (condition, edge, next) =
+                    (self.pop_condition(), self.edge(relative_depth), self.builder.create_block());
                 self.ins().brif(condition, edge.block, &edge.args, next, &[]);
                 self.builder.switch_to_block(next);
             }
@@ -91,8 +92,10 @@ impl Translator<'_> {
                 self.enter(header, height);
             }
             Operator::If { .. } => {
-                let (condition, then, otherwise) = (self.pop_condition(), self.builder.create_block(), self.builder.create_block());
-                self.open(params.len(), results).otherwise = Some((otherwise, self.stack[self.stack.len() - params.len()..].into()));
+                let (condition, then, otherwise) =
+                    (self.pop_condition(), self.builder.create_block(), self.builder.create_block());
+                self.open(params.len(), results).otherwise =
+                    Some((otherwise, self.stack[self.stack.len() - params.len()..].into()));
                 self.ins().brif(condition, then, &[], otherwise, &[]);
                 self.builder.switch_to_block(then);
             }
@@ -168,7 +171,8 @@ impl Translator<'_> {
     }
 
     fn call_indirect(&mut self, type_index: u32, table: u32) {
-        let (ty, number) = (&self.layout.module.types[type_index as usize], self.layout.type_numbers[type_index as usize]);
+        let (ty, number) =
+            (&self.layout.module.types[type_index as usize], self.layout.type_numbers[type_index as usize]);
         let (descriptor, args) = (self.table_get(table), self.top(ty.params().len()));
         let (mut at, flags) = (self.ins(), MemFlags::trusted(4).with(Facts::READONLY));
         at.trapz(descriptor, NULL_FUNCTION);

@@ -6,7 +6,9 @@
 //! loop optimizer folds into its versioning condition. An alignment in WebAssembly promises nothing.
 
 use looplift::ir::types::{F32, F64, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2};
-use looplift::ir::{Facts, InstBuilder, InstData, IntCC, MemFlags, Opcode, OpcodeBuilder, TrapCode, Type, Value, Variable};
+use looplift::ir::{
+    Facts, InstBuilder, InstData, IntCC, MemFlags, Opcode, OpcodeBuilder, TrapCode, Type, Value, Variable,
+};
 use wasmparser::{MemArg, Operator};
 
 use super::Translator;

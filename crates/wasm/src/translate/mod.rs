@@ -12,8 +12,8 @@ use alloc::vec::Vec;
 
 use looplift::ir::types::{F32, F64, I8X16, I32, I64};
 use looplift::ir::{
-    Cursor, FuncRef, Function, FunctionBuilder, HashMap, InstBuilder, Linkage, Opcode, OpcodeBuilder, Signature, SourceLoc,
-    Symbol, Type, Value, Variable,
+    Cursor, FuncRef, Function, FunctionBuilder, HashMap, InstBuilder, Linkage, Opcode, OpcodeBuilder, Signature,
+    SourceLoc, Symbol, Type, Value, Variable,
 };
 use wasmparser::{FunctionBody, Operator};
 
@@ -38,7 +38,12 @@ struct Translator<'a> {
 }
 
 /// Makes a function, whose body `fill` writes. It starts with the parameters on the stack.
-fn build<T>(layout: &Layout, name: String, signature: Signature, fill: impl FnOnce(&mut Translator) -> T) -> (Function, T) {
+fn build<T>(
+    layout: &Layout,
+    name: String,
+    signature: Signature,
+    fill: impl FnOnce(&mut Translator) -> T,
+) -> (Function, T) {
     let mut func = Function::new(name, signature);
     let mut builder = FunctionBuilder::new(&mut func);
     let entry = builder.create_block();

@@ -15,7 +15,9 @@ impl Translator<'_> {
         let Some((rule, ty)) = operators::rule(operator) else { return false };
         let operands = self.operands(rule, ty);
         let mut result = self.apply(rule, ty, &operands);
-        if self.layout.has_foreign_nans && matches!(rule, Rule::Float(..) | Rule::Convert(Opcode::Fpromote | Opcode::Fdemote, _)) {
+        if self.layout.has_foreign_nans
+            && matches!(rule, Rule::Float(..) | Rule::Convert(Opcode::Fpromote | Opcode::Fdemote, _))
+        {
             result = self.with_canonical_nans(result);
         }
         self.stack.push(result);
@@ -45,9 +47,11 @@ impl Translator<'_> {
     fn apply(&mut self, rule: Rule, ty: Type, operands: &[Value]) -> Value {
         let (mut at, x, y) = (self.ins(), operands[0], operands[operands.len().min(2) - 1]);
         let result = match rule {
-            Rule::Unary(opcode) | Rule::Binary(opcode) | Rule::Shift(opcode) | Rule::Float(opcode, _) | Rule::Test(opcode) => {
-                at.op(opcode, operands)
-            }
+            Rule::Unary(opcode)
+            | Rule::Binary(opcode)
+            | Rule::Shift(opcode)
+            | Rule::Float(opcode, _)
+            | Rule::Test(opcode) => at.op(opcode, operands),
             Rule::Convert(opcode, to) => at.value(InstData::new(opcode, to, operands)),
             Rule::SignExtend(narrow) => {
                 let low = at.ireduce(narrow, x);

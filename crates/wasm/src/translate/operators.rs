@@ -21,15 +21,22 @@ pub(super) enum Rule {
     AndNot,
     Bitselect,
     /// The second operand if it is beyond the first, and otherwise the first.
-    Pseudo { is_minimum: bool },
+    Pseudo {
+        is_minimum: bool,
+    },
     WideningMultiply(Opcode),
     /// The sum of an operation on the even lanes and of one on the odd lanes.
     SumOfPairs(Opcode, Opcode, usize),
     ConvertAndNarrow(Opcode, Opcode),
     WidenAndConvert(Opcode, Opcode),
     Splat,
-    Extract { lane: u8, signed: bool },
-    Replace { lane: u8 },
+    Extract {
+        lane: u8,
+        signed: bool,
+    },
+    Replace {
+        lane: u8,
+    },
     Shuffle([u8; 16]),
 }
 

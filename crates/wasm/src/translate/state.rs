@@ -82,13 +82,21 @@ impl Translator<'_> {
 
     fn global(&mut self, index: u32) -> Value {
         let (module, index) = (self.layout.module, index as usize);
-        let (ty, initial) = (module.globals[index].ty, index.checked_sub(module.globals.len() - module.initial_values.len()));
+        let (ty, initial) =
+            (module.globals[index].ty, index.checked_sub(module.globals.len() - module.initial_values.len()));
         let value_type = layout::value_type(ty.content_type);
         match initial.map(|own| module.initial_values[own]) {
-            Some(Constant::Bits(bits)) if !ty.mutable && !value_type.is_vector() => self.ins().constant(value_type, bits as i64),
+            Some(Constant::Bits(bits)) if !ty.mutable && !value_type.is_vector() => {
+                self.ins().constant(value_type, bits as i64)
+            }
             _ => {
                 let address = self.address(self.layout.global(index as u32));
-                self.ins().load(value_type, Scope::Globals.flags().aligned(value_type.bytes()).with(Facts::CAN_MOVE), address, 0)
+                self.ins().load(
+                    value_type,
+                    Scope::Globals.flags().aligned(value_type.bytes()).with(Facts::CAN_MOVE),
+                    address,
+                    0,
+                )
             }
         }
     }
@@ -158,7 +166,10 @@ impl Translator<'_> {
     fn copy(&mut self, to: Area, from: Area) {
         let [to_index, from_index, count] = self.pop_many();
         let args = [self.range(to, to_index, count), self.range(from, from_index, count), self.bytes(to, count)];
-        self.block_operation(if matches!(from, Area::Memory | Area::Table(_)) { Opcode::Memmove } else { Opcode::Memcpy }, args);
+        self.block_operation(
+            if matches!(from, Area::Memory | Area::Table(_)) { Opcode::Memmove } else { Opcode::Memcpy },
+            args,
+        );
     }
 
     fn fill_checked(&mut self, area: Area) {
@@ -191,7 +202,8 @@ impl Translator<'_> {
         let fits = at.icmp(IntCC::UnsignedLessThanOrEqual, count, room);
         let (wanted, nothing) = (at.op_imm(Opcode::Ishl, count, shift), at.iconst(I32, 0));
         let added = at.select(fits, wanted, nothing);
-        let (new_length, old, failure) = (at.iadd(length, added), at.op_imm(Opcode::Ushr, length, shift), at.iconst(I32, -1));
+        let (new_length, old, failure) =
+            (at.iadd(length, added), at.op_imm(Opcode::Ushr, length, shift), at.iconst(I32, -1));
         let end = self.address_in(area, length);
         self.fill(area, end, value, added);
         self.set_length(area, new_length);
@@ -206,7 +218,9 @@ impl Translator<'_> {
             let (base, zero, length) = (self.field(Area::Memory, BASE), self.word(0), self.field(Area::Memory, LENGTH));
             self.fill(Area::Memory, base, zero, length);
         }
-        for (index, &value) in ((module.globals.len() - module.initial_values.len()) as u32..).zip(&module.initial_values) {
+        for (index, &value) in
+            ((module.globals.len() - module.initial_values.len()) as u32..).zip(&module.initial_values)
+        {
             if let Constant::Global(imported) = value {
                 let value = self.global(imported);
                 self.stack.push(value);

@@ -28,15 +28,21 @@ pub(super) struct Slots<'a> {
 
 impl<'a> Slots<'a> {
     pub(super) fn new(func: &MFunction, isa: &'a dyn Isa) -> Slots<'a> {
-        let is_argument = |inst: &MInst| inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(Area::Incoming, _)));
+        let is_argument =
+            |inst: &MInst| inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(Area::Incoming, _)));
         let keeps_arguments = !func.all_insts().any(|inst| inst.is(Traits::STORE) && is_argument(inst));
         let mut values = vec![Value::default(); func.register_count()];
         for &block in &func.layout {
             let data = &func.blocks[block];
             data.for_each_def(|reg| values[reg.index()].store_balance = data.weight().into());
             for inst in data.insts.iter().filter(|inst| inst.uses().all(|reg| !reg.is_virtual())) {
-                let reloads_argument = keeps_arguments && inst.is(Traits::LOAD) && inst.memory.is_none() && is_argument(inst);
-                let result = if reloads_argument || *inst.form == pseudo::UNDEFINED { inst.defs().next() } else { inst.movable_result() };
+                let reloads_argument =
+                    keeps_arguments && inst.is(Traits::LOAD) && inst.memory.is_none() && is_argument(inst);
+                let result = if reloads_argument || *inst.form == pseudo::UNDEFINED {
+                    inst.defs().next()
+                } else {
+                    inst.movable_result()
+                };
                 result.inspect(|reg| values[reg.index()].recipe = Some(inst.clone()));
             }
         }
@@ -73,7 +79,7 @@ impl<'a> Slots<'a> {
     fn access(&mut self, func: &mut MFunction, value: Reg, emit: impl FnOnce(i32, &mut Vec<MInst>)) {
         let bytes = self.isa.registers().spill_bytes(value.class);
         let owner = self.owner(value);
- let offset = *self.values[owner.index()].offset.get_or_insert_with(|| {
+        let offset = *self.values[owner.index()].offset.get_or_insert_with(|| {
             let align = if self.isa.registers().spill_bytes(value.class.single()) > 8 { bytes } else { bytes.min(8) };
             func.frame.align = func.frame.align.max(align);
             func.frame.spill_bytes = func.frame.spill_bytes.next_multiple_of(align) + bytes;
@@ -121,7 +127,9 @@ impl<'a> Slots<'a> {
             self.store_at_definition(func, &params);
             let insts = core::mem::take(&mut func.blocks[block].insts);
             for inst in insts {
-                if let ([Operand::Use(name), Operand::Use(value)], true) = (&inst.operands[..], *inst.form == pseudo::EVICTION) {
+                if let ([Operand::Use(name), Operand::Use(value)], true) =
+                    (&inst.operands[..], *inst.form == pseudo::EVICTION)
+                {
                     let entry = &self.values[value.index()];
                     if entry.is_reloaded && entry.store_balance > 0 {
                         self.store(func, *value, *name);

@@ -38,8 +38,11 @@ impl<'a> Uses<'a> {
                 place += 1;
                 inst.defs().filter(|reg| reg.is_virtual()).for_each(|reg| definitions[reg.index()] = place);
                 for operand in inst.operands.iter().filter(|_| !data.cold || data.depth > 0) {
-                    let factor = if operand.defined().is_some_and(|reg| reg.fixed().is_some()) { TIED_AND_FIXED } else { 1.0 };
-                    found.extend(operand.used().filter(|reg| reg.is_virtual()).map(|reg| (reg.number, place, weight * factor)));
+                    let factor =
+                        if operand.defined().is_some_and(|reg| reg.fixed().is_some()) { TIED_AND_FIXED } else { 1.0 };
+                    found.extend(
+                        operand.used().filter(|reg| reg.is_virtual()).map(|reg| (reg.number, place, weight * factor)),
+                    );
                 }
             }
             found.extend(data.edges.iter().flat_map(|edge| &edge.args).map(|reg| (reg.number, place, weight)));
@@ -72,7 +75,8 @@ impl<'a> Uses<'a> {
     /// How often a register is read in a loop.
     pub(super) fn weight_in(&self, reg: Reg, id: Loop) -> f32 {
         let (reads, range) = (self.reads(reg), self.range(id));
-        let before = |place: u32| reads[..reads.partition_point(|read| read.0 < place)].last().map_or(0.0, |read| read.1);
+        let before =
+            |place: u32| reads[..reads.partition_point(|read| read.0 < place)].last().map_or(0.0, |read| read.1);
         before(range.end) - before(range.start)
     }
 

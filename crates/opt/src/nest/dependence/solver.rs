@@ -44,10 +44,10 @@ fn divisor(row: &Row) -> i64 {
 
 impl System {
     /// Whether there may be a solution.
-    pub fn is_feasible(mut self) -> bool {
+    pub fn may_have_solution(mut self) -> bool {
         let mut budget = BUDGET;
         let mut solve = || Ok(self.solve_equalities(&mut budget)? && self.solve_inequalities(&mut budget)?);
-        solve().unwrap_or_else(|GaveUp| true)
+        !matches!(solve(), Ok::<_, GaveUp>(false))
     }
 
     fn solve_equalities(&mut self, budget: &mut u32) -> Result<bool, GaveUp> {
@@ -138,7 +138,7 @@ mod tests {
                 if is_equality { &mut system.equalities } else { &mut system.inequalities }
                     .push(row(VARIABLES, constant, terms));
             }
-            let (expected, answer) = (has_solution(&system), system.clone().is_feasible());
+            let (expected, answer) = (has_solution(&system), system.clone().may_have_solution());
             assert!(answer || !expected, "a solution of {system:?} was missed");
             empty += u32::from(!expected);
             refuted += u32::from(!answer);
@@ -150,6 +150,6 @@ mod tests {
     fn overflow_gives_maybe() {
         let big = i64::MAX / 2;
         let inequalities = [row(2, 1, [(0, big), (1, -big + 1)]), row(2, -big, [(0, -big + 2), (1, big)])].into();
-        assert!(System { equalities: Vec::new(), inequalities }.is_feasible());
+        assert!(System { equalities: Vec::new(), inequalities }.may_have_solution());
     }
 }

@@ -93,7 +93,7 @@ impl Meetings {
                 _ => system.inequalities.push(row(-1, ordering as i64)),
             }
         }
-        system.is_feasible()
+        system.may_have_solution()
     }
 }
 

@@ -30,6 +30,9 @@ struct Run<'t> {
 /// The carried values of the next iteration, and whether there is one.
 type Latch = (Values, Value);
 
+/// Emits one step of a loop, given the iterations done, those left, and the carried values.
+type SteppedBody<'f, 'g> = dyn FnMut(&mut Emitter<'_, 'g>, Value, Value, &[Value]) -> Option<Values> + 'f;
+
 impl<'g> Emitter<'_, 'g> {
     /// Emits the whole loop, and gives its carried values after it.
     pub fn emit(&mut self) -> Option<Values> {
@@ -198,7 +201,7 @@ impl<'g> Emitter<'_, 'g> {
         inits: &[Value],
         step: u32,
         times: Sizes,
-        body: &mut dyn FnMut(&mut Emitter<'_, 'g>, Value, Value, &[Value]) -> Option<Values>,
+        body: &mut SteppedBody<'_, 'g>,
     ) -> Option<Values> {
         let zero = self.word(0);
         let results = self.looped(
