@@ -8,6 +8,7 @@ use crate::ir::{Cursor, Facts, Function, InstBuilder, MemFlags, Opcode, OpcodeBu
 /// A word that holds a symbol's address.
 pub(crate) enum Slot {
     /// The word has this name.
+    #[cfg_attr(not(feature = "object"), expect(dead_code, reason = "only objects name their slots"))]
     Symbol(String),
     /// It is this far past where the context register points. Calls go through it too.
     Context(i32),

@@ -70,7 +70,7 @@ impl Allocator {
         observe("schedule", func);
         for side in [Side::VECTOR, Side::SCALAR].into_iter().filter(|&side| partition.uses(side)) {
             let (environment, callee_saved) = partition.environment(side);
-            self.problem.describe(func, side, isa.registers());
+            self.problem.describe(func, side, file, partition.limits().anywhere);
             let algorithm = if func.options.level == OptLevel::O0 { Algorithm::Fastalloc } else { Algorithm::Ion };
             let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.check, algorithm };
             regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use regalloc2::{Block, Inst, InstRange, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, RegClass, VReg};
 
 use super::Side;
-use crate::{Class, Field, MFunction, MInst, Operand, OptLevel, Reg, RegisterFile, Role, Traits, pseudo};
+use crate::{Class, Field, MFunction, MInst, Operand, OptLevel, Pressure, Reg, RegisterFile, Role, Traits, pseudo};
 
 pub(super) const REGALLOC_CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
 
@@ -47,6 +47,8 @@ pub(super) struct Problem {
     numbers: Vec<u32>,
     vreg_count: u32,
     wide_units: usize,
+    /// The number of registers of each class.
+    limits: Pressure,
     /// The fast allocator has no limits, so back ends must repair what is out of range.
     honours_limits: bool,
 }
@@ -56,7 +58,8 @@ fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
 }
 
 impl Problem {
-    pub(super) fn describe(&mut self, func: &MFunction, side: Side, file: &RegisterFile) {
+    pub(super) fn describe(&mut self, func: &MFunction, side: Side, file: &RegisterFile, limits: Pressure) {
+        self.limits = limits;
         self.clear(func.register_count());
         self.honours_limits = func.options.level != OptLevel::O0;
         self.wide_units = file.width(side.0[1]) as usize;
@@ -202,7 +205,10 @@ impl Problem {
             let later = || packet[index + 1..].iter().flat_map(|inst| &inst.operands);
             for result in earlier.defs().map(Reg::whole).filter(|&reg| side.holds(reg)) {
                 let mut reads = later().filter(|operand| operand.used().map(Reg::whole) == Some(result)).peekable();
-                if reads.peek().is_some()
+                let class = REGALLOC_CLASSES[result.class as usize % 3];
+                let needed = self.operands[first..].iter().filter(|operand| operand.class() == class).count() as i32;
+                if needed < self.limits[result.class]
+                    && reads.peek().is_some()
                     && reads.all(|read| matches!(read, Operand::Use(reg) if reg.fixed().is_none()))
                 {
                     self.add_operand(result, OperandConstraint::Reg, Use, Late);

@@ -99,7 +99,14 @@ pub fn remove_dead_code(func: &mut MFunction) {
     let Marker { live_insts, live_regs, .. } = marker;
     let mut live_insts = live_insts.into_iter();
     for &block in &func.layout {
-        func.blocks[block].insts.retain(|_| live_insts.next() == Some(true));
+        // A packet that loses its first instruction still starts there.
+        let mut is_joined = true;
+        func.blocks[block].insts.retain_mut(|inst| {
+            let is_live = live_insts.next() == Some(true);
+            inst.joins_packet &= is_joined;
+            is_joined = is_live || inst.joins_packet;
+            is_live
+        });
         if func.blocks[block].params.iter().any(|param| !live_regs[param.index()]) {
             let params = core::mem::take(&mut func.blocks[block].params);
             for from in cfg.predecessors(block) {

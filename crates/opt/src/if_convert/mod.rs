@@ -96,6 +96,8 @@ struct Converter<'a, 'cx> {
 /// Converts branches, and tells whether there were any.
 pub fn run(func: &mut Function, cx: &mut Context, goal: Goal) -> bool {
     let flow = Flow::new(func);
+    // Edges are counted from reachable blocks, so no others may lead to a block that is merged away.
+    func.layout.retain(|&block| flow.cfg.is_reachable(block));
     let mut entries = SecondaryMap::with_capacity(func.blocks.len());
     flow.cfg.order().iter().for_each(|&block| entries[block] = flow.cfg.predecessors(block).len() as u32);
     let mut flattened = EntitySet::new();
