@@ -169,7 +169,7 @@ impl<'a> Reader<'a> {
             name: lexer::symbol(name.text).into(),
             linkage: prefix.linkage,
             writable,
-            log2_align: attributes.align.ilog2() as u8,
+            log2_align: parser.storage_alignment(attributes.align)?,
             size: layout.size,
             ..Data::default()
         };

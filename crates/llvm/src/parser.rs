@@ -143,6 +143,14 @@ impl<'a> Parser<'a> {
         if align.is_power_of_two() { Ok(align) } else { self.fail(token, "an alignment must be a power of two") }
     }
 
+    /// The base-two logarithm of the alignment of a global or an `alloca`, which has a limit.
+    pub fn storage_alignment(&self, align: u32) -> Result<u8> {
+        match align.max(1).ilog2() as u8 {
+            log2 @ ..=looplift::ir::limits::LOG2_ALIGN => Ok(log2),
+            _ => self.fail(self.token, "the alignment before this is above the limit of 65536 bytes"),
+        }
+    }
+
     /// Whether another item of a list follows, taking the comma before it or the bracket that closes the list.
     pub fn has_item(&mut self, is_first: bool, close: u8) -> Result<bool> {
         if self.eat(close) {

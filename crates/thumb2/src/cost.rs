@@ -162,7 +162,7 @@ fn vector(isa: &Thumb2, operation: &Operation) -> Option<Cost> {
         MaskIcmp | MaskFcmp => Cost::of(&VCMP),
         Icmp | Fcmp => Cost::of(&VCMP).times(2),
         VanyTrue | VallTrue => Cost::of(&VCMP).times(3),
-        VhighBits if lane_bits == 8 => Cost::of(&VCMP).times(2),
+        VhighBits if lane_bits == 8 && operation.ty.bits() <= 32 => Cost::of(&VCMP).times(2),
         Ishl | Ushr | Sshr | UshrRound | SshrRound => {
             let form = if matches!(opcode, UshrRound | SshrRound) { &VRSHR_8 } else { &VSHR_8 };
             Cost::of(form).times(if operation.uniform { 1 } else { 3 })

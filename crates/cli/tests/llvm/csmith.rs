@@ -7,7 +7,8 @@ use looplift::ir::interpreter::{Error, Interpreter};
 
 use crate::toolchain::{Bench, HEXAGON, M3, M55, run};
 
-const OPTIONS: &str = "--no-argc --quiet --concise --max-funcs 4 --max-block-depth 3 --max-expr-complexity 6 \
+/// csmith takes the addresses of packed fields, which makes misaligned accesses that C leaves undefined.
+const OPTIONS: &str = "--no-packed-struct --no-argc --quiet --concise --max-funcs 4 --max-block-depth 3 --max-expr-complexity 6 \
                        --max-array-dim 2 --max-array-len-per-dim 6";
 /// Shorter programs compute next to nothing, and longer ones take too long to compile.
 const PROGRAM_BYTES: std::ops::Range<usize> = 5_000..30_000;

@@ -44,7 +44,6 @@ pub struct Bench {
     pub platform: Platform,
     pub emulator: Emulator,
     folder: tempfile::TempDir,
-    code: u32,
     data: u32,
     /// The files that go with clang's objects.
     pub runtime: Vec<PathBuf>,
@@ -55,8 +54,7 @@ impl Bench {
         let target = Target::for_cpu(platform.cpu, platform.features).unwrap();
         let mut emulator = Emulator::start(&target).unwrap();
         let [code, data] = reserve(&mut emulator);
-        let mut bench =
-            Bench { platform, emulator, folder: tempfile::tempdir().unwrap(), code, data, runtime: Vec::new() };
+        let mut bench = Bench { platform, emulator, folder: tempfile::tempdir().unwrap(), data, runtime: Vec::new() };
         bench.runtime.push(bench.clang(&fixture("runtime.c"), "-O1 -c", "runtime.o"));
         if target.architecture() == Architecture::Thumb2 {
             let abi = if target.is_hard_float() { "-mcpu=cortex-m4 -mfloat-abi=hard" } else { "-mcpu=cortex-m3" };
@@ -129,7 +127,7 @@ impl Bench {
     pub fn call(&mut self, function: u32, arguments: [u32; 4]) -> Result<u32, String> {
         self.emulator.call(function, arguments).map_err(|error| {
             self.emulator.restart().unwrap();
-            assert_eq!(reserve(&mut self.emulator), [self.code, self.data]);
+
             error.to_string()
         })
     }

@@ -103,6 +103,10 @@ pub(crate) fn rule(operation: &Operation, hvx: bool) -> Option<Rule> {
     if !has_registers(ty) || !has_registers(input) {
         return None;
     }
+    // An accumulator lives in the same register file as what it sums.
+    if operation.opcode.typing() == looplift_ir::Typing::Accumulate && (ty.bytes() > 8) != (input.bytes() > 8) {
+        return None;
+    }
     if ty.is_vector() || input.is_vector() {
         return vector::rule(operation);
     }

@@ -22,6 +22,7 @@ impl Reader<'_, '_> {
         while self.has_more() {
             if self.parser.eat_word("align") {
                 align = self.parser.alignment()?;
+                self.parser.storage_alignment(align)?;
             } else {
                 count = self.typed().map(|count| self.known(&count))?;
             }
