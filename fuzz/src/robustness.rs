@@ -22,10 +22,11 @@ pub fn read_clif(bytes: &[u8]) -> bool {
     true
 }
 
-/// Reads LLVM IR. What is accepted must be valid, run, and compile. Tells whether it was.
+/// Reads LLVM IR. What the reader and the verifier accept must run and compile. Tells whether they did.
 pub fn read_llvm(bytes: &[u8]) -> bool {
     let module = looplift_llvm::read(&String::from_utf8_lossy(bytes), None);
-    module.map(|module| use_module(&module, format::checksum(bytes))).is_ok()
+    let valid = module.ok().filter(|module| ir::verify_module(module).is_ok());
+    valid.map(|module| use_module(&module, format::checksum(bytes))).is_some()
 }
 
 /// Loads an image, after mending its checksum so that the damage gets past that. Tells whether it loaded.

@@ -174,7 +174,7 @@ fn predicated(inst: &MInst, guard: [Operand; 3]) -> Option<MInst> {
         false => inst.clone(),
     };
     inst.operands.insert_from_slice(inst.form.fields.len(), &guard);
-    inst.form = inst.form.variant(PREDICATED)?;
+    inst.form = inst.form.variant(PREDICATED).filter(|_| !crate::elf::names_symbol(&inst))?;
     if let Operand::Def(result) = inst.operands[0] {
         inst.merge_into(result);
     }

@@ -3,7 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use looplift_mach::{ElfInfo, Field, Form};
+use looplift_mach::{ElfInfo, Error, Field, Form, MFunction, MInst, Operand, Traits};
 
 use crate::Config;
 use crate::abi::SCRATCH;
@@ -32,6 +32,19 @@ pub(crate) fn info(config: Config) -> ElfInfo {
         attributes: None,
         assembly_preamble: String::new(),
         function_preamble: "",
+    }
+}
+
+/// Whether an instruction needs a relocation. It then keeps its form, since few forms have one.
+pub(crate) fn names_symbol(inst: &MInst) -> bool {
+    inst.operands.iter().any(|operand| matches!(operand, Operand::Symbol(..)))
+}
+
+pub(crate) fn check_relocations(func: &MFunction) -> Result<(), Error> {
+    let has_relocation = |inst: &MInst| [&SET, &ADD_PC].contains(&inst.form) || inst.is(Traits::CALL | Traits::EXIT);
+    match func.all_insts().find(|inst| names_symbol(inst) && !has_relocation(inst)) {
+        Some(inst) => Err(Error::Internal(alloc::format!("`{inst:?}` has no relocation"))),
+        None => Ok(()),
     }
 }
 

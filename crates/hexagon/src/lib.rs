@@ -174,6 +174,7 @@ impl Isa for Hexagon {
     }
 
     fn finish(&self, func: &mut MFunction) -> Result<(), Error> {
+        elf::check_relocations(func)?;
         finish::run(func, &self.registers);
         Ok(())
     }

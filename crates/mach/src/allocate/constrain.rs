@@ -10,7 +10,7 @@ use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFil
 pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option<Loops>) {
     split_critical_edges(func);
     let fixed_singles = fixed_singles(func);
-    leave_room_for_singles(func, fixed_singles, file);
+    let fixed_singles = fixed_singles | leave_room_for_singles(func, fixed_singles, file);
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let data = &func.blocks[block];
@@ -149,22 +149,23 @@ fn fixed_singles(func: &MFunction) -> RegSet {
 }
 
 /// An instruction that needs consecutive wide vectors has them fixed, but either half of the file
-/// would do. They all move to the upper half if the singles need the lower.
-fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &RegisterFile) {
+/// would do. They all move to the upper half if the singles need the lower. Gives the units that
+/// wide arguments must then leave to singles too.
+fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &RegisterFile) -> RegSet {
     const HALF: u8 = 16;
     let is_movable = |inst: &MInst| !inst.is(Traits::CALL | Traits::EXIT) && !inst.is_pseudo();
     let lower_unit = |reg: Reg| reg.fixed().filter(|&unit| reg.class == Class::VecWide && unit < HALF);
-    let (mut lower, mut has_singles) = (0_u32, false);
+    let (mut taken, mut has_singles) = (0_u32, false);
     for inst in func.all_insts() {
         for reg in inst.operands.iter().filter_map(Operand::reg) {
             has_singles |= reg.class == Class::Vec;
-            lower |= lower_unit(reg)
-                .filter(|_| is_movable(inst))
-                .map_or(0, |unit| ((1 << file.width(reg.class)) - 1) << unit);
+            let fixed = reg.fixed().filter(|_| reg.class == Class::VecWide && is_movable(inst));
+            taken |= fixed.map_or(0, |unit| ((1 << file.width(reg.class)) - 1) << unit);
         }
     }
-    if !has_singles || lower.count_ones() < HALF.into() && lower & fixed_singles.units(Class::Vec) == 0 {
-        return;
+    let fills_half = taken.count_ones() >= HALF.into();
+    if !has_singles || !fills_half && taken & fixed_singles.units(Class::Vec) == 0 {
+        return RegSet::EMPTY;
     }
     for &block in &func.layout {
         for inst in func.blocks[block].insts.iter_mut().filter(|inst| is_movable(inst)) {
@@ -175,6 +176,7 @@ fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &Re
             }
         }
     }
+    RegSet::of(Class::Vec, if fills_half { (1 << HALF) - 1 } else { 0 })
 }
 
 /// Emits `inst`. A wide argument or result in units that must be singles travels as its units.
