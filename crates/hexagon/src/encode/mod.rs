@@ -232,5 +232,7 @@ fn producer_distance(earlier: &[Item], operand: Operand) -> Option<u32> {
     let reg = operand.used()?;
     let counted =
         earlier.iter().rev().map(|item| item.main()).filter(|inst| reg.class == Class::Int || is_hvx(inst.form));
-    counted.zip(1..).find(|(inst, _)| inst.defs().any(|def| overlap(def, reg))).map(|(_, distance)| distance)
+    // A call's results arrive after its packet.
+    let produces = |inst: &MInst| !inst.is(Traits::CALL) && inst.defs().any(|def| overlap(def, reg));
+    counted.zip(1..).find(|(inst, _)| produces(inst)).map(|(_, distance)| distance)
 }

@@ -9,7 +9,7 @@ use regalloc2::{MachineEnv, PReg, PRegSet};
 use super::Side;
 use super::problem::REGALLOC_CLASSES;
 use crate::liveness::Peak;
-use crate::{Class, Error, MFunction, Operand, Pressure, RegSet, RegisterFile};
+use crate::{Class, Error, MFunction, Pressure, RegSet, RegisterFile, Traits};
 
 /// The registers of each class, for one function.
 pub(super) struct Partition<'a> {
@@ -29,12 +29,16 @@ impl<'a> Partition<'a> {
             Partition { file, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
         for inst in func.all_insts() {
             let mut operands = Pressure::default();
-            for reg in inst.operands.iter().filter_map(Operand::reg).filter(|reg| reg.is_virtual()) {
+            for (operand, reg) in
+                inst.operands.iter().filter_map(|it| Some((it, it.reg().filter(|reg| reg.is_virtual())?)))
+            {
                 if let Some(first) = reg.fixed() {
                     let units = ((1 << file.width(reg.class)) - 1) << first;
                     partition.fixed[usize::from(reg.class.is_wide())] |= RegSet::of(reg.class, units);
                 }
-                operands[reg.class] += 1;
+                // A call's arguments and results take the same registers.
+                let is_counted = !inst.is(Traits::CALL) || operand.used().is_some() || operands[reg.class] == 0;
+                operands[reg.class] += i32::from(is_counted);
             }
             partition.least = partition.least.max(operands);
         }
