@@ -1,8 +1,8 @@
 //! Loop nests: one model, and the plans that distribution, polyhedral scheduling and vectorization edit.
 //!
-//! For each region that the [`driver`] finds, [`extract`] builds a [`Nest`]. The [`search`] tries
-//! the edits of [`transform`] on copies of it, asking [`dependence`] what is legal and [`price`] what
-//! is cheap. [`version`] then emits the winner behind its [`checks`], and keeps the original for when
+//! For each region that the `driver` finds, `extract` builds a `Nest`. The `search` tries
+//! the edits of `transform` on copies of it, asking `dependence` what is legal and `price` what
+//! is cheap. `version` then emits the winner behind its `checks`, and keeps the original for when
 //! one fails. Until then the function is not changed.
 
 mod arrays;
