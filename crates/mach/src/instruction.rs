@@ -335,6 +335,8 @@ pub mod pseudo {
     pub static BARRIER: Form = Form::new("barrier", "", &[], &FREE).is(Traits::BARRIER);
     /// Within the spiller, where a value loses its register.
     pub(crate) static EVICTION: Form = Form::new("eviction", "", &[], &FREE);
+    /// Within the allocator, stands for a loop that has its registers already.
+    pub(crate) static TIGHT_LOOP: Form = Form::new("tight loop", "", &[], &FREE).is(Traits::BARRIER);
     /// Ends a block that has one edge, or none.
     pub static CONTINUE: Form = Form::new("continue", "", &[], &FREE).is(Traits::BRANCH);
 }

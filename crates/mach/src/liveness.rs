@@ -147,7 +147,7 @@ impl Liveness {
 
     /// Whether a register is live where the walk stands.
     pub(crate) fn is_live(&self, reg: Reg) -> bool {
-        self.marks[reg.index()] == self.walk
+        self.marks.get(reg.index()) == Some(&self.walk)
     }
 
     /// Moves the walk from after `inst` to before it.
@@ -176,12 +176,23 @@ impl Liveness {
         self.peak(func, block).anywhere
     }
 
-    pub(crate) fn peak(&mut self, func: &MFunction, block: Block) -> Peak {
+    /// The peak of each block of the layout.
+    pub(crate) fn peaks(&mut self, func: &MFunction) -> Vec<Peak> {
+        func.layout.iter().map(|&block| self.peak(func, block)).collect()
+    }
+
+    /// Walks back to the top of a block.
+    pub(crate) fn walk_through(&mut self, func: &MFunction, block: Block) -> Peak {
         let mut live = self.start_walk(func, block);
         let mut peak = Peak::default();
         for inst in func.blocks[block].insts.iter().rev() {
             self.step_back(inst, &mut live, &mut peak);
         }
+        peak
+    }
+
+    pub(crate) fn peak(&mut self, func: &MFunction, block: Block) -> Peak {
+        let mut peak = self.walk_through(func, block);
         self.walk += 1;
         let mut touch = |reg: Reg| self.marks[reg.index()] = self.walk;
         func.blocks[block].for_each_use(&mut touch);

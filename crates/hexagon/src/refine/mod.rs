@@ -12,6 +12,7 @@ use looplift_mach::{MFunction, Reg};
 pub(crate) fn run(func: &mut MFunction) {
     predicate::run(func);
     pairs::fuse_accumulators(func);
+    pairs::join_carried_halves(func);
     pairs::join_parameters(func);
     pairs::skip_combinations(func);
 }

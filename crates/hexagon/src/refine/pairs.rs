@@ -137,6 +137,25 @@ fn fuse_in_block(func: &mut MFunction, block: Block, definitions: &Definitions, 
 /// How many blocks back a pair is followed.
 const MAX_ROUNDS: usize = 4;
 
+/// Joins two parameters of a loop of one block if it passes them the halves of a pair, which would
+/// otherwise be two moves in every iteration.
+pub(super) fn join_carried_halves(func: &mut MFunction) {
+    let (mut cfg, mut renames) = (None, Renames::default());
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        let data = &func.blocks[block];
+        let Some(back) = data.edges.iter().find(|edge| edge.block == block) else { continue };
+        let param_of = |half: Reg| Some(data.params[back.args.iter().position(|&arg| arg == half)?]);
+        let lows = back.args.iter().filter(|arg| arg.part_index() == Some(0));
+        let carried: Vec<_> = lows.filter_map(|&low| Some([param_of(low)?, param_of(low.whole().high())?])).collect();
+        for halves in carried {
+            let cfg = cfg.get_or_insert_with(|| Cfg::new(func));
+            join(func, cfg, block, halves, &mut renames);
+        }
+    }
+    renames.finish(func);
+}
+
 /// Joins two parameters that are combined, if some edge passes them the halves of a pair.
 pub(super) fn join_parameters(func: &mut MFunction) {
     for _ in 0..MAX_ROUNDS {

@@ -180,7 +180,7 @@ fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &Re
 }
 
 /// Emits `inst`. A wide argument or result in units that must be singles travels as its units.
-fn split_contested(func: &mut MFunction, mut inst: MInst, fixed_singles: RegSet, file: &RegisterFile) {
+pub(super) fn split_contested(func: &mut MFunction, mut inst: MInst, fixed_singles: RegSet, file: &RegisterFile) {
     let mut results = Vec::new();
     let mut index = inst.form.fields.len();
     while let Some(&operand) = inst.operands.get(index) {

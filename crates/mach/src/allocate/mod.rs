@@ -10,15 +10,16 @@ mod constrain;
 mod partition;
 mod problem;
 mod spill;
+mod tight;
 
 use alloc::format;
 use alloc::vec::Vec;
 
+use looplift_ir::graph::{Cfg, Dominators, Loops};
 use partition::Partition;
 use problem::Problem;
 use regalloc2::{Algorithm, Allocation, Edit, InstPosition, RegallocOptions};
 
-use crate::liveness::Peak;
 use crate::schedule::Scheduler;
 use crate::{Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits, pseudo};
 
@@ -54,11 +55,20 @@ impl Allocator {
         observe: &mut dyn FnMut(&'static str, &MFunction),
     ) -> Result<(), Error> {
         let file = isa.registers();
-        let (cfg, loops) = constrain::prepare(func, file);
-        let partition = if let Some(loops) = &loops {
+        let (mut cfg, mut loops) = constrain::prepare(func, file);
+        let mut tight_loops = Vec::new();
+        let partition = if let Some(loops) = &mut loops {
             let mut liveness = Liveness::new(func, &cfg);
-            let peaks: Vec<Peak> = func.layout.iter().map(|&block| liveness.peak(func, block)).collect();
+            let mut peaks = liveness.peaks(func);
             let partition = Partition::new(func, file, &peaks)?;
+            tight_loops = tight::take_out(func, isa, (&cfg, loops), (&mut liveness, &peaks), &partition, scheduler)?;
+            if !tight_loops.is_empty() {
+                cfg = Cfg::new(func);
+                *loops = Loops::new(&cfg, &Dominators::new(&cfg));
+                func.layout = loops.order().to_vec();
+                liveness = Liveness::new(func, &cfg);
+                peaks = liveness.peaks(func);
+            }
             if spill::run(func, isa, (&cfg, loops), &mut liveness, &peaks, partition.limits()) {
                 liveness = Liveness::new(func, &cfg);
             }
@@ -86,6 +96,7 @@ impl Allocator {
             }
             apply(func, isa, side, &self.problem, output);
         }
+        tight::put_back(func, tight_loops);
         expand_copies(func, isa);
         Ok(())
     }
@@ -144,12 +155,18 @@ fn apply(func: &mut MFunction, isa: &dyn Isa, side: Side, problem: &Problem, out
 /// Gives an instruction's operands their registers, which come in the order of [`Problem::describe`].
 fn rewrite(inst: &mut MInst, side: Side, allocations: &[Allocation]) {
     let mut allocations = allocations.iter();
+    assign(inst, &mut |reg, is_modified| {
+        let allocation = side.holds(reg).then(|| allocations.nth(usize::from(is_modified))?.as_reg())?;
+        Some(allocation.expect("every operand is constrained to a register").hw_enc() as u32)
+    });
+}
+
+/// Makes physical each operand for which `first_unit`, told whether it is tied, has an answer.
+fn assign(inst: &mut MInst, first_unit: &mut dyn FnMut(Reg, bool) -> Option<u32>) {
     let is_conditional = inst.guard.is_some() || inst.uses().any(|reg| reg.class == Class::Pred);
     for (index, operand) in inst.operands.iter_mut().enumerate() {
-        let Some(reg) = operand.reg().filter(|&reg| side.holds(reg)) else { continue };
-        let is_modified = matches!(operand, Operand::Modify { .. });
-        let allocation = allocations.nth(usize::from(is_modified)).and_then(|allocation| allocation.as_reg());
-        let first_unit = allocation.expect("every operand is constrained to a register").hw_enc() as u32;
+        let Some(reg) = operand.reg() else { continue };
+        let Some(first_unit) = first_unit(reg, matches!(operand, Operand::Modify { .. })) else { continue };
         let field = inst.form.fields.get(index);
         let class = if field.is_some_and(|field| field.codec.units > 1) { reg.class } else { reg.operand_class() };
         let physical = Reg::physical(class, first_unit + u32::from(reg.part_index().unwrap_or(0)));

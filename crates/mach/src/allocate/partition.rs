@@ -14,6 +14,7 @@ use crate::{Class, Error, MFunction, Pressure, RegSet, RegisterFile, Traits};
 /// The registers of each class, for one function.
 pub(super) struct Partition<'a> {
     file: &'a RegisterFile,
+    all: RegSet,
     /// The most operands of each class in one instruction, which no spilling can reduce.
     least: Pressure,
     /// The units that operands are fixed to, as singles and as wide registers.
@@ -25,8 +26,9 @@ pub(super) struct Partition<'a> {
 impl<'a> Partition<'a> {
     /// `peaks` has an entry for each block of the layout, or none if pressure was not measured.
     pub(super) fn new(func: &MFunction, file: &'a RegisterFile, peaks: &[Peak]) -> Result<Partition<'a>, Error> {
+        let all = file.allocatable - RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
         let mut partition =
-            Partition { file, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
+            Partition { file, all, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
         for inst in func.all_insts() {
             let mut operands = Pressure::default();
             for (operand, reg) in
@@ -45,9 +47,8 @@ impl<'a> Partition<'a> {
         if partition.fixed[0].intersects(partition.fixed[1]) {
             return Err(Error::Internal("a register is needed both alone and as part of a wider one".into()));
         }
-        let pinned = RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
         for Side([single, wide, predicate]) in [Side::VECTOR, Side::SCALAR] {
-            let mut units = (file.allocatable - pinned).units(single);
+            let mut units = all.units(single);
             if partition.least[wide] > 0 {
                 let count = partition.wide_count(func, peaks, [single, wide], units.count_ones() as i32);
                 for group in partition.choose_groups(peaks, [single, wide], units, count) {
@@ -63,6 +64,27 @@ impl<'a> Partition<'a> {
 
     pub(super) fn uses(&self, side: Side) -> bool {
         side.0.iter().any(|&class| self.least[class] > 0)
+    }
+
+    /// Whether the register that starts at `unit` is one of a class's.
+    pub(super) fn has(&self, class: Class, unit: u8) -> bool {
+        self.registers[class as usize] >> unit & 1 != 0
+    }
+
+    /// The units of the register that starts at `unit`.
+    pub(super) fn units(&self, class: Class, unit: u8) -> RegSet {
+        RegSet::of(class, ((1 << self.file.width(class)) - 1) << unit)
+    }
+
+    /// Every unit that there is to allocate.
+    pub(super) fn all(&self) -> RegSet {
+        self.all
+    }
+
+    /// The units that belong to no wide register.
+    pub(super) fn singles(&self) -> RegSet {
+        let singles = Pressure::FILES.into_iter().map(|class| RegSet::of(class, self.registers[class as usize]));
+        singles.fold(RegSet::EMPTY, RegSet::union)
     }
 
     /// How many values of each class can be in registers at once.

@@ -179,8 +179,8 @@ impl Problem {
             inst.operands.iter().filter(|operand| matches!(operand, Operand::Modify { from, .. } if side.holds(*from)))
         };
         for (index, operand) in inst.operands.iter().enumerate() {
-            let any =
-                inst.form.fields.get(index).filter(|_| self.honours_limits).map_or(OperandConstraint::Reg, constraint);
+            let limit = inst.form.fields.get(index).filter(|_| self.honours_limits).and_then(register_limit);
+            let any = limit.map_or(OperandConstraint::Reg, OperandConstraint::Limit);
             match *operand {
                 Operand::Use(reg) if side.holds(reg) => {
                     // With two ties, regalloc2 lets the other one overwrite this register too soon.
@@ -241,13 +241,13 @@ fn packet_ending_at(insts: &[MInst], last: usize) -> &[MInst] {
 }
 
 /// A field too narrow for every general register takes only the first few.
-fn constraint(field: &Field) -> OperandConstraint {
+pub(super) fn register_limit(field: &Field) -> Option<usize> {
     const FEW: u32 = 8;
     let is_narrow = field.codec.class == Some(Class::Int)
         && field.width() == FEW.ilog2()
         && field.fits(1)
         && !field.fits(FEW as i32);
-    if is_narrow { OperandConstraint::Limit(FEW as usize) } else { OperandConstraint::Reg }
+    is_narrow.then_some(FEW as usize)
 }
 
 /// What a call clobbers, in every class that a unit may belong to. regalloc2 wants the results left out.

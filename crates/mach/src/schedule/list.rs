@@ -80,6 +80,7 @@ pub(crate) struct Scheduler {
     dependences: Dependences,
     reservations: Reservations,
     nodes: Vec<Node>,
+    reads_left: Vec<u16>,
     /// The instructions whose predecessors have issued, most urgent first.
     ready: Vec<u16>,
     /// The instructions in their new order, each with whether it shares the cycle of the one before.
@@ -119,48 +120,61 @@ impl Scheduler {
         liveness: &mut Liveness,
         limits: Pressure,
     ) {
-        let mut reads_left = alloc::vec![0; func.register_count()];
         for position in 0..func.layout.len() {
-            let block = func.layout[position];
-            if func.blocks[block].pipelined || func.blocks[block].insts.len() < 4 {
+            self.order_block(func, func.layout[position], isa, liveness, limits);
+        }
+    }
+
+    /// As [`before_allocation`](Self::before_allocation), for one block.
+    pub(crate) fn order_block(
+        &mut self,
+        func: &mut MFunction,
+        block: Block,
+        isa: &dyn Isa,
+        liveness: &mut Liveness,
+        limits: Pressure,
+    ) {
+        if func.blocks[block].pipelined || func.blocks[block].insts.len() < 4 {
+            return;
+        }
+        let mut reads_left = core::mem::take(&mut self.reads_left);
+        reads_left.resize(func.register_count(), 0);
+        let mut live = liveness.start_walk(func, block);
+        let carried = carried_registers(func, block);
+        let insts = &mut func.blocks[block].insts;
+        let mut end = insts.len();
+        while end > 0 {
+            let range = last_region(insts, end);
+            end = range.start;
+            let region = &mut insts[range];
+            let virtuals =
+                || region.iter().flat_map(|inst| inst.uses().chain(inst.defs())).filter(|reg| reg.is_virtual());
+            virtuals().for_each(|reg| reads_left[reg.index()] = u16::from(liveness.is_live(reg)));
+            region
+                .iter()
+                .flat_map(MInst::uses)
+                .filter(|reg| reg.is_virtual())
+                .for_each(|reg| reads_left[reg.index()] += 1);
+            let mut as_written = Peak::default();
+            region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut live, &mut as_written));
+            if region.len() < 3 {
                 continue;
             }
-            let mut live = liveness.start_walk(func, block);
-            let carried = carried_registers(func, block);
-            let insts = &mut func.blocks[block].insts;
-            let mut end = insts.len();
-            while end > 0 {
-                let range = last_region(insts, end);
-                end = range.start;
-                let region = &mut insts[range];
-                let virtuals =
-                    || region.iter().flat_map(|inst| inst.uses().chain(inst.defs())).filter(|reg| reg.is_virtual());
-                virtuals().for_each(|reg| reads_left[reg.index()] = u16::from(liveness.is_live(reg)));
-                region
-                    .iter()
-                    .flat_map(MInst::uses)
-                    .filter(|reg| reg.is_virtual())
-                    .for_each(|reg| reads_left[reg.index()] += 1);
-                let mut as_written = Peak::default();
-                region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut live, &mut as_written));
-                if region.len() < 3 {
-                    continue;
-                }
-                self.dependences.find(region, &func.memory, isa);
-                for &(param, next) in &carried {
-                    // With the old value dead before the new one is made, they can share a register.
-                    if let Some(definer) = self.dependences.definer(next) {
-                        self.dependences.follow_reads_of(param, definer);
-                    }
-                }
-                let mut gauge = PressureGauge { limits, live, peak: live, reads_left: &mut reads_left };
-                self.schedule(region, isa, Policy::CriticalPath, Some(&mut gauge));
-                let allowed = limits.max(as_written.anywhere);
-                if gauge.peak.max(allowed) == allowed {
-                    self.reorder(region);
+            self.dependences.find(region, &func.memory, isa);
+            for &(param, next) in &carried {
+                // With the old value dead before the new one is made, they can share a register.
+                if let Some(definer) = self.dependences.definer(next) {
+                    self.dependences.follow_reads_of(param, definer);
                 }
             }
+            let mut gauge = PressureGauge { limits, live, peak: live, reads_left: &mut reads_left };
+            self.schedule(region, isa, Policy::CriticalPath, Some(&mut gauge));
+            let allowed = limits.max(as_written.anywhere);
+            if gauge.peak.max(allowed) == allowed {
+                self.reorder(region);
+            }
         }
+        self.reads_left = reads_left;
     }
 
     /// Orders each block's instructions for the last time, and marks the packets.

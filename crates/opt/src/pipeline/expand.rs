@@ -142,18 +142,11 @@ impl Expander<'_> {
         (0..filling).rev().for_each(|age| self.finish_iteration(age));
     }
 
-    fn for_any_count(&mut self, mut count: Reg, counted: CountedLoop) -> Result<(), Error> {
+    fn for_any_count(&mut self, count: Reg, counted: CountedLoop) -> Result<(), Error> {
         let (copies, filling) = (self.kernel.copies, self.kernel.stages - 1);
         let epilogs: Vec<Join> = (1..=filling).map(|unfinished| self.new_join(unfinished)).collect();
         let drain = epilogs[filling as usize - 1];
         let leftovers = if copies > 1 { self.new_join(filling) } else { drain };
-        if copies > 1 && filling == 1 {
-            // A count of zero runs once. With more stages the first prolog sees to that.
-            count = self.compute(count, &|b, count| {
-                let (is_zero, one) = (b.icmp_imm(IntCC::Equal, count, 0), b.iconst(looplift_ir::types::I32, 1));
-                b.select(is_zero, one, count)
-            })?;
-        }
         for unfinished in 1..filling {
             self.step(unfinished);
             self.leave_if(count, Test::TripsAtMost(unfinished), epilogs[unfinished as usize - 1], 4)?;
@@ -163,6 +156,10 @@ impl Expander<'_> {
         let mut passes = steps;
         if copies > 1 {
             passes = self.compute(steps, &|b, steps| b.op_imm(Opcode::Ushr, steps, copies.ilog2().into()))?;
+        }
+        if copies > 1 && filling == 1 {
+            // A count of zero runs once, and has no remainder. With more stages the first prolog sees to that.
+            self.leave_if(count, Test::TripsAtMost(filling), drain, 4)?;
         }
         self.leave_if(count, Test::TripsAtMost(filling + copies - 1), leftovers, 4)?;
         self.kernel_loop(passes.into(), counted, leftovers);

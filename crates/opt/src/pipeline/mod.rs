@@ -111,7 +111,7 @@ fn plan(
     if body.has_overlaps
         && body.unroll_choices(None).len() > 1
         && !body.reads_counter
-        && let Ok((body, graph, (Ok(kernel), _))) = attempt(true, Some(total))
+        && let Ok((body, graph, (Ok(kernel), _))) = attempt(true, Some(total + total / 4))
     {
         return Ok((body, graph, kernel));
     }

@@ -22,7 +22,7 @@ use smallvec::SmallVec;
 use uses::Uses;
 
 use crate::liveness::Peak;
-use crate::{Area, Class, Isa, Liveness, MFunction, MInst, Operand, Pressure, Reg, Role, Traits};
+use crate::{Area, Class, Isa, Liveness, MFunction, MInst, Operand, Pressure, Reg, Role, Traits, pseudo};
 
 /// A value that is in a register, and that register.
 #[derive(Clone, Copy)]
@@ -186,6 +186,13 @@ impl Spiller<'_> {
         for resident in self.resident.iter().filter(|it| dead.contains(&it.value) && frees(it.value)) {
             freed[resident.value.class] += 1;
         }
+        let mut kept: SmallVec<[Reg; 4]> = SmallVec::from_slice(dead);
+        if *inst.form == pseudo::TIGHT_LOOP {
+            // Evicting what the loop reads throughout would free no register.
+            let is_intact =
+                |reg: &Reg| inst.defs().all(|result| (result.class, result.fixed()) != (reg.class, reg.fixed()));
+            kept.extend(inst.uses().filter(is_intact).map(Reg::whole));
+        }
         for reg in inst.operands.iter_mut().filter_map(Operand::used_mut) {
             *reg = name_in(&self.resident, reg.whole()).map_or(*reg, |name| reg.renamed(name));
         }
@@ -196,7 +203,7 @@ impl Spiller<'_> {
                 true => self.limits.across_calls[class],
                 false => self.limits.anywhere[class] - results[class],
             };
-            self.make_room(class, room + freed[class], (block, index + 1), dead);
+            self.make_room(class, room + freed[class], (block, index + 1), &kept);
         }
         self.resident.retain(|resident| !dead.contains(&resident.value));
         for value in inst.defs().map(Reg::whole) {
