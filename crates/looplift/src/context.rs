@@ -169,6 +169,7 @@ impl Context {
 }
 
 fn optimize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result<Remarks, Error> {
+    driver.settings.check_features(&func.name)?;
     driver.show("input", Stage::Ir(func));
     let mut remarks = Remarks { enabled: driver.settings.remarks, list: Vec::new() };
     let (isa, options) = (target.isa(), driver.settings.options(0));

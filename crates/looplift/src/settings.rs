@@ -3,6 +3,7 @@
 use alloc::vec::Vec;
 
 use looplift_mach::Options;
+use looplift_mach::features::DIAGNOSTICS;
 
 use crate::{Error, OptLevel, passes};
 
@@ -19,7 +20,7 @@ pub(crate) fn find_pass(name: &str) -> Result<&'static str, Error> {
 }
 
 /// How to compile. The default is `-O2`, with nothing else turned on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     /// How hard to work.
     pub level: OptLevel,
@@ -80,7 +81,18 @@ impl Settings {
     }
 
     pub(crate) fn is_checked(&self) -> bool {
-        self.check || cfg!(debug_assertions)
+        DIAGNOSTICS && (self.check || cfg!(debug_assertions))
+    }
+
+    /// Refuses the settings that this build would have to ignore.
+    pub(crate) fn check_features(&self, function: &str) -> Result<(), Error> {
+        if DIAGNOSTICS || !(self.remarks || self.assembly || self.check) {
+            return Ok(());
+        }
+        Err(Error::unsupported(
+            function,
+            "`remarks`, `assembly` and `check` need looplift's Cargo feature `diagnostics`",
+        ))
     }
 
     /// The settings of code that supports the embedder's, such as helper routines.

@@ -9,6 +9,7 @@ extern crate alloc;
 mod allocate;
 mod assembler;
 mod cost;
+pub mod features;
 mod form;
 mod frame;
 mod function;

@@ -4,6 +4,8 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::fmt;
 
+use crate::features::DIAGNOSTICS;
+
 /// How hard the compiler works.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OptLevel {
@@ -31,6 +33,14 @@ pub struct Options {
     pub assembly: Option<u32>,
     /// Whether to run the checkers of allocations and schedules.
     pub check: bool,
+}
+
+impl Options {
+    /// Whether the checkers are to run, which they cannot in a build without them.
+    #[inline(always)]
+    pub fn checks(&self) -> bool {
+        DIAGNOSTICS && self.check
+    }
 }
 
 /// Why a valid function was not compiled.
@@ -79,17 +89,33 @@ pub struct Remarks {
     pub list: Vec<Remark>,
 }
 
+// These are inlined so that a build without diagnostics drops the text of its callers.
 impl Remarks {
+    /// Whether it keeps more than warnings.
+    #[inline(always)]
+    pub fn is_enabled(&self) -> bool {
+        DIAGNOSTICS && self.enabled
+    }
+
     /// Adds a remark.
+    #[inline(always)]
     pub fn add(&mut self, kind: RemarkKind, pass: &'static str, block: looplift_ir::Block, text: fmt::Arguments) {
-        if self.enabled || kind == RemarkKind::Warning {
-            self.list.push(Remark { kind, pass, block, text: text.to_string(), details: String::new() });
+        if DIAGNOSTICS && (self.enabled || kind == RemarkKind::Warning) {
+            self.keep(kind, pass, block, text);
         }
     }
 
+    #[cold]
+    fn keep(&mut self, kind: RemarkKind, pass: &'static str, block: looplift_ir::Block, text: fmt::Arguments) {
+        self.list.push(Remark { kind, pass, block, text: text.to_string(), details: String::new() });
+    }
+
     /// Gives the last remark its details.
+    #[inline(always)]
     pub fn detail(&mut self, details: &dyn fmt::Display) {
-        if let Some(last) = self.list.last_mut().filter(|_| self.enabled) {
+        if self.is_enabled()
+            && let Some(last) = self.list.last_mut()
+        {
             last.details = details.to_string();
         }
     }

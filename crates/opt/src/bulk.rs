@@ -8,6 +8,7 @@ use looplift_ir::{
     Block, Cursor, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHint, LoopHints, MemFlags, Opcode,
     OpcodeBuilder, Payload, Type, Value,
 };
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Isa, Operation, OptLevel};
 use smallvec::SmallVec;
 
@@ -56,8 +57,10 @@ pub fn expand_short(func: &mut Function, cx: &mut Context) -> bool {
 /// Expands the others into vector loops, where the target gains, and tells whether there were any.
 pub fn expand_long(func: &mut Function, cx: &mut Context) -> bool {
     let machine = cx.isa.machine();
-    let Some(&lanes) =
-        machine.vector_bytes.first().filter(|_| machine.tail_predication && cx.options.level != OptLevel::Os)
+    let Some(&lanes) = machine
+        .vector_bytes
+        .first()
+        .filter(|_| VECTORS && machine.tail_predication && cx.options.level != OptLevel::Os)
     else {
         return false;
     };

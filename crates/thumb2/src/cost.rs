@@ -2,6 +2,7 @@
 
 use looplift_ir::types::{F32, F64, I16, I32, I64, VOID};
 use looplift_ir::{Facts, Format, Opcode, Payload};
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Addressing, Cost, Isa, Operation};
 
 use crate::Thumb2;
@@ -23,7 +24,7 @@ pub(crate) fn of(isa: &Thumb2, operation: &Operation) -> Option<Cost> {
         _ if matches!(opcode.format(), Format::Load | Format::Store) => access(isa, operation),
         Opcode::Select => Some(simple(if ty.is_vector() { 4 } else { registers })),
         Opcode::Bitcast => Some(Cost::of(&S_FROM_R).times(u8::from(isa.is_in_fpu(ty) != isa.is_in_fpu(input)))),
-        _ if ty.is_vector() || input.is_vector() => vector(isa, operation),
+        _ if VECTORS && (ty.is_vector() || input.is_vector()) => vector(isa, operation),
         Opcode::F32const | Opcode::F64const => Some(simple(2 * ty.bytes() as u8 / 4)),
         _ if ty.is_float() || input.is_float() => float(isa, operation),
         _ => control(operation).or_else(|| integer(isa, operation)),

@@ -2,6 +2,8 @@
 
 use alloc::string::String;
 
+use looplift_mach::features::VECTORS;
+
 bitflags::bitflags! {
     /// The parts of the architecture that a processor may lack.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,17 +73,17 @@ cpus! {
 /// The features that a user can name: each with its flag, and the others that go when it does.
 const OPTIONAL: &[(&str, Features, Features)] = {
     use Features as F;
-    const VECTORS: Features = F::MVE.union(F::MVE_FP);
-    const ON_FP: Features = F::FP64.union(F::FMA).union(F::FP_V5).union(VECTORS);
+    const ALL_MVE: Features = F::MVE.union(F::MVE_FP);
+    const ON_FP: Features = F::FP64.union(F::FMA).union(F::FP_V5).union(ALL_MVE);
     &[
-        ("dsp", F::DSP, VECTORS),
+        ("dsp", F::DSP, ALL_MVE),
         ("fp", F::FP, ON_FP),
         ("fpregs", F::FP, ON_FP),
         ("fp64", F::FP64.union(F::FP), F::empty()),
         ("hwdiv", F::DIVIDE, F::empty()),
         ("lob", F::LOOPS, F::empty()),
-        ("mve", F::MVE.union(F::DSP).union(F::FP), VECTORS),
-        ("mve.fp", VECTORS.union(F::DSP).union(F::FP), F::empty()),
+        ("mve", F::MVE.union(F::DSP).union(F::FP), ALL_MVE),
+        ("mve.fp", ALL_MVE.union(F::DSP).union(F::FP), F::empty()),
     ]
 };
 
@@ -137,6 +139,9 @@ impl Cpu {
             } else {
                 return Err(TargetError::MissingFeature { cpu: full.name, feature });
             }
+        }
+        if !VECTORS {
+            features -= Features::MVE | Features::MVE_FP;
         }
         Ok(Cpu { features, ..*full })
     }

@@ -1,5 +1,6 @@
 //! Builds the programs of `crates/device`, and runs them under QEMU.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -17,22 +18,22 @@ pub enum Device {
 
 /// The program that compiles a dot product, calls it, and prints the memory that it took.
 const JIT: &str = "jit";
-/// A panic is an undefined instruction, with no message. The limit on inlining keeps the 4 KiB
-/// buffer of each stable sort out of its caller's frame.
-const SMALL_FIRMWARE: &str = "-Clink-arg=-Tcrates/device/an547.ld -Clink-arg=--icf=all -Zunstable-options \
-                              -Cpanic=immediate-abort -Zfmt-debug=none -Cllvm-args=-inline-max-stacksize=512";
+/// A panic is an undefined instruction, with no message. The limit on inlining keeps frames small.
+const SMALL_FIRMWARE: &str = "-Ctarget-cpu=cortex-m55 -Clink-arg=-Tcrates/device/an547.ld -Clink-arg=--icf=all \
+                              -Clink-arg=-O2 -Zunstable-options -Cpanic=immediate-abort -Zfmt-debug=none \
+                              -Zlocation-detail=none -Cllvm-args=-inline-max-stacksize=512";
 const TIMEOUT_SECONDS: &str = "300";
 
 impl Device {
     fn triple(self) -> &'static str {
         match self {
             Device::ArmLinux => "thumbv7neon-unknown-linux-gnueabihf",
-            Device::CortexM55 => "thumbv8m.main-none-eabihf",
+            Device::CortexM55 => "thumbv8m.main-unknown-none-eabihf",
             Device::Hexagon => "hexagon-unknown-none-elf",
         }
     }
 
-    /// The Cargo features that give the whole compiler.
+    /// The Cargo features that give the compiler with its loop optimizer.
     fn features(self) -> &'static str {
         match self {
             Device::ArmLinux => "thumb2,loops,std",
@@ -55,12 +56,29 @@ impl Device {
         build.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", tools::rust_source()?);
         build.env("RUSTFLAGS", flags).arg("build").arg(format!("-Zbuild-std={libraries}"));
         if self == Device::CortexM55 {
-            build.arg("-Zbuild-std-features=optimize_for_size");
+            build.args(["-Zbuild-std-features=optimize_for_size", "-Zjson-target-spec", "--target"]);
+            build.arg(self.without_frame_pointer(&folder)?);
+        } else {
+            build.args(["--target", self.triple()]);
         }
-        build.args(["--config", "crates/device/profiles.toml", "--profile", profile, "--target", self.triple()]);
+        build.args(["--config", "crates/device/profiles.toml", "--profile", profile]);
         build.args(["-p", "looplift-device", "--bin", program, "--no-default-features", "--features", features]);
         run(build.arg("--target-dir").arg(&folder))?;
         Ok(folder.join(self.triple()).join(profile).join(program))
+    }
+
+    /// Writes a copy of rustc's description of the Cortex-M55, whose frame pointer no flag turns off.
+    fn without_frame_pointer(self, folder: &Path) -> Result<PathBuf> {
+        let mut print = Command::new("rustc");
+        print.args(["-Zunstable-options", "--print", "target-spec-json", "--target", "thumbv8m.main-none-eabihf"]);
+        let description = capture(print.env("RUSTC_BOOTSTRAP", "1"))?
+            .replace(r#""frame-pointer": "always""#, r#""frame-pointer": "may-omit""#);
+        let path = folder.join(format!("{}.json", self.triple()));
+        if fs::read_to_string(&path).ok().as_ref() != Some(&description) {
+            fs::create_dir_all(folder)?;
+            fs::write(&path, description)?;
+        }
+        Ok(path)
     }
 
     fn run(self, program: &Path) -> Result<String> {
@@ -102,7 +120,7 @@ fn run_wasm(device: Device) -> Result<String> {
 pub fn footprint() -> Result<()> {
     let device = Device::CortexM55;
     let mut rows = Vec::new();
-    for (name, features) in [("without the loop optimizer", "thumb2"), ("with the loop optimizer", device.features())] {
+    for features in ["thumb2", device.features()] {
         let firmware = device.build(JIT, features)?;
         let output = device.run(&firmware)?;
         let figure = |label: &str| {
@@ -110,9 +128,9 @@ pub fn footprint() -> Result<()> {
             bytes.map(|bytes| bytes / 1024.0).with_context(|| format!("the firmware did not print `{label}`"))
         };
         let (flash, heap, stack) = (figure("flash bytes:")?, figure("peak heap bytes:")?, figure("peak stack bytes:")?);
-        rows.push(format!("{name:<28} {flash:>7.1} {heap:>10.1} {stack:>11.1}"));
+        rows.push(format!("{features:<16} {flash:>7.1} {heap:>10.1} {stack:>11.1}"));
     }
-    println!("Cortex-M55, a dot product at -O2, in KiB\n{:<28}   flash  peak heap  peak stack", "");
+    println!("Cortex-M55, a dot product at -O2, in KiB\n{:<16}   flash  peak heap  peak stack", "Cargo features");
     println!("{}", rows.join("\n"));
     Ok(())
 }

@@ -7,25 +7,29 @@ extern crate alloc;
 
 use alloc::vec::Vec;
 
-use looplift::ir::types::I32;
+use looplift::ir::types::{I8X16, I32};
 use looplift::ir::{
-    DataValue, Function, FunctionBuilder, InstBuilder, IntCC, MemFlags, OpcodeBuilder, Signature, TrapCode,
+    AbiParam, DataValue, Function, FunctionBuilder, InstBuilder, IntCC, MemFlags, OpcodeBuilder, Signature, TrapCode,
 };
-use looplift::{Context, Error, Executor, InProcess, Jit, Module, RemarkKind, Settings};
+use looplift::{Context, Error, Executor, InProcess, Jit, Module, OptLevel, Settings};
 #[cfg(target_os = "none")]
 use looplift_device::println;
 
 looplift_device::program!(run);
 
 fn run() -> Result<(), Error> {
-    let settings = Settings { remarks: true, explicit_traps: true, ..Settings::default() };
+    let settings = Settings { explicit_traps: true, ..Settings::default() };
     // SAFETY: this is the only executor, and the functions below touch only the arrays that they are given.
     let mut jit = Jit::new(unsafe { looplift_device::executor() }?, settings);
     let mut context = Context::default();
     println!("target: {}", jit.target());
     check_dot_product(&mut jit, &mut context)?;
     looplift_device::print_footprint();
-    check_host_calls(&mut jit, &mut context)
+    check_vectors(&jit, &mut context)?;
+    check_host_calls(&mut jit, &mut context)?;
+    // Without the feature `fast-allocator`, this level shares the allocator of the others.
+    jit.reset(Settings::at(OptLevel::O0));
+    check_dot_product(&mut jit, &mut context)
 }
 
 /// Small firmware has no panic messages, so a failed check is an error.
@@ -67,11 +71,7 @@ fn dot_product() -> Function {
 }
 
 fn check_dot_product(jit: &mut Jit<InProcess>, context: &mut Context) -> Result<(), Error> {
-    let has_vectors = cfg!(feature = "loops") && jit.target().vector_bytes() > 0;
-    let compiled = jit.define_function(context, dot_product())?;
-    compiled.remarks.iter().for_each(|remark| println!("{}: {}", remark.pass, remark.text));
-    let is_vectorized = compiled.remarks.iter().any(|it| it.pass == "vectorize" && it.kind == RemarkKind::Applied);
-    require(is_vectorized || !has_vectors, "the loop was not vectorized")?;
+    jit.define_function(context, dot_product())?;
     jit.finalize()?;
 
     let dot = jit.address("dot").expect("it has been finalized");
@@ -82,6 +82,19 @@ fn check_dot_product(jit: &mut Jit<InProcess>, context: &mut Context) -> Result<
         require(result as i32 == expected, "a dot product is wrong")?;
     }
     Ok(())
+}
+
+/// Checks that the loop optimizer makes vector code of the dot product, or that a build without it refuses vectors.
+fn check_vectors(jit: &Jit<InProcess>, context: &mut Context) -> Result<(), Error> {
+    let (target, settings, mut func) = (jit.target(), jit.settings(), dot_product());
+    if cfg!(feature = "loops") {
+        context.optimize(target, settings, &mut func, None)?;
+        let has_vectors = func.all_insts().any(|inst| func[inst].ty.is_vector());
+        return require(has_vectors || target.vector_bytes() == 0, "the loop was not vectorized");
+    }
+    func.signature.params.push(AbiParam::new(I8X16));
+    func.add_param(func.entry(), I8X16);
+    require(matches!(context.compile(target, settings, func), Err(Error::Unsupported { .. })), "a vector was taken")
 }
 
 /// `scale(x) / y`, where `scale` is the host's.

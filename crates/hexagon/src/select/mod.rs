@@ -36,6 +36,7 @@ use core::ops::{Deref, DerefMut};
 
 use looplift_ir::types::{F32, VOID};
 use looplift_ir::{Function, Inst, InstData, Type, Value};
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Cost, Error, Form, Lowering, Operand, Operation, Reg};
 
 pub(crate) use self::memory::has_addressing;
@@ -108,7 +109,7 @@ pub(crate) fn rule(operation: &Operation, hvx: bool) -> Option<Rule> {
         return None;
     }
     if ty.is_vector() || input.is_vector() {
-        return vector::rule(operation);
+        return if VECTORS { vector::rule(operation) } else { None };
     }
     memory::rule(operation)
         .or_else(|| compare::rule(operation))

@@ -20,6 +20,7 @@ use partition::Partition;
 use problem::Problem;
 use regalloc2::{Algorithm, Allocation, Edit, InstPosition, RegallocOptions};
 
+use crate::features::FAST_ALLOCATOR;
 use crate::schedule::Scheduler;
 use crate::{Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits, pseudo};
 
@@ -81,15 +82,16 @@ impl Allocator {
         for side in [Side::VECTOR, Side::SCALAR].into_iter().filter(|&side| partition.uses(side)) {
             let (environment, callee_saved) = partition.environment(side);
             self.problem.describe(func, side, file, partition.limits().anywhere);
-            let algorithm = if func.options.level == OptLevel::O0 { Algorithm::Fastalloc } else { Algorithm::Ion };
-            let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.check, algorithm };
+            let is_fast = FAST_ALLOCATOR && func.options.level == OptLevel::O0;
+            let algorithm = if is_fast { Algorithm::Fastalloc } else { Algorithm::Ion };
+            let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.checks(), algorithm };
             regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)
                 .map_err(|error| Error::Internal(format!("register allocation failed: {error}")))?;
             let output = &mut self.context.output;
             if loops.is_some() {
                 self.coalescer.run(&self.problem, &environment, callee_saved, output);
             }
-            if func.options.check {
+            if func.options.checks() {
                 let mut checker = regalloc2::checker::Checker::new(&self.problem, &environment);
                 checker.prepare(output);
                 checker.run().map_err(|errors| Error::Internal(format!("wrong register allocation: {errors:?}")))?;

@@ -143,7 +143,7 @@ impl Driver<'_, '_> {
         if loops.is_empty() || is_wide && !loops.iter().any(|&id| fuse::partner(&nest, id).is_some()) {
             return Ok(false);
         }
-        let before = Before::of(&nest, self.cx.remarks.enabled.then_some(flow), region.folds_traps);
+        let before = Before::of(&nest, self.cx.remarks.is_enabled().then_some(flow), region.folds_traps);
         let plan = Plan { nest, arrays: &region.arrays, checks: region.checks.clone(), steps: Vec::new() };
         let burdens = u8::from(region.folds_traps) * 2 + u8::from(region.checks.len() > 0);
         let original = price::original(&plan, &plan.nest.top.body, isa) * (1.0 + OVERHEAD * f32::from(burdens));

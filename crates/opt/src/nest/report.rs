@@ -4,6 +4,7 @@ use alloc::string::{String, ToString};
 use core::fmt;
 
 use looplift_ir::{Block, LoopHint, LoopHints};
+use looplift_mach::features::DIAGNOSTICS;
 use looplift_mach::{RemarkKind, Remarks};
 
 use super::Enabled;
@@ -81,7 +82,7 @@ impl Before {
             is_whole_function: flow
                 .is_some_and(|flow| flow.loops.inner_first().all(|id| is_modelled(flow.loops[id].header))),
             folds_traps,
-            listing: flow.map(|_| Listing(nest, &[]).to_string()).unwrap_or_default(),
+            listing: flow.filter(|_| DIAGNOSTICS).map(|_| Listing(nest, &[]).to_string()).unwrap_or_default(),
         }
     }
 }
@@ -96,6 +97,9 @@ pub(super) struct Outcome<'a> {
 
 impl Outcome<'_> {
     pub fn report(&self, remarks: &mut Remarks, enabled: Enabled) {
+        if !DIAGNOSTICS {
+            return;
+        }
         let Search { plan, price, undistributed, .. } = self.search;
         let nest = &plan.nest;
         if let Some(premises) = self.premises {

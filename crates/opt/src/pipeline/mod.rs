@@ -48,7 +48,7 @@ enum Refusal {
 
 /// Pipelines every loop that gains by it.
 pub fn run(func: &mut MFunction, cx: &mut Context) -> Result<(), Error> {
-    if cx.remarks.enabled {
+    if cx.remarks.is_enabled() {
         report::plain_loops(func, cx.remarks);
     }
     let is_innermost = |&block: &Block| func.blocks[block].counted.is_some_and(|counted| counted.level == 0);
@@ -67,9 +67,11 @@ pub fn run(func: &mut MFunction, cx: &mut Context) -> Result<(), Error> {
         }
     }
     for (body, graph, kernel) in &plans {
-        report::applied(body, graph, kernel, cx);
+        if cx.remarks.is_enabled() {
+            report::applied(body, graph, kernel, cx);
+        }
         let expansion = expand::run(func, body, kernel, cx.isa)?;
-        if cx.options.check {
+        if cx.options.checks() {
             check::bounds(body, graph, cx.isa).map_err(Error::Internal)?;
             check::run(func, body, graph, kernel, &expansion, cx.isa).map_err(Error::Internal)?;
         }

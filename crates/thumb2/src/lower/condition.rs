@@ -2,6 +2,7 @@
 
 use looplift_ir::types::{I16, I32, I64};
 use looplift_ir::{InstData, IntCC, Opcode, Payload, Value};
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Reg, ValueRegs};
 
 use super::Selector;
@@ -207,7 +208,7 @@ impl Selector<'_, '_> {
             (Some(1), Some(0)) if data.ty != I64 => self.op(&SET_IF, cond),
             (Some(0), Some(1)) if data.ty != I64 => self.op(&SET_IF, cond.inverse()),
             _ if chosen.class == Class::Int => self.op(&SELECT, (chosen, other, cond)),
-            _ if data.ty.is_vector() => {
+            _ if VECTORS && data.ty.is_vector() => {
                 let mask = self.mask_if(cond);
                 self.emit(&WRITE_P0, mask);
                 self.op(&VPSEL, (chosen, other))

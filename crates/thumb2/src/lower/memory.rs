@@ -2,6 +2,7 @@
 
 use looplift_ir::types::F32;
 use looplift_ir::{Format, InstData, Opcode, Payload, Value};
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Addressing, Class, Form, Guard, MInst, Operand, Operation, Role, ValueRegs};
 use smallvec::{SmallVec, smallvec};
 
@@ -28,7 +29,7 @@ impl Transfer {
         let is_narrower = stored_bits < ty.lane_bits();
         let sign = unsigned(opcode.is_signed_load());
         let size = ty.lane_bytes().ilog2() as i32;
-        let (form, kind): (_, &[i32]) = if ty.is_vector() {
+        let (form, kind): (_, &[i32]) = if VECTORS && ty.is_vector() {
             // A guarded access moves an element whole if its first byte is on.
             let element = if access.guarded { access.align().min(ty.lane_bytes()) } else { access.align() };
             match (is_narrower, stored_bits, element) {
@@ -117,13 +118,13 @@ impl Selector<'_, '_> {
     }
 
     fn stored(&mut self, store: &InstData) -> ValueRegs {
-        let saturated = self.saturated_for_store(store);
+        let saturated = if VECTORS { self.saturated_for_store(store) } else { None };
         saturated.map_or_else(|| self.regs(store.args[0]), |reg| smallvec![reg])
     }
 
     /// Sets up the state for a condition or a mask, and gives the guard that reads it.
     pub(super) fn guard(&mut self, value: Value) -> Option<Guard> {
-        if !self.type_of(value).is_mask() {
+        if !(VECTORS && self.type_of(value).is_mask()) {
             return self.condition(value).guard();
         }
         self.set_predicate(value, false);

@@ -16,6 +16,7 @@ use core::ops::{Deref, DerefMut};
 
 pub(crate) use float::float_form;
 use looplift_ir::{Effects, Format, Function, Inst, InstData, Opcode, Payload, Type, Value};
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Error, Isa, Lowering, Reg, ValueRegs};
 pub(crate) use memory::Transfer;
 use smallvec::smallvec;
@@ -75,7 +76,7 @@ impl<'b> Selector<'_, 'b> {
             Format::Load | Format::Store => self.access(data),
             _ if data.opcode == Opcode::Select => self.select(data),
             _ if data.opcode == Opcode::Bitcast => self.bitcast(data),
-            _ if data.ty.is_vector() || input.is_vector() => self.vector(data, input),
+            _ if VECTORS && (data.ty.is_vector() || input.is_vector()) => self.vector(data, input),
             Format::BinaryPair | Format::UnaryPair => self.two_results(data),
             _ if data.opcode.effects().intersects(!(Effects::COMMUTATIVE | Effects::TRAPS)) => self.effect(inst),
             _ if data.args.is_empty() => self.leaf(data),

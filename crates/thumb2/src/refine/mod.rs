@@ -9,6 +9,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use looplift_ir::Block;
+use looplift_mach::features::VECTORS;
 use looplift_mach::{MFunction, MInst, OptLevel, Reg};
 
 use crate::Thumb2;
@@ -46,7 +47,9 @@ pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
     refiner.for_each_site(Refiner::fold_operands);
     refiner.rename_twins();
     refiner.fold_shifts();
-    refiner.for_each_site(Refiner::choose_vector_constant);
+    if VECTORS {
+        refiner.for_each_site(Refiner::choose_vector_constant);
+    }
     refiner.fold_selects();
     for position in 0..refiner.func.layout.len() {
         let block = refiner.func.layout[position];

@@ -3,6 +3,7 @@
 
 use alloc::vec;
 
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Form, MInst, Operand, Reg, Role};
 
 use super::{Refiner, Site};
@@ -25,7 +26,7 @@ impl Refiner<'_> {
         } else if inst.form == &R_FROM_S || inst.form == &S_FROM_R {
             self.fold_change_of_file(site)
         } else {
-            self.fold_duplicate(site, inst.form.variant(BY_SCALAR)?)
+            self.fold_duplicate(site, inst.form.variant(BY_SCALAR).filter(|_| VECTORS)?)
         }
     }
 

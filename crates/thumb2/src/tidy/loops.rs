@@ -8,6 +8,7 @@ use alloc::vec::Vec;
 use looplift_ir::Block;
 use looplift_ir::entity::SecondaryMap;
 use looplift_ir::graph::Cfg;
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, MFunction, MInst, Operand, Reg, RegSet, Traits, live_out};
 
 use super::tail_predication;
@@ -37,7 +38,9 @@ pub(super) fn run(isa: &Thumb2, func: &mut MFunction) {
     let preheaders: Vec<Block> = func.layout.iter().copied().filter(has_start).collect();
     let mut starts = Starts { isa, func, cfg, live_out, positions };
     for preheader in preheaders {
-        starts.predicate_tail(preheader).or_else(|| starts.hoist_predicate(preheader));
+        if VECTORS {
+            starts.predicate_tail(preheader).or_else(|| starts.hoist_predicate(preheader));
+        }
         starts.join_guard(preheader).or_else(|| starts.count_in_place(preheader));
     }
 }

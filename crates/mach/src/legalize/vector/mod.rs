@@ -26,6 +26,7 @@ use looplift_ir::{
     Block, Function, HashMap, Inst, InstBuilder, InstData, Opcode, Payload, SourceLoc, StackSlot, Type, Value,
 };
 
+use crate::features::VECTORS;
 use crate::{Error, Isa};
 
 /// How many rewrites may be open at once, which bounds the search and the size of what it finds.
@@ -70,6 +71,11 @@ pub(super) fn run(func: &mut Function, isa: &dyn Isa) -> Result<(), Error> {
     let mut types = (0..func.value_count()).map(|index| func.value_type(Value::new(index)));
     if !types.any(Type::is_vector) && !returned.any(Type::is_vector) {
         return Ok(());
+    }
+    if !VECTORS {
+        return Err(Error::Unsupported(
+            "it has vectors, but looplift was built without its Cargo feature `vectors`".into(),
+        ));
     }
     let cfg = Cfg::new(func);
     let mut legalizer = Legalizer {

@@ -1,0 +1,9 @@
+//! The optional parts of this build. Code tests these constants where it enters a part, so that
+//! every configuration is type-checked, and the linker drops what is left out.
+
+/// Whether vector types can be compiled.
+pub const VECTORS: bool = cfg!(feature = "vectors");
+/// Whether the compiler can make remarks, print assembly, and check its own work.
+pub const DIAGNOSTICS: bool = cfg!(feature = "diagnostics");
+/// Whether `-O0` has a register allocator of its own.
+pub const FAST_ALLOCATOR: bool = cfg!(feature = "fast-allocator");
