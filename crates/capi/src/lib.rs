@@ -18,6 +18,8 @@ use std::ffi::{CStr, CString, c_char};
 use std::panic::{self, AssertUnwindSafe};
 use std::{ptr, slice};
 
+pub use build::*;
+pub use compile::*;
 use looplift::{Target, ir};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

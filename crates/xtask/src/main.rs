@@ -4,6 +4,7 @@ mod device;
 mod package;
 mod tools;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
@@ -29,6 +30,12 @@ enum Task {
     Footprint,
     /// Package the crates, and install and use them outside the checkout
     Package,
+    /// Measure speed, size and compile time beside LLVM and Cranelift
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 fn main() -> Result<()> {
@@ -48,6 +55,9 @@ fn main() -> Result<()> {
         Task::Device { devices } => device::test(&devices),
         Task::Package => package::test(),
         Task::Footprint => device::footprint(),
+        Task::Bench { arguments } => {
+            run(cargo().args(["run", "--release", "-p", "looplift-bench", "--"]).args(arguments))
+        }
     }
 }
 

@@ -1,0 +1,116 @@
+//! The functions that both libraries compile, as text with nothing that Cranelift lacks.
+
+use std::fs;
+
+use anyhow::Result;
+use looplift::ir::types::{I32, VOID};
+use looplift::ir::{
+    self, Access, Facts, Function, InstData, Linkage, MemFlags, Opcode, OpcodeBuilder, Payload, Signature, TrapCode,
+    text,
+};
+use looplift::{OptLevel, Settings};
+use looplift_fuzz::Excess;
+use regex::Regex;
+
+use crate::kernel::Kernel;
+use crate::platform::Platform;
+
+pub struct Set {
+    pub title: String,
+    pub file: &'static str,
+    pub text: String,
+}
+
+pub fn sets(kernels: &[Kernel]) -> Result<Vec<Set>> {
+    let (mut small, mut joined) = (Vec::new(), Vec::new());
+    for group in kernels.chunk_by(|a, b| a.group == b.group) {
+        let functions = group.iter().map(read).collect::<Result<Vec<_>>>()?;
+        joined.push(join(&group[0].group, &functions)?);
+        small.extend(functions);
+    }
+    let generated = |size| {
+        let shapes = [Excess::Chain, Excess::Accesses, Excess::Diamonds, Excess::Cases, Excess::Loops];
+        let source = |shape: &Excess| shape.source(size).replace("%large", &format!("%{shape:?}"));
+        text::parse(&shapes.iter().map(source).collect::<String>()).map(|module| module.functions)
+    };
+    let sets = [
+        ("kernels", "kernels", small),
+        ("joined groups", "joined", joined),
+        ("generated", "generated", generated(2000)?),
+    ];
+    Ok(sets
+        .map(|(title, file, functions)| Set {
+            title: format!("{} {title}", functions.len()),
+            file,
+            text: print(functions),
+        })
+        .into())
+}
+
+fn read(kernel: &Kernel) -> Result<Function> {
+    let mut module = looplift_llvm::read(&fs::read_to_string(kernel.llvm_ir(Platform::M55, "-O2")?)?, None)?;
+    module.functions.retain(|func| func.name == "kernel");
+    module.functions[0].name = kernel.name.clone();
+    Ok(module.functions.remove(0))
+}
+
+/// One function with the code of all of them. It loads their arguments, and stores their results.
+fn join(name: &str, functions: &[Function]) -> Result<Function> {
+    let mut caller = Function::new(name.replace('-', "_"), Signature::new(&[I32], &[]));
+    let block = caller.add_block();
+    let (record, flags) = (caller.add_param(block, I32), MemFlags::trusted(8));
+    for func in functions {
+        let callee = caller.import_function(&func.name, func.signature.clone());
+        let mut cursor = caller.at_end(block);
+        let params = func.signature.params.iter().zip(0..);
+        let args: Vec<_> =
+            params.map(|(param, index)| cursor.load(param.value_type, flags, record, 8 * index)).collect();
+        let call = cursor.call(callee, &args);
+        if let Some(&result) = cursor.func.results(call).first() {
+            cursor.store(flags, result, record, 0);
+        }
+    }
+    caller.at_end(block).return_(&[]);
+    let mut module = ir::Module { functions: [&[caller], functions].concat(), data: Vec::new() };
+    // The only call to a local function is inlined.
+    module.functions[1..].iter_mut().for_each(|func| func.linkage = Linkage::Local);
+    looplift::inline(&mut module, &Settings::at(OptLevel::O1))?;
+    Ok(module.functions.swap_remove(0))
+}
+
+fn print(mut functions: Vec<Function>) -> String {
+    functions.iter_mut().for_each(remove_extensions);
+    let text = ir::Module { functions, data: Vec::new() }.to_string();
+    Regex::new(r"align\(\d+\)").expect("it is valid").replace_all(&text, "aligned").into()
+}
+
+fn remove_extensions(func: &mut Function) {
+    func.no_inline = false;
+    for block in func.layout.clone() {
+        func.blocks[block].hints = None;
+        let mut insts = func.take_insts(block);
+        insts.retain(|&inst| func[inst].opcode != Opcode::AliasDomain);
+        for &inst in &insts {
+            func[inst] = plain(func, func[inst].clone());
+        }
+        func.blocks[block].insts = insts;
+    }
+}
+
+fn plain(func: &mut Function, mut data: InstData) -> InstData {
+    data.facts &= Facts::NOTRAP;
+    match (data.opcode, data.payload) {
+        (Opcode::Unreachable, _) => InstData::new(Opcode::Trap, VOID, &[]).with(Payload::Trap(TrapCode(1))),
+        (Opcode::Memset | Opcode::Memcpy | Opcode::Memmove, _) => {
+            let types: Vec<_> = data.args.iter().map(|&arg| func.value_type(arg)).collect();
+            let callee = func.import_function(data.opcode.name(), Signature::new(&types, &[]));
+            InstData::new(Opcode::Call, VOID, &data.args).with(Payload::Func(callee))
+        }
+        (_, Payload::Percent(_)) => data.with(Payload::None),
+        (_, Payload::Access(access)) => {
+            let log2_align = if access.align() < data.memory_bytes() { 0 } else { access.log2_align };
+            data.with(Payload::Access(Access { log2_align, scope: Default::default(), ..access }))
+        }
+        _ => data,
+    }
+}

@@ -1,0 +1,90 @@
+//! Time and memory per instruction, as functions grow.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use looplift::ir::{self, text};
+use looplift::{Context, Module, ObjectModule, Settings};
+use looplift_fuzz::Excess;
+
+use crate::meter::{self, Cost};
+use crate::platform::Platform;
+use crate::probe;
+use crate::report::{Report, Table, figure};
+
+const TIMEOUT_SECONDS: u32 = 300;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shape {
+    StraightLine,
+    ManyBlocks,
+    HugeSwitch,
+    ManyLoops,
+    DeepNest,
+    ManyLiveValues,
+    ManyFunctions,
+}
+
+impl Shape {
+    fn module(self, size: usize) -> Result<ir::Module> {
+        const SMALL: usize = 50;
+        let source = match self {
+            Shape::StraightLine => Excess::Chain.source(size),
+            Shape::ManyBlocks => Excess::Diamonds.source(size),
+            Shape::HugeSwitch => Excess::Cases.source(size),
+            Shape::ManyLoops => Excess::Loops.source(size),
+            Shape::DeepNest => Excess::Depth.source(size),
+            Shape::ManyLiveValues => Excess::Values.source(size),
+            Shape::ManyFunctions => {
+                let one = Excess::Diamonds.source(SMALL);
+                (0..size.div_ceil(SMALL)).map(|number| one.replace("%large", &format!("%f{number}"))).collect()
+            }
+        };
+        Ok(text::parse(&source)?)
+    }
+
+    /// The cost of a thousand instructions, from a module in memory to an object.
+    pub fn cost(self, size: usize, platform: Platform, settings: Settings) -> Result<Cost> {
+        let module = self.module(size)?;
+        let thousands = module.functions.iter().map(|func| func.all_insts().count()).sum::<usize>() as f64 / 1e3;
+        let (cost, object) = meter::measure(|| {
+            let mut object = ObjectModule::new(platform.target(), settings);
+            object.define_module(&mut Context::default(), module)?;
+            object.to_elf()
+        });
+        object?;
+        Ok(Cost { seconds: cost.seconds / thousands, peak_bytes: (cost.peak_bytes as f64 / thousands) as usize })
+    }
+}
+
+/// Measures at a hundredth of `largest`, at a tenth, and at the whole.
+pub fn measure(largest: usize, platforms: &[Platform], settings: &Settings, report: &Report) -> Result<()> {
+    let sizes = [largest / 100, largest / 10, largest];
+    let headings = |unit: &'static str| {
+        let first = format!("{unit} at {}", sizes[0]);
+        [first, sizes[1].to_string(), sizes[2].to_string(), "Worst step".into()]
+    };
+    let mut table = Table::new([&["Shape".into(), "Target".into()][..], &headings("µs"), &headings("Bytes")].concat());
+    for shape in Shape::value_variants() {
+        let name = probe::name_of(shape);
+        for &platform in platforms {
+            let cost_at = |size: usize| {
+                let options = format!("scale {name} {size} --target {} -{:?}", platform.name(), settings.level);
+                let cost = probe::tool_within(TIMEOUT_SECONDS)
+                    .and_then(|tool| probe::parse_cost(&tool.words(&options).text()?));
+                cost.inspect_err(|error| eprintln!("{error:#}")).ok()
+            };
+            let costs: Vec<Cost> = sizes.into_iter().map_while(cost_at).collect();
+            let times = cells(costs.iter().map(|cost| cost.seconds * 1e3).collect());
+            let memory = cells(costs.iter().map(|cost| cost.peak_bytes as f64 / 1e3).collect());
+            table.row(name.replace('-', " "), [&[platform.title().into()][..], &times, &memory].concat());
+        }
+    }
+    report.show("scaling", table)
+}
+
+/// The figure at each size, then the most that it grows from one to the next.
+fn cells(figures: Vec<f64>) -> [String; 4] {
+    let cell = |index: usize| figures.get(index).map_or("failed".into(), |&value| figure(value));
+    let growth = figures.windows(2).map(|pair| pair[1] / pair[0]).fold(0.0, f64::max);
+    [cell(0), cell(1), cell(2), if figures.len() == 3 { figure(growth) } else { "-".into() }]
+}
