@@ -71,24 +71,60 @@ fn specification_on_hexagon() {
     run_suites(2);
 }
 
-/// A module whose `run(to, from, n)` does `to[i] += from[i] ^ 5` on elements of `size` bytes, and sums them.
-fn loop_module(rng: &mut fastrand::Rng, size: u32) -> String {
+/// The kinds of loop whose checks are folded.
+#[derive(Clone, Copy, Debug)]
+enum Shape {
+    /// `to[i] += from[i] ^ 5`.
+    Plain,
+    /// The same where `from[i]` is odd, and `to[i] = 1` where it is a multiple of 4.
+    Branching,
+    /// `to[i] += table[from[i] & 255]`, with a table that may pass the end of memory.
+    Table,
+    /// The first, unrolled this many times, with a loop for the leftovers.
+    Unrolled(u32),
+}
+
+/// A module whose `run(to, from, n, table)` loops over elements of `size` bytes, and sums those of `from`.
+fn loop_module(rng: &mut fastrand::Rng, size: u32, shape: Shape) -> String {
     let (load, store) = [("load8_u", "store8"), ("load16_s", "store16"), ("load", "store")][size.ilog2() as usize];
     let (offset, maximum) = ([0, 4, 7, 300][rng.usize(..4)], rng.u32(1..3));
     let (step, first) =
         if rng.u8(..4) == 0 { (-1, "(i32.sub (local.get $n) (i32.const 1))") } else { (1, "(i32.const 0)") };
-    let element = |array| format!("(i32.add (local.get ${array}) (i32.mul (local.get $i) (i32.const {size})))");
-    let (to, from) = (element("to"), element("from"));
+    let element = |array, index| format!("(i32.add (local.get ${array}) (i32.mul {index} (i32.const {size})))");
+    let (to, from) = (element("to", "(local.get $i)"), element("from", "(local.get $i)"));
+    let add = |term: &str| format!("(i32.{store} {to} (i32.add (i32.{load} {to}) {term}))");
+    let plain = add("(i32.xor (local.get $x) (i32.const 5))");
+    let statement = match shape {
+        Shape::Plain | Shape::Unrolled(_) => plain,
+        Shape::Branching => format!(
+            "(if (i32.and (local.get $x) (i32.const 1)) (then {plain})
+               (else (if (i32.eqz (i32.and (local.get $x) (i32.const 2))) (then (i32.{store} {to} (i32.const 1))))))"
+        ),
+        Shape::Table => add(&format!("(i32.{load} {})", element("table", "(i32.and (local.get $x) (i32.const 255))"))),
+    };
+    let body = format!(
+        "(local.set $x (i32.{load} offset={offset} {from}))
+         {statement}
+         (local.set $sum (i32.add (local.get $sum) (local.get $x)))
+         (local.set $i (i32.add (local.get $i) (i32.const {step})))"
+    );
+    let repeat = |copies: u32, mask: u32| {
+        format!(
+            "(if (local.tee $left (i32.and (local.get $n) (i32.const {mask}))) (then (loop {}
+               (br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const {copies})))))))",
+            body.repeat(copies as usize)
+        )
+    };
+    let loops = match shape {
+        Shape::Unrolled(copies) => repeat(copies, !(copies - 1)) + &repeat(1, copies - 1),
+        _ => repeat(1, u32::MAX),
+    };
     format!(
         r#"(module (memory (export "memory") 1 {maximum})
-          (func (export "run") (param $to i32) (param $from i32) (param $n i32) (result i32) (local $i i32) (local $x i32) (local $sum i32)
+          (func (export "run") (param $to i32) (param $from i32) (param $n i32) (param $table i32) (result i32)
+            (local $i i32) (local $x i32) (local $sum i32) (local $left i32)
             (local.set $i {first})
-            (if (local.get $n) (then (loop
-              (local.set $x (i32.{load} offset={offset} {from}))
-              (i32.{store} {to} (i32.add (i32.{load} {to}) (i32.xor (local.get $x) (i32.const 5))))
-              (local.set $sum (i32.add (local.get $sum) (local.get $x)))
-              (local.set $i (i32.add (local.get $i) (i32.const {step})))
-              (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))))
+            {loops}
             (local.get $sum)))"#
     )
 }
@@ -110,14 +146,18 @@ fn loops_across_the_end_of_memory_trap_as_the_interpreter_does() {
     for target in [TARGETS[0], TARGETS[2]] {
         let (mut rng, mut store) =
             (fastrand::Rng::with_seed(1), store(target, Settings { remarks: true, ..Settings::default() }));
+        let shapes = [Shape::Plain, Shape::Branching, Shape::Table, Shape::Unrolled(2), Shape::Unrolled(4)];
         let (mut traps, mut vectorized) = (0, 0);
-        for size in [1, 2, 4].into_iter().cycle().take(if is_full() { 30 } else { 6 }) {
-            let source = loop_module(&mut rng, size);
+        for (size, shape) in [1, 2, 4].into_iter().cycle().zip(shapes.repeat(if is_full() { 12 } else { 2 })) {
+            let source = loop_module(&mut rng, size, shape);
             let binary = text::assemble(&source).unwrap();
             let module = Module::new(&binary, Limits::default()).unwrap();
             let (instance, ir) = (store.instantiate(&module).unwrap(), module.translate(None).unwrap());
             vectorized +=
                 instance.remarks().iter().filter(|it| it.pass == "vectorize" && it.kind == RemarkKind::Applied).count();
+            let says = |phrase| instance.remarks().iter().any(|it| it.text.contains(phrase));
+            assert!(says("moved the tests that trap"), "on {target}, the checks stayed in {source}");
+            assert_eq!(says("rolled up"), matches!(shape, Shape::Unrolled(_)), "on {target} for {source}");
             let (run, memory) = (instance.export("run").unwrap(), instance.export("memory").unwrap());
             let mut interpreter = Interpreter::new(&ir).unwrap();
             interpreter.call(INITIALIZER, &[]).unwrap();
@@ -127,7 +167,8 @@ fn loops_across_the_end_of_memory_trap_as_the_interpreter_does() {
             store.write(memory, 0, &bytes).unwrap();
             for _ in 0..20 {
                 let count = rng.u32(..300);
-                let args = [start(&mut rng, count * size), start(&mut rng, count * size), count];
+                let args =
+                    [start(&mut rng, count * size), start(&mut rng, count * size), count, start(&mut rng, 256 * size)];
                 let expected = interpreter.call("wasm_run", &args.map(word)).map_err(|error| match error {
                     interpreter::Error::Trap(code) => code,
                     other => panic!("{other}"),

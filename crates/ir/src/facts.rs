@@ -47,6 +47,8 @@ bitflags::bitflags! {
         const ARCP = 1 << 15;
         /// Results may be approximate; in particular, subnormal numbers may be flushed to zero.
         const AFN = 1 << 16;
+        /// A hint that promises nothing: the access is seldom at an address that its size does not divide.
+        const LIKELY_ALIGNED = 1 << 17;
     }
 }
 

@@ -184,17 +184,18 @@ impl Induction {
         })
     }
 
-    /// Gives forms to the parameters of a block that only one edge enters.
+    /// Gives forms to the parameters of a block that every edge gives the same value.
     fn visit_params(&mut self, func: &Function, flow: &Flow, block: Block, never_taken: &dyn Fn(Predecessor) -> bool) {
         let mut entries = flow.cfg.predecessors(block).iter().filter(|&&from| !never_taken(from));
-        let (Some(&from), None) = (entries.next(), entries.next()) else { return };
+        let Some(&from) = entries.next() else { return };
         if flow.loops.innermost(block).is_some_and(|id| flow.loops[id].header == block) {
             return;
         }
         let left = flow.loops.innermost(from.block).filter(|&id| !flow.loops.contains(id, block));
-        for (&param, &arg) in func.blocks[block].params.iter().zip(&edge(func, from).args) {
+        for (index, (&param, &arg)) in func.blocks[block].params.iter().zip(&edge(func, from).args).enumerate() {
+            let differs = |&other: &Predecessor| left.is_some() || edge(func, other).args.get(index) != Some(&arg);
             let poly = match left {
-                _ if func.value_type(param) != I32 => None,
+                _ if func.value_type(param) != I32 || entries.clone().any(differs) => None,
                 Some(id) => self.exit_value(func, flow, id, from.block, arg),
                 None => Some(self.local(arg)),
             };

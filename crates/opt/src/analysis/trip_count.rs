@@ -9,8 +9,8 @@ use looplift_ir::types::I32;
 use looplift_ir::{Facts, Function, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Value};
 
 use super::condition::{as_icmp, implies, of_edge};
-use super::range::Range;
-use super::{Atom, Comparison, Flow, Induction, Poly, constant_step, edge};
+use super::range::{Range, possible_bits};
+use super::{Atom, Comparison, Flow, Induction, Poly, Term, constant_step, edge};
 
 /// A loop runs `distance / stride + extra` times if the guard holds, and otherwise once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -142,7 +142,9 @@ impl Test {
         let no_wrap = facts.intersects(Facts::NSW | Facts::NUW);
         let divides = match distance.as_constant() {
             Some(distance) => (distance as u32).is_multiple_of(stride),
-            None => stride.is_power_of_two() && distance.divided(stride as i32).is_some(),
+            None => {
+                stride.is_power_of_two() && distance.terms().iter().all(|term| low_zeros(func, term) >= stride.ilog2())
+            }
         };
         // A variable that never wraps must meet its bound, unless the loop can end another way.
         let has_one_end =
@@ -199,6 +201,13 @@ impl Test {
         let once = TripCount { guard: None, distance: Poly::default(), stride: 1, extra: 1, may_wrap: false };
         Some(if count.guard.clone().is_some_and(fails) { once } else { count })
     }
+}
+
+/// How many of the low bits of a term are surely zero.
+fn low_zeros(func: &Function, term: &Term) -> u32 {
+    let zeros =
+        |atom: &Atom| if let Atom::Value(value) = *atom { possible_bits(func, value).trailing_zeros() } else { 0 };
+    term.coefficient.trailing_zeros() + term.factors.iter().map(zeros).sum::<u32>()
 }
 
 /// Whether each iteration makes an access that does not trap, a little further on than the last.

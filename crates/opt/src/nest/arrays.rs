@@ -47,7 +47,7 @@ impl Arrays {
         early: &[AccessId],
         locations: &[Location],
     ) -> Result<Arrays, Refusal> {
-        if nest.accesses.len() > MAX_ACCESSES {
+        if locations.len() > MAX_ACCESSES {
             return Err("it has too many accesses");
         }
         let groups = group(nest, early);
@@ -63,7 +63,7 @@ impl Arrays {
                 conditional.extend(nest.accesses_in(&[stmt]));
             }
         });
-        let location = |id: &AccessId| &locations[id.as_u32() as usize];
+        let location = |id: &AccessId| &locations[nest[*id].origin];
         let are_separate = |x: &[AccessId], y: &[AccessId]| {
             x.iter().all(|a| y.iter().all(|b| location(a).is_separate(func, location(b))))
         };
@@ -140,7 +140,9 @@ fn conflicts(arrays: &[Array], a: usize, b: usize) -> bool {
 
 fn group(nest: &Nest, early: &[AccessId]) -> Vec<Vec<AccessId>> {
     let mut strides: Vec<SmallVec<[Node; 2]>> = Vec::new();
-    for term in nest.accesses.values().flat_map(|access| access.address.terms()) {
+    let mut accesses = nest.accesses_in(&nest.top.body);
+    accesses.extend(early);
+    for term in accesses.iter().flat_map(|&id| nest[id].address.terms()) {
         let stride: SmallVec<_> = term.factors.iter().copied().filter(|&node| nest.known.contains(node)).collect();
         if stride.len() < term.factors.len() && !strides.contains(&stride) {
             strides.push(stride);
@@ -152,7 +154,7 @@ fn group(nest: &Nest, early: &[AccessId]) -> Vec<Vec<AccessId>> {
         terms.filter(|term| is_fixed(&term.factors) && !strides.contains(&term.factors)).collect()
     };
     let mut groups: Vec<(_, Vec<AccessId>)> = Vec::new();
-    for id in nest.accesses.keys().filter(|id| !early.contains(id)).chain(early.iter().copied()) {
+    for id in accesses {
         let (base, is_early) = (base(id), early.contains(&id));
         // An early load must be told apart from the stores around it, as in a structure with a buffer.
         let is_written = |group: &[AccessId]| group.iter().any(|&id| nest[id].is_store);

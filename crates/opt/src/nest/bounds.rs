@@ -6,22 +6,29 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::IntCC;
+use looplift_ir::types::{I8, I32};
+use looplift_ir::{IntCC, Opcode};
 
 use super::checks::{Check, Checks};
 use super::model::*;
+
+/// The largest entry, and the last index, of a table whose range is taken as a whole.
+const MAX_ENTRY_BYTES: u32 = 64;
+const MAX_INDEX: i64 = 1 << 14;
 
 /// Reasons about the signs and extremes of polynomials, and collects what must be tested for it.
 pub(super) struct Bounds<'a> {
     nest: &'a Nest,
     /// Polynomials that are known not to be negative.
     facts: Vec<Poly>,
+    /// Whether a loop of leftovers, which may be skipped, is taken to run as often as it can.
+    pub may_overshoot: bool,
     pub checks: Checks,
 }
 
 impl<'a> Bounds<'a> {
     pub fn new(nest: &'a Nest) -> Bounds<'a> {
-        Bounds { nest, facts: Vec::new(), checks: Checks::default() }
+        Bounds { nest, facts: Vec::new(), may_overshoot: false, checks: Checks::default() }
     }
 
     /// The loop of the innermost counter in a polynomial.
@@ -112,14 +119,45 @@ impl<'a> Bounds<'a> {
             if !is_exact {
                 self.limit(&stride, id)?;
             }
+            let trip = &self.nest[id].trip;
+            let most = trip.atoms().next().filter(|&count| self.may_overshoot && *trip == Poly::atom(count));
+            let trip = most.and_then(|count| self.nest.most_leftovers(count)).map_or(trip.clone(), Poly::constant);
             poly = match self.ascends(&stride)? == is_greatest {
-                true => start.plus_scaled(&stride.times(&self.nest[id].trip.clone().plus(-1)), 1),
+                true => start.plus_scaled(&stride.times(&trip.plus(-1)), 1),
                 false => start,
             };
             poly.is_small().then_some(())?;
         }
-        Some(poly)
+        // An index into a table goes from one end of its range to the other.
+        let mut extreme = poly.clone();
+        for term in poly.terms().iter().filter(|term| term.coefficient.unsigned_abs() <= MAX_ENTRY_BYTES) {
+            if let [index] = term.factors[..]
+                && !self.nest.known.contains(index)
+                && let Some(ends) = index_range(self.nest, index)
+            {
+                let end = ends[usize::from(is_greatest == (term.coefficient > 0))];
+                extreme = extreme.plus_scaled(&Poly::atom(index).plus(-end), -term.coefficient);
+            }
+        }
+        Some(extreme)
     }
+}
+
+/// The least and greatest value of an `i32` that is plainly meant to index a whole table.
+fn index_range(nest: &Nest, node: Node) -> Option<[i32; 2]> {
+    let op = nest.op(node)?;
+    let constant = op.args.get(1).and_then(|&arg| nest.constant_of(arg));
+    let last = match op.opcode {
+        Opcode::Sextend if nest[op.args[0]].ty == I8 => return Some([-128, 127]),
+        Opcode::Uextend if nest[op.args[0]].ty == I8 => 255,
+        Opcode::Band | Opcode::Umin => constant?,
+        Opcode::Ushr => {
+            let whole = nest.operands_of(op.args[0], Opcode::Uextend).map_or(I32, |[narrow]| nest[narrow].ty);
+            (whole.zero_extend(-1) >> (constant? & 31)) as i64
+        }
+        _ => return None,
+    };
+    (0..=MAX_INDEX).contains(&last).then_some([0, last as i32])
 }
 
 /// The coefficient of a term of the highest degree.

@@ -12,6 +12,9 @@ use super::model::*;
 pub(super) const POISONING: Facts =
     Facts::NSW.union(Facts::NUW).union(Facts::EXACT).union(Facts::INBOUNDS).union(Facts::NNAN).union(Facts::NINF);
 
+/// The most iterations that unrolling a loop up to eight times leaves over.
+pub(super) const LEFTOVERS: core::ops::Range<i64> = 1..8;
+
 /// The iterations that costs assume of a loop whose trip count is not a constant.
 const TYPICAL_TRIP: u32 = 64;
 
@@ -42,6 +45,12 @@ impl Nest {
 
     pub(super) fn is_counter(&self, node: Node) -> bool {
         self.loop_of(node).is_some()
+    }
+
+    /// The mask of a count such as `n & 3`, the iterations that an unrolled loop leaves over.
+    pub(super) fn most_leftovers(&self, count: Node) -> Option<i32> {
+        let [_, mask] = self.operands_of(count, Opcode::Band).filter(|_| self[count].ty == I32)?;
+        self.constant_of(mask).filter(|mask| LEFTOVERS.contains(mask)).map(|mask| mask as i32)
     }
 
     /// Whether an operation may be computed where the source does not compute it.

@@ -137,14 +137,14 @@ impl Driver<'_, '_> {
         if func.blocks[units[0]].cold {
             return Err("it is cold");
         }
-        let (region, nest) = extract::extract(Source { func, flow, induction }, units)?;
+        let (region, nest) = extract::extract(Source { func, flow, induction }, units, self.enabled.polyhedral)?;
         let (isa, is_wide) = (self.cx.isa, units.len() > 1);
         let loops = nest.loops_in(&nest.top.body);
         if loops.is_empty() || is_wide && !loops.iter().any(|&id| fuse::partner(&nest, id).is_some()) {
             return Ok(false);
         }
         let before = Before::of(&nest, self.cx.remarks.is_enabled().then_some(flow), region.folds_traps);
-        let plan = Plan { nest, arrays: &region.arrays, checks: region.checks.clone(), steps: Vec::new() };
+        let plan = Plan { nest, arrays: &region.arrays, checks: region.checks.clone(), steps: region.steps.clone() };
         let burdens = u8::from(region.folds_traps) * 2 + u8::from(region.checks.len() > 0);
         let original = price::original(&plan, &plan.nest.top.body, isa) * (1.0 + OVERHEAD * f32::from(burdens));
         let mut search = Search::best(plan, original, isa, self.enabled, self.eager);

@@ -100,6 +100,8 @@ pub struct Access {
     pub flags: MemFlags,
     /// Whether every address that is touched lies in one object, so within 2^31 bytes.
     pub in_bounds: bool,
+    /// The number of the access as extracted that this is a copy of.
+    pub(super) origin: usize,
     /// Which of the region's [`Arrays`](super::arrays::Arrays) it touches.
     pub array: usize,
 }
@@ -250,6 +252,11 @@ impl Nest {
     /// The number of bytes that an access touches.
     pub fn bytes(&self, access: AccessId) -> u32 {
         self[self[access].value].ty.bytes()
+    }
+
+    /// Whether two accesses touch the same bytes in each iteration, as one type.
+    pub fn is_same_place(&self, a: AccessId, b: AccessId) -> bool {
+        self[a].address == self[b].address && self[self[a].value].ty == self[self[b].value].ty
     }
 
     /// Calls `visit` on every statement of a body, at any depth, in program order and outer first.

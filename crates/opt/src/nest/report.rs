@@ -30,6 +30,7 @@ impl fmt::Display for Step {
             Step::Interchanged => write!(f, "interchanged with the loops inside it"),
             Step::Collapsed => write!(f, "collapsed with its inner loop"),
             Step::Tiled(size) => write!(f, "tiled by {size} iterations of its inner loop"),
+            Step::Rolled(factor) => write!(f, "rolled up {factor} copies of its body"),
             Step::Unrolled(trip) => write!(f, "unrolled all {trip} iterations"),
             Step::Jammed(factor) => write!(f, "unrolled and jammed {factor} times"),
             Step::Promoted => write!(f, "kept a place in memory in a register"),

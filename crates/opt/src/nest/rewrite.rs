@@ -75,7 +75,7 @@ impl Rewriter {
         Poly::atom(self.node(nest, whole))
     }
 
-    fn access(&mut self, nest: &mut Nest, id: AccessId) -> Access {
+    pub(super) fn access(&mut self, nest: &mut Nest, id: AccessId) -> Access {
         let mut access = nest[id].clone();
         access.address = self.poly(nest, &access.address);
         access.guard = access.guard.map(|guard| self.node(nest, guard));

@@ -3,7 +3,7 @@
 //! Each is preceded by one exact check, `trapnz (icmp uge index, limit)`, in which the limit is the
 //! memory's length less the access's constant extent. Nothing is added to the index before it is
 //! checked, so nothing can wrap; and in a loop the limit is invariant, which is the form that the
-//! loop optimizer folds into its versioning condition. An alignment in WebAssembly promises nothing.
+//! loop optimizer folds into its versioning condition. An alignment in WebAssembly is only a hint.
 
 use looplift::ir::types::{F32, F64, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2};
 use looplift::ir::{
@@ -107,8 +107,19 @@ impl Translator<'_> {
 
     pub(super) fn reload_memory_length(&mut self) {
         if let Some(Memory { length: Some(variable), .. }) = self.memory {
-            let length = self.field(Area::Memory, LENGTH);
+            let length = self.load_field(Area::Memory, LENGTH);
             self.builder.def_var(variable, length);
+        }
+    }
+
+    /// The [`BASE`] or the [`LENGTH`] of the memory, if this function has already read it.
+    pub(super) fn known_memory_field(&mut self, offset: i32) -> Option<Value> {
+        let Memory { base, length } = self.memory?;
+        match (offset, length) {
+            (BASE, _) => Some(base),
+            (LENGTH, Some(length)) => Some(self.builder.use_var(length)),
+            (LENGTH, None) => Some(self.word(self.layout.memory_bytes().0)),
+            _ => None,
         }
     }
 
@@ -128,7 +139,7 @@ impl Translator<'_> {
             let is_outside = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, index, limit);
             self.ins().trapnz(is_outside, TrapCode::HEAP_OUT_OF_BOUNDS);
         }
-        (self.ins().iadd(base, index), offset as i32)
+        (self.ins().value(InstData::new(Opcode::Iadd, I32, &[base, index]).stating(Facts::INBOUNDS)), offset as i32)
     }
 
     /// Translates an operator if it is a load or a store.
@@ -149,7 +160,9 @@ impl Translator<'_> {
             _ => None,
         };
         let (address, offset) = self.checked_address(memarg.offset, ty.bytes());
-        let (mut at, flags) = (self.ins(), MemFlags::new().with(Facts::NOTRAP).in_scope(Scope::Memory as u16));
+        let mut flags = MemFlags::new().with(Facts::NOTRAP).in_scope(Scope::Memory as u16);
+        flags.facts.set(Facts::LIKELY_ALIGNED, memarg.align > 0 && memarg.align == memarg.max_align);
+        let mut at = self.ins();
         if let (Access::Store | Access::StoreLane(_), Some(value)) = (access, operand) {
             at.store(flags, value, address, offset);
             return true;

@@ -108,6 +108,11 @@ impl Translator<'_> {
     }
 
     pub(super) fn field(&mut self, area: Area, offset: i32) -> Value {
+        let known = if matches!(area, Area::Memory) { self.known_memory_field(offset) } else { None };
+        known.unwrap_or_else(|| self.load_field(area, offset))
+    }
+
+    pub(super) fn load_field(&mut self, area: Area, offset: i32) -> Value {
         let facts = if offset == LENGTH { Facts::CAN_MOVE } else { Facts::CAN_MOVE | Facts::READONLY };
         let record = self.address(self.layout.record(area));
         self.ins().load(I32, Scope::Records.flags().with(facts), record, offset)
@@ -129,7 +134,7 @@ impl Translator<'_> {
 
     fn address_in(&mut self, area: Area, index: Value) -> Value {
         let (base, offset) = (self.field(area, BASE), self.bytes(area, index));
-        self.ins().iadd(base, offset)
+        self.ins().value(InstData::new(Opcode::Iadd, I32, &[base, offset]).stating(Facts::INBOUNDS))
     }
 
     fn trap_if(&mut self, area: Area, cc: IntCC, x: Value, y: Value) {

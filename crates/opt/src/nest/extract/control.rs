@@ -7,7 +7,10 @@ use looplift_ir::{Block, Facts, IntCC, Opcode, graph};
 
 use super::{Arrival, Extractor, MAX_DEPTH, Refusal, Source};
 use crate::analysis::{self, Atom, TripCount};
+use crate::nest::build::LEFTOVERS;
 use crate::nest::model::*;
+
+const EXPECTED_LEFTOVERS: u32 = 2;
 
 const NO_TRIP_COUNT: Refusal = "its trip count is not known when it starts";
 const EARLY_EXIT: Refusal = "it has an early exit";
@@ -24,11 +27,11 @@ impl Extractor<'_> {
     pub(super) fn sequence(
         &mut self,
         mut at: Arrival,
-        scope: Option<Block>,
+        mut scope: Option<Block>,
         body: &mut Vec<Stmt>,
     ) -> Result<Arrival, Refusal> {
         let Source { func, flow, .. } = self.source;
-        if self.open.len() + self.branches > MAX_DEPTH {
+        if self.open.len() + self.branches.len() > MAX_DEPTH {
             return Err("it is nested too deeply");
         }
         loop {
@@ -37,11 +40,13 @@ impl Extractor<'_> {
                 Some(&(id, _)) => flow.loops[id].header == at.block,
                 None => self.units.is_empty(),
             };
-            if is_done || scope.is_some_and(|scope| !flow.dominators.dominates(scope, at.block)) {
+            let has_left = scope.is_some_and(|scope| !flow.dominators.dominates(scope, at.block));
+            if is_done || has_left && !self.has_one_way_in(at.block) {
                 return Ok(at);
             }
+            scope = if has_left { Some(at.block) } else { scope };
             let is_unit = self.open.is_empty() && self.units[0] == at.block;
-            if is_unit && self.branches > 0 {
+            if is_unit && !self.branches.is_empty() {
                 return Err(TANGLED);
             }
             self.units = &self.units[usize::from(is_unit)..];
@@ -62,7 +67,7 @@ impl Extractor<'_> {
         self.read_instructions(block, body)?;
         let terminator = &func[func.terminator(block)];
         match self.open.last() {
-            Some(&(id, branches)) if flow.latch(id) == block => match branches == self.branches {
+            Some(&(id, branches)) if flow.latch(id) == block => match branches == self.branches.len() {
                 true => self.arrive(block, flow.loops[id].latches[0].edge as usize),
                 false => Err(TANGLED),
             },
@@ -84,11 +89,13 @@ impl Extractor<'_> {
                 return self.arrive(block, edge);
             }
             if self.is_assumed(tests[edge]) {
+                self.untaken.push(graph::Predecessor { block, edge: 1 - edge as u32 });
                 return self.arrive(block, edge);
             }
         }
         if let Some(edge) = self.edge_to_assume(targets).filter(|_| self.nest.known.contains(condition)) {
             let (premise, first) = (self.assume(tests[edge]), self.nest.accesses.len());
+            self.untaken.push(graph::Predecessor { block, edge: 1 - edge as u32 });
             let arrival = self.read_arm(block, edge, body)?;
             if !self.open.is_empty()
                 && self.after_empty_blocks(targets[1 - edge]) == self.after_empty_blocks(arrival.block)
@@ -102,9 +109,13 @@ impl Extractor<'_> {
             return Err(EARLY_EXIT);
         }
         let mut arms = [Arm::default(), Arm::default()];
-        self.branches += 1;
-        let ends = [self.read_arm(block, 0, &mut arms[0].body)?, self.read_arm(block, 1, &mut arms[1].body)?];
-        self.branches -= 1;
+        let mut read = |edge: usize| {
+            self.branches.push(tests[edge]);
+            let end = self.read_arm(block, edge, &mut arms[edge].body);
+            self.branches.pop();
+            end
+        };
+        let ends = [read(0)?, read(1)?];
         if ends[0].block != ends[1].block {
             return Err(TANGLED);
         }
@@ -120,10 +131,19 @@ impl Extractor<'_> {
     /// Reads the code that only this edge leads to.
     fn read_arm(&mut self, block: Block, edge: usize, body: &mut Vec<Stmt>) -> Result<Arrival, Refusal> {
         let arrival = self.arrive(block, edge)?;
-        match self.source.flow.cfg.predecessors(arrival.block).len() {
-            1 => self.sequence(arrival, Some(self.source.func.blocks[block].edges[edge].block), body),
-            _ => Ok(arrival),
+        match self.has_one_way_in(arrival.block) {
+            true => self.sequence(arrival, Some(self.source.func.blocks[block].edges[edge].block), body),
+            false => Ok(arrival),
         }
+    }
+
+    /// Whether the premises leave just one edge into a block.
+    fn has_one_way_in(&self, block: Block) -> bool {
+        let cfg = &self.source.flow.cfg;
+        let is_untaken = |from: &graph::Predecessor| {
+            self.untaken.contains(from) || matches!(cfg.predecessors(from.block), [only] if self.untaken.contains(only))
+        };
+        cfg.predecessors(block).iter().filter(|from| !is_untaken(from)).count() == 1
     }
 
     /// The edge of a branch that guards a loop, if little is lost where the guard fails.
@@ -135,12 +155,21 @@ impl Extractor<'_> {
             return targets.iter().position(|&target| self.units.first().is_some_and(|&unit| leads_to(target, unit)));
         };
         // If one of several loops is empty, the others still deserve the fast copy.
-        let children = &flow.loops[id].children;
+        let mut children = flow.loops[id].children.to_vec();
+        children.retain(|&child| !self.runs_leftovers(child));
         let alike = children.windows(2).all(|pair| induction.trip_count(pair[0]) == induction.trip_count(pair[1]));
         match targets.map(|target| children.iter().any(|&child| leads_to(target, flow.loops[child].header))) {
             [first, second] if first != second && alike => Some(usize::from(second)),
             _ => None,
         }
+    }
+
+    /// Whether a loop runs the few iterations, if any, that an unrolled one leaves.
+    fn runs_leftovers(&self, id: graph::Loop) -> bool {
+        let Source { func, induction, .. } = self.source;
+        let count = induction.local_trip_count(id).and_then(|count| count.distance.as_offset_value());
+        let mask = count.and_then(|count| func.int_constant(func.operands_of::<2>(count, Opcode::Band)?[1]));
+        mask.is_some_and(|mask| LEFTOVERS.contains(&mask))
     }
 
     /// Where control gets to from a block by jumps alone, with no effect on the way.
@@ -173,12 +202,15 @@ impl Extractor<'_> {
         let hints = func.blocks[header].hints.as_deref().cloned().unwrap_or_default();
         let id =
             self.nest.add_loop(trip.unwrap_or(Poly::atom(inits.first().copied().ok_or(NO_TRIP_COUNT)?)), hints, header);
+        if self.runs_leftovers(from) {
+            self.nest[id].expected = EXPECTED_LEFTOVERS;
+        }
         for (&param, &init) in func.blocks[header].params.iter().zip(inits) {
             let index = self.nest.add_carried(id, init);
             self.nodes.insert(param, self.nest[id].carried[index].current);
         }
         let (first_trap, mut inner) = (self.traps.len(), Vec::new());
-        self.open.push((from, self.branches));
+        self.open.push((from, self.branches.len()));
         let first = self.read_block(header, &mut inner)?;
         let back = self.sequence(first, Some(header), &mut inner)?;
         self.open.pop();
@@ -249,11 +281,10 @@ impl Extractor<'_> {
     /// Makes sure that a loop does not run 2^32 times, which its count would give as 0.
     fn rule_out_wrap(&mut self, id: LoopId) -> Result<(), Refusal> {
         let trip = self.nest[id].trip.clone();
-        if !self.nest.is_known(&trip) {
-            return Err("it may run 2^32 times");
-        }
         let counts = self.nest.compare_polys(IntCC::NotEqual, &trip, &Poly::default());
-        self.assume(counts);
+        if !self.branches.contains(&counts) {
+            self.nest.is_known(&trip).then(|| self.assume(counts)).ok_or("it may run 2^32 times")?;
+        }
         Ok(())
     }
 

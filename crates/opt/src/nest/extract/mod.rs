@@ -6,7 +6,9 @@
 //! hold, a block that traps is taken not to run, and a load from a fixed address is made once, first.
 //! Whatever the other paths do, the original code does it.
 
+mod alignment;
 mod control;
+mod flatten;
 mod traps;
 mod values;
 
@@ -20,6 +22,7 @@ pub(super) use values::is_bulk;
 use super::arrays::Arrays;
 use super::checks::{Checks, Premise};
 use super::model::*;
+use super::transform::{Plan, Step, reroll};
 use crate::analysis::alias::Location;
 use crate::analysis::{Flow, Induction};
 
@@ -56,16 +59,31 @@ pub(super) struct Region {
     pub arrays: Arrays,
     /// Whether the model leaves out tests that trap.
     pub folds_traps: bool,
+    /// The loops that were rolled up.
+    pub steps: Vec<(Block, Step)>,
 }
 
 /// Models the region of these units, given by their first blocks.
-pub(super) fn extract(source: Source, units: &[Block]) -> Result<(Region, Nest), Refusal> {
+pub(super) fn extract(source: Source, units: &[Block], may_roll: bool) -> Result<(Region, Nest), Refusal> {
     let mut pinned = Vec::new();
     loop {
         let mut extractor = Extractor::new(source, units, &pinned);
         let (end, escaping) = extractor.region()?;
-        let Extractor { mut nest, mut premises, start, blocks, locations, hoisted, guards, traps, .. } = extractor;
+        let Extractor { mut nest, mut premises, start, blocks, locations, hoisted, guards, traps, may_trap, .. } =
+            extractor;
+        if may_trap {
+            flatten::innermost_loops(&mut nest);
+        }
         let early: Vec<AccessId> = hoisted.iter().map(|load| load.0).collect();
+        let mut steps = Vec::new();
+        if may_roll && reroll::may_apply(&nest) {
+            // Rolling joins arrays, so they are numbered again after it.
+            let arrays = Arrays::new(source.func, &mut nest, &early, &locations)?;
+            let mut plan = Plan { nest, arrays: &arrays, checks: Checks::default(), steps };
+            reroll::run(&mut plan);
+            plan.checks.lower(&mut plan.nest, &arrays, &mut premises);
+            (nest, steps) = (plan.nest, plan.steps);
+        }
         let arrays = Arrays::new(source.func, &mut nest, &early, &locations)?;
         let mut checks = Checks::default();
         let clobbered = hoisted.iter().filter(|load| !arrays.keep_from_stores(nest[load.0].array, &mut checks));
@@ -74,11 +92,10 @@ pub(super) fn extract(source: Source, units: &[Block]) -> Result<(Region, Nest),
         if pinned.len() > before {
             continue;
         }
-        for &trap in &traps {
-            traps::rule_out(&mut nest, trap, &mut checks)?;
-        }
+        traps::rule_out(&mut nest, &traps, &mut checks)?;
         nest.prune();
         nest.find_reductions();
+        alignment::presume(&mut nest, &mut checks);
         let stores: Vec<_> = nest.accesses_in(&nest.top.body).into_iter().filter(|&id| nest[id].is_store).collect();
         let folds_traps = !traps.is_empty();
         for (premise, covered) in guards.into_iter().filter(|_| nest.top.results.is_empty() && !folds_traps) {
@@ -88,7 +105,7 @@ pub(super) fn extract(source: Source, units: &[Block]) -> Result<(Region, Nest),
                 premises[premise] = Premise::Matters(condition);
             }
         }
-        return Ok((Region { start, end, escaping, blocks, premises, checks, arrays, folds_traps }, nest));
+        return Ok((Region { start, end, escaping, blocks, premises, checks, arrays, folds_traps, steps }, nest));
     }
 }
 
@@ -116,12 +133,14 @@ struct Extractor<'a> {
     guards: Vec<(usize, Range<usize>)>,
     /// The conditions that must hold in every iteration for nothing to trap.
     traps: Vec<Node>,
+    /// The edges that a premise rules out.
+    untaken: Vec<graph::Predecessor>,
     /// Whether a premise rules out a trap.
     may_trap: bool,
     /// The loops that are being read, outermost first, each with the number of branches around it.
     open: Vec<(graph::Loop, usize)>,
-    /// The number of branches that are being read.
-    branches: usize,
+    /// For each branch that is being read, the condition of the arm.
+    branches: Vec<Node>,
     instructions: usize,
 }
 
@@ -140,9 +159,10 @@ impl<'a> Extractor<'a> {
             hoisted: Vec::new(),
             guards: Vec::new(),
             traps: Vec::new(),
+            untaken: Vec::new(),
             may_trap: false,
             open: Vec::new(),
-            branches: 0,
+            branches: Vec::new(),
             instructions: 0,
         }
     }

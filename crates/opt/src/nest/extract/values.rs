@@ -130,7 +130,7 @@ impl Extractor<'_> {
         let guard = data.guard().map(|guard| self.node(guard)).transpose()?;
         let address = self.nest.poly(pointer_node).plus(place.offset);
         // A test that traps may be all that makes a later address valid.
-        let is_safe_early = self.branches == 0 && self.traps.is_empty() || data.facts.contains(Facts::CAN_MOVE);
+        let is_safe_early = self.branches.is_empty() && self.traps.is_empty() || data.facts.contains(Facts::CAN_MOVE);
         let is_fixed = stored.is_none() && guard.is_none() && self.nest.is_known(&address);
         let id = self.add_access(pointer, address, stored, ty, data);
         self.nest[id].guard = guard;
@@ -162,12 +162,24 @@ impl Extractor<'_> {
             Some(value) => self.nest.resize(ty, value, false),
             None => self.nest.constant(ty, 0),
         };
-        let flags = MemFlags { facts: data.facts & (Facts::NOTRAP | Facts::READONLY), ..data.mem_flags() };
+        let flags = MemFlags {
+            facts: data.facts & (Facts::NOTRAP | Facts::READONLY | Facts::LIKELY_ALIGNED),
+            ..data.mem_flags()
+        };
         let probe =
             InstData::new(Opcode::Load, ty, &[pointer]).with(Payload::Access(flags.access(0))).stating(flags.facts);
         self.locations.extend(Location::of(self.source.func, &probe));
         let (in_bounds, is_store) = (self.stays_in_bounds(pointer), stored.is_some());
-        self.nest.add_access(Access { address, value, is_store, guard: None, flags, in_bounds, array: 0 })
+        self.nest.add_access(Access {
+            address,
+            value,
+            is_store,
+            guard: None,
+            flags,
+            in_bounds,
+            origin: self.nest.accesses.len(),
+            array: 0,
+        })
     }
 
     /// Whether a pointer comes from one before the region by steps that stay in its object.

@@ -110,12 +110,15 @@ fn optimize(mut func: Function, isa: &dyn Isa, vectorize: bool, eager: u16) -> O
 
 /// Checks one program. Gives the remarks, and whether the new and the fallback loops ran.
 fn check(seed: u64, isa: &dyn Isa, data: &[u8]) -> (Remarks, [bool; 2]) {
-    let programs::Program { func, is_restrict } = programs::generate(seed);
+    let programs::Program { func, is_restrict, is_aligned } = programs::generate(seed);
     let (original, mut random, mut ran) = (module_of(func.clone()), Rng::with_seed(!seed), [false; 2]);
     let Optimized { module, remarks, listing } =
         optimize(func, isa, random.u8(..4) != 0, random.u16(..) | random.u16(..));
     for _ in 0..8 {
-        let args = arguments(&mut random, is_restrict);
+        let mut args = arguments(&mut random, is_restrict);
+        if !is_aligned && random.u8(..3) == 0 {
+            args[random.usize(..ARRAYS)] += random.u32(1..4);
+        }
         let (expected, _) = call(&original, &args, data, 20_000);
         // Such arguments take too long, or leave the windows.
         if matches!(expected.0, Err(Error::OutOfSteps | Error::Undefined(_))) {
@@ -136,6 +139,7 @@ const EDITS: &[&str] = &[
     "interchanged",
     "collapsed",
     "tiled",
+    "rolled up",
     "unrolled all",
     "jammed",
     "in a register",

@@ -16,6 +16,8 @@ pub struct Program {
     pub func: Function,
     /// Whether it promises that its arrays do not overlap.
     pub is_restrict: bool,
+    /// Whether it promises that they are aligned.
+    pub is_aligned: bool,
 }
 
 /// What a counter is multiplied by in a subscript.
@@ -50,6 +52,9 @@ struct Writer<'a> {
     rarity: u32,
     is_restrict: bool,
     is_sandboxed: bool,
+    is_aligned: bool,
+    /// The number of copies of the body that innermost loops mostly have.
+    copies: i64,
     facts: Facts,
 }
 
@@ -92,7 +97,7 @@ pub fn generate(seed: u64) -> Program {
         Array { base, ty, shape, cursor }
     };
     let arrays = params[..ARRAYS].iter().map(array).collect();
-    let is_restrict = random.u8(..3) == 0;
+    let (is_restrict, is_aligned) = (random.u8(..3) == 0, random.u8(..4) != 0);
     let mut writer = Writer {
         accumulators: [b.declare_var(I32), b.declare_var(I32)],
         b,
@@ -102,13 +107,15 @@ pub fn generate(seed: u64) -> Program {
         ranges: [random.u8(..3), random.u8(..4), random.u8(..5)],
         rarity: [5, 15, 60][random.usize(..3)],
         is_restrict,
-        is_sandboxed: random.u8(..8) == 0,
+        is_sandboxed: random.u8(..5) == 0,
+        is_aligned,
+        copies: [1, 1, 1, 1, 1, 1, 2, 4][random.usize(..8)],
         facts: if random.u8(..4) == 0 { Facts::empty() } else { Facts::INBOUNDS },
         random,
     };
     writer.function();
     writer.b.finalize();
-    Program { func, is_restrict }
+    Program { func, is_restrict, is_aligned }
 }
 
 impl Writer<'_> {
@@ -166,7 +173,51 @@ impl Writer<'_> {
         }
     }
 
+    /// An innermost loop as a compiler unrolls it, now and then with a copy that is not like the others.
+    fn unrolled(&mut self) {
+        let (count, copies, seed) = (self.sizes[self.random.usize(..2)], self.copies, self.random.u64(..));
+        let [guard, ahead, main, after, rest, exit] = [(); 6].map(|()| self.b.create_block());
+        let (index, left, zero) = (self.b.declare_var(I32), self.b.declare_var(I32), self.b.ins().iconst(I32, 0));
+        let copy = |this: &mut Self| {
+            let seed = if this.random.u8(..24) == 0 { !seed } else { seed };
+            let (outer, counter) = (core::mem::replace(&mut this.random, Rng::with_seed(seed)), this.b.use_var(index));
+            this.counters.push(counter);
+            this.body(0);
+            this.counters.pop();
+            this.random = outer;
+            let next = this.b.ins().iadd_imm(counter, 1);
+            this.b.def_var(index, next);
+            next
+        };
+        let (leftovers, whole) =
+            (self.b.ins().op_imm(Opcode::Band, count, copies - 1), self.b.ins().op_imm(Opcode::Band, count, -copies));
+        self.b.def_var(index, zero);
+        self.b.def_var(left, leftovers);
+        self.branch(IntCC::SignedGreaterThan, [count, zero], [guard, exit], guard);
+        let group = self.b.ins().iconst(I32, copies);
+        self.branch(IntCC::UnsignedLessThan, [count, group], [rest, ahead], ahead);
+        self.b.ins().jump(main, &[]);
+        self.b.switch_to_block(main);
+        let next = (0..copies).fold(zero, |_, _| copy(self));
+        self.branch(IntCC::NotEqual, [next, whole], [main, after], after);
+        self.branch(IntCC::Equal, [leftovers, zero], [exit, rest], rest);
+        copy(self);
+        let before = self.b.use_var(left);
+        let fewer = if copies == 2 { zero } else { self.b.ins().iadd_imm(before, -1) };
+        self.b.def_var(left, fewer);
+        self.branch(IntCC::NotEqual, [fewer, zero], [rest, exit], exit);
+    }
+
+    fn branch(&mut self, cc: IntCC, [x, y]: [Value; 2], [taken, other]: [Block; 2], next: Block) {
+        let holds = self.b.ins().icmp(cc, x, y);
+        self.b.ins().brif(holds, taken, &[], other, &[]);
+        self.b.switch_to_block(next);
+    }
+
     fn nest(&mut self, depth: usize) {
+        if depth == 1 && self.copies > 1 && !self.is_rare() {
+            return self.unrolled();
+        }
         let (first, bound, step) = self.range();
         let (header, body, exit) = (self.b.create_block(), self.b.create_block(), self.b.create_block());
         let index = self.b.declare_var(I32);
@@ -292,6 +343,18 @@ impl Writer<'_> {
             let next = self.add(address, size, self.facts);
             self.b.def_var(cursor, next);
             address
+        } else if self.is_rare() && self.random.u8(..3) == 0 {
+            let (entry, by) = (self.expression(0), self.random.i64(24..30));
+            let index = match self.random.u8(..3) {
+                0 => self.b.ins().op_imm(Opcode::Band, entry, by),
+                1 => self.b.ins().op_imm(Opcode::Ushr, entry, by),
+                _ => {
+                    let byte = self.b.ins().ireduce(I8, entry);
+                    self.b.ins().resize(I32, byte, by % 2 == 0)
+                }
+            };
+            let offset = self.b.ins().imul_imm(index, ty.bytes().into());
+            self.add(base, offset, self.facts)
         } else {
             if self.is_rare() {
                 shape[self.random.usize(..3)] = Factor::Number(self.random.i64(-1..3));
@@ -325,7 +388,11 @@ impl Writer<'_> {
             let is_outside = self.b.ins().icmp(IntCC::UnsignedGreaterThan, address, self.sizes[3]);
             self.b.ins().trapnz(is_outside, TrapCode::HEAP_OUT_OF_BOUNDS);
         }
-        (address, MemFlags::trusted(ty.bytes()).in_scope(if self.is_restrict { number as u16 + 1 } else { 0 }))
+        let flags = match self.is_aligned {
+            true => MemFlags::trusted(ty.bytes()),
+            false => MemFlags::trusted(1).with(Facts::LIKELY_ALIGNED),
+        };
+        (address, flags.in_scope(if self.is_restrict { number as u16 + 1 } else { 0 }))
     }
 
     fn load_from(&mut self, number: usize, address: Value, flags: MemFlags) -> Value {

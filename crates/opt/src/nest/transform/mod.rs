@@ -6,6 +6,7 @@ pub(super) mod fuse;
 pub(super) mod interchange;
 pub(super) mod jam;
 pub(super) mod replace;
+pub(super) mod reroll;
 pub(super) mod reuse;
 pub(super) mod split;
 pub(super) mod unroll;
@@ -31,6 +32,7 @@ pub(super) enum Step {
     Interchanged,
     Collapsed,
     Tiled(u32),
+    Rolled(u32),
     Unrolled(u32),
     Jammed(u32),
     Promoted,

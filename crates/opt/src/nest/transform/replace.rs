@@ -27,10 +27,6 @@ pub fn run(plan: &mut Plan) -> bool {
     changed
 }
 
-fn is_same_place(nest: &Nest, a: AccessId, b: AccessId) -> bool {
-    nest[a].address == nest[b].address && nest[nest[a].value].ty == nest[nest[b].value].ty
-}
-
 /// Removes the loads and stores of a body that another access to the same place makes needless.
 fn forward(plan: &mut Plan, mut body: Vec<Stmt>) -> bool {
     let (scope, mut index) = (body.clone(), 1);
@@ -40,7 +36,7 @@ fn forward(plan: &mut Plan, mut body: Vec<Stmt>) -> bool {
         let found = plain(index).and_then(|later| {
             // A store looks past loads for the store that it overwrites.
             let is_partner =
-                |id: AccessId| is_same_place(nest, id, later) && (nest[id].is_store || !nest[later].is_store);
+                |id: AccessId| nest.is_same_place(id, later) && (nest[id].is_store || !nest[later].is_store);
             let mut before = (index.saturating_sub(WINDOW)..index).rev();
             before.find_map(|at| Some((at, plain(at).filter(|&id| is_partner(id))?, later)))
         });
@@ -73,7 +69,7 @@ fn promote(plan: &mut Plan, id: LoopId) -> bool {
         let nest = &plan.nest;
         let Some(first) = stmt.as_access().filter(|&first| !inside.meets(&nest[first].address)) else { continue };
         let is_member =
-            |other: &AccessId| nest[id].body.contains(&Stmt::Access(*other)) && is_same_place(nest, first, *other);
+            |other: &AccessId| nest[id].body.contains(&Stmt::Access(*other)) && nest.is_same_place(first, *other);
         let (members, others): (Vec<_>, Vec<_>) = nest.accesses_in(&nest[id].body).into_iter().partition(is_member);
         let store = members.iter().copied().rfind(|&member| nest[member].is_store);
         if members.iter().any(|&member| nest[member].guard.is_some())

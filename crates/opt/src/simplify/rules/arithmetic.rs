@@ -63,6 +63,13 @@ impl Folder<'_> {
         if let Some([negated]) = self.operands(y, Ineg) {
             return Some(self.iadd(x, negated));
         }
+        // `(a ^ sign) - sign` is how an absolute value is written without a branch.
+        if let Some((a, by)) = self.with_constant(y, Sshr)
+            && by == i64::from(ty.lane_bits()) - 1
+            && self.operands(x, Bxor).is_some_and(|terms| terms == [a, y] || terms == [y, a])
+        {
+            return Some(self.iabs(a));
+        }
         if let Some([a, b]) = self.operands(x, Iadd).filter(|terms| terms.contains(&y)) {
             return Some(if a == y { b } else { a });
         }
