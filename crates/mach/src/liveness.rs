@@ -76,6 +76,11 @@ pub(crate) struct Peak {
 }
 
 impl Peak {
+    /// What a block needs if everything that only passes through is spilled around it.
+    pub(crate) fn needed(self) -> Pressure {
+        Pressure(core::array::from_fn(|class| self.anywhere.0[class] - self.idle.0[class]))
+    }
+
     pub(crate) fn max(self, other: Peak) -> Peak {
         Peak {
             anywhere: self.anywhere.max(other.anywhere),

@@ -50,6 +50,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     flow.loops.inner_first().for_each(|id| reducer.adopt_variables(id));
     for id in flow.loops.inner_first().rev() {
         reducer.reduce_accesses(id);
+        reducer.reduce_realigned(id);
         reducer.reduce_products(id);
         reducer.replace_exit_values(id);
     }
@@ -230,6 +231,36 @@ impl Reducer<'_> {
         let address = self.func.at(block, 0).iadd(base, gap);
         set_address(self.func, access, address, 0);
         true
+    }
+
+    /// Gives a pointer to each address that is not accessed as it is, but rounded down to a line or
+    /// used as the phase of a `valign`.
+    fn reduce_realigned(&mut self, id: Loop) {
+        let func = &*self.func;
+        let is_line_mask = |mask: i64| self.isa.machine().vector_bytes.contains(&(mask as u32).wrapping_neg());
+        let address_of = |inst: Inst| match func[inst].opcode {
+            Opcode::Valign => Some((inst, 2, func[inst].ty.bytes() as i32)),
+            Opcode::Band if func.int_constant(func[inst].args[1]).is_some_and(is_line_mask) => Some((inst, 0, 0)),
+            _ => None,
+        };
+        let insts = self.flow.own_blocks(id).flat_map(|block| func.blocks[block].insts.iter().copied());
+        for (inst, position, period) in insts.filter_map(address_of).collect::<Vec<_>>() {
+            let address = self.induction.of(self.func[inst].args[position]);
+            let Some((start, step)) = self.progression(id, &address) else { continue };
+            let near = |(index, variable): (usize, &Variable)| {
+                let offset = start.offset_from(&variable.start).filter(|_| variable.step == step)?;
+                Some((index, offset.checked_rem(period).unwrap_or(offset)))
+            };
+            let (index, offset) =
+                match self.variables[id].iter().enumerate().filter_map(near).min_by_key(|it| it.1 != 0) {
+                    Some(found) => found,
+                    None if self.variables[id].len() >= MAX_VARIABLES => continue,
+                    None => (self.add_variable(id, start, step), 0),
+                };
+            let (pointer, header) = (self.variables[id][index].value, self.flow.loops[id].header);
+            self.func[inst].args[position] =
+                if offset == 0 { pointer } else { self.func.at(header, 0).iadd_imm(pointer, offset.into()) };
+        }
     }
 
     /// Replaces the multiplications that step with the loop and that are more than parts of addresses.

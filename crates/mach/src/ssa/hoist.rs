@@ -15,6 +15,7 @@ pub(super) fn run(func: &mut MFunction, file: &RegisterFile) {
     let mut home = vec![func.layout[0]; func.register_count()];
     let mut is_wanted = vec![false; func.register_count()];
     let mut peaks = SecondaryMap::<Loop, Pressure>::new();
+    let mut all_live = SecondaryMap::<Loop, Pressure>::new();
     let mut has_calls = SecondaryMap::<Loop, bool>::new();
     let mut own_blocks = SecondaryMap::<Loop, Vec<_>>::new();
     for &block in loops.order() {
@@ -22,7 +23,11 @@ pub(super) fn run(func: &mut MFunction, file: &RegisterFile) {
         let Some(id) = loops.innermost(block) else { continue };
         func.blocks[block].insts.iter().for_each(|inst| note_wanted(inst, &mut is_wanted));
         if !func.blocks[block].cold || func.blocks[loops[id].header].cold {
-            peaks[id] = peaks[id].max(liveness.peak(func, block).anywhere);
+            let peak = liveness.peak(func, block);
+            // What only passes through a loop of one block is cheaper to spill around it.
+            let needed = if loops.blocks(id).len() == 1 { peak.needed() } else { peak.anywhere };
+            peaks[id] = peaks[id].max(needed);
+            all_live[id] = all_live[id].max(peak.anywhere);
             has_calls[id] |= func.blocks[block].insts.iter().any(|inst| inst.is(Traits::CALL));
             own_blocks[id].push(block);
         }
@@ -51,6 +56,7 @@ pub(super) fn run(func: &mut MFunction, file: &RegisterFile) {
                             return true;
                         }
                         peaks[id][result.class] += 1;
+                        all_live[id][result.class] += 1;
                     }
                     home[result.index()] = entry.block;
                     hoisted.push(inst.clone());
@@ -62,7 +68,8 @@ pub(super) fn run(func: &mut MFunction, file: &RegisterFile) {
             preheader.insts.splice(end..end, hoisted);
         }
         if let Some(parent) = loops[id].parent {
-            peaks[parent] = peaks[parent].max(peaks[id]);
+            peaks[parent] = peaks[parent].max(all_live[id]);
+            all_live[parent] = all_live[parent].max(all_live[id]);
             has_calls[parent] |= has_calls[id];
         }
     }

@@ -332,11 +332,9 @@ impl Body {
         self.floating = floating;
     }
 
-    /// The size of the largest register that is loaded or stored.
-    pub(super) fn widest_access(&self, isa: &dyn Isa) -> u32 {
-        let accesses = self.insts.iter().filter(|inst| inst.is(Traits::LOAD | Traits::STORE));
-        let regs = accesses.flat_map(|inst| inst.uses().chain(inst.defs()));
-        regs.map(|reg| isa.registers().spill_bytes(reg.class.single())).max().unwrap_or(1)
+    /// The most bytes that a pointer moves in an iteration, of those that move by a constant.
+    pub(super) fn longest_step(&self) -> u32 {
+        (0..self.values.len()).filter_map(|value| self.step(value)).map(i32::unsigned_abs).fold(1, u32::max)
     }
 
     /// How many copies of the kernel are worth trying.

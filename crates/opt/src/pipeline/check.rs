@@ -95,9 +95,10 @@ pub(super) fn run(
 }
 
 /// Recomputes the bounds that remarks report, by exhaustive means: every set of units, and the
-/// longest paths between all nodes.
+/// longest paths between all nodes, and every schedule of a short loop of one stage.
 pub(super) fn bounds(body: &Body, graph: &Graph, isa: &dyn Isa) -> Result<(), String> {
     const MOST_NODES: usize = 40;
+    const MOST_SEARCHED: usize = 10;
     let mut claims: HashMap<u16, u32> = HashMap::default();
     body.issuing()
         .flat_map(|(_, inst)| needs(inst, isa))
@@ -127,11 +128,34 @@ pub(super) fn bounds(body: &Body, graph: &Graph, isa: &dyn Isa) -> Result<(), St
         })
     };
     let reported = graph.resource_bound.max(graph.recurrence_bound);
-    let is_reachable = reported > resources && nodes <= MOST_NODES && !has_long_cycle(reported - 1);
+    let is_reachable = reported > resources
+        && nodes <= MOST_NODES
+        && !has_long_cycle(reported - 1)
+        && (!body.reads_counter || nodes <= MOST_SEARCHED && fits_one_stage(body, graph, reported - 1, isa));
     if graph.resource_bound > resources || is_reachable {
         return Err(format!("a loop's lower bound is below the {reported} that was reported"));
     }
     Ok(())
+}
+
+fn fits_one_stage(body: &Body, graph: &Graph, interval: u32, isa: &dyn Isa) -> bool {
+    let mut units = Reservations::default();
+    units.reset(interval as usize);
+    let mut partial = vec![(Vec::<i32>::new(), units)];
+    while let Some((times, units)) = partial.pop() {
+        let node = times.len();
+        let Some(inst) = body.insts.get(node) else { return true };
+        for time in 0..if body.issues(node) { interval as i32 } else { 1 } {
+            let (times, mut units) = ([&times[..], &[time]].concat(), units.clone());
+            let mut placed = graph.edges.iter().filter(|edge| edge.from.max(edge.to) == node);
+            if placed.all(|edge| times[edge.to] >= times[edge.from] + edge.delay(interval))
+                && (!body.issues(node) || units.reserve(time as usize, inst, isa))
+            {
+                partial.push((times, units));
+            }
+        }
+    }
+    false
 }
 
 fn check_timing(body: &Body, graph: &Graph, kernel: &Kernel, isa: &dyn Isa) -> Result<(), String> {

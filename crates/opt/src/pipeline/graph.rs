@@ -6,8 +6,8 @@ use alloc::vec::Vec;
 use looplift_mach::schedule::{Dependences, latency, may_conflict, needs};
 use looplift_mach::{Isa, Link, MemoryRef, Traits, UnitLoad};
 
-use super::MAX_STAGES;
 use super::body::{Body, Read};
+use super::{MAX_STAGES, one_stage};
 
 /// `to` issues at least `latency` cycles after `from` of `distance` iterations before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,7 +94,8 @@ impl Graph {
             }
             guess = (low + high.min(4 * low)) / 2;
         }
-        graph.recurrence_bound = low;
+        let as_one_stage = if body.reads_counter { one_stage::bound(body, &graph.edges, isa) } else { 1 };
+        graph.recurrence_bound = low.max(as_one_stage);
         graph
     }
 

@@ -4,7 +4,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use looplift_mach::Pressure;
+use looplift_mach::{Pressure, Traits};
 
 use super::MAX_STAGES;
 use super::body::Body;
@@ -94,7 +94,13 @@ impl Kernel {
         };
         let wanted: Vec<_> = reads.chain(floating).filter(is_wanted).collect();
         let mut order: Vec<usize> = (0..nodes).collect();
-        order.sort_by_key(|&node| (self.cycle(node), Reverse(self.stage(node)), node));
+        // A whole packet sees a forwarded result, so it must not take a register that the packet reads.
+        let mut is_forwarded = vec![false; nodes];
+        for edge in graph.edges.iter().filter(|edge| edge.skips_a_cycle) {
+            is_forwarded[edge.from] |=
+                is_same_cycle(edge.from, edge.to, edge.distance) && body.insts[edge.from].is(Traits::LOAD);
+        }
+        order.sort_by_key(|&node| (self.cycle(node), !is_forwarded[node], Reverse(self.stage(node)), node));
         for cycle in order.chunk_by_mut(|&a, &b| self.cycle(a) == self.cycle(b)) {
             for next in 0..cycle.len() - 1 {
                 let rest = &mut cycle[next..];

@@ -9,6 +9,7 @@ mod check;
 mod expand;
 mod graph;
 mod kernel;
+mod one_stage;
 mod report;
 mod search;
 
@@ -31,6 +32,9 @@ const MAX_STAGES: u32 = 6;
 const ASSUMED_TRIPS: u32 = 24;
 /// The most bytes of one array that it is assumed to cover, which is few iterations of wide vectors.
 const ASSUMED_BYTES: u32 = 1024;
+
+/// The cycles that a whole loop may lose by being unrolled to have no moves, which take slots and energy.
+const MOVE_FREE_ALLOWANCE: u32 = 12;
 
 /// Why a loop is left as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,7 +117,7 @@ fn plan(
     if body.has_overlaps
         && body.unroll_choices(None).len() > 1
         && !body.reads_counter
-        && let Ok((body, graph, (Ok(kernel), _))) = attempt(true, Some(total + total / 4))
+        && let Ok((body, graph, (Ok(kernel), _))) = attempt(true, Some(total.saturating_add(MOVE_FREE_ALLOWANCE)))
     {
         return Ok((body, graph, kernel));
     }
@@ -137,7 +141,7 @@ fn choose(
     let is_forced = counted.pipeline == LoopHint::Force || counted.stages != 0;
     let wanted_stages = (counted.stages != 0).then(|| u32::from(counted.stages).min(MAX_STAGES));
     let stage_limit = if body.reads_counter { Some(1) } else { wanted_stages };
-    let trips = body.known_trips.unwrap_or(ASSUMED_TRIPS.min(ASSUMED_BYTES / body.widest_access(isa))).min(1 << 16);
+    let trips = body.known_trips.unwrap_or((ASSUMED_BYTES / body.longest_step()).clamp(4, ASSUMED_TRIPS)).min(1 << 16);
     let file = isa.registers();
     // The list scheduler knows less about the next iteration, so a kernel that only ties is kept.
     let (mut best, mut best_cycles) = (None, to_beat.unwrap_or(if is_forced { u32::MAX } else { trips * cycles + 1 }));
@@ -162,7 +166,7 @@ fn choose(
             }
             Some(())
         };
-        if interval == cycles && wanted_stages.is_none_or(|stages| stages == 1) {
+        if interval == cycles && to_beat.is_none() && wanted_stages.is_none_or(|stages| stages == 1) {
             search.schedule(interval, 1, Some(1)).and_then(|times| try_times(times, Some(1)));
         } else {
             let mut choices = body.unroll_choices(stage_limit).iter();

@@ -63,7 +63,9 @@ pub(super) fn applied(body: &Body, graph: &Graph, kernel: &Kernel, cx: &mut Cont
 fn describe(f: &mut fmt::Formatter, body: &Body, graph: &Graph, kernel: &Kernel, isa: &dyn Isa) -> fmt::Result {
     let (names, file) = (isa.machine().unit_names, isa.registers());
     writeln!(f, "estimated cycles an iteration: {}", kernel.interval)?;
-    if graph.recurrence_bound > graph.resource_bound {
+    if graph.recurrence_bound > graph.resource_bound && body.reads_counter {
+        writeln!(f, "bound by: the longest path, since iterations that are masked by the counter cannot overlap")?;
+    } else if graph.recurrence_bound > graph.resource_bound {
         writeln!(f, "bound by: a value or a store that the next iteration waits for")?;
     } else {
         let busiest: Vec<&str> =

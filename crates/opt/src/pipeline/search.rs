@@ -16,7 +16,7 @@ use super::body::Body;
 use super::graph::{Edge, Graph, earliest_times};
 
 /// The placements that one attempt, and all attempts together, may make for each instruction.
-const PLACEMENTS_AN_ATTEMPT: usize = 8;
+const PLACEMENTS_AN_ATTEMPT: usize = 16;
 const PLACEMENTS_IN_ALL: usize = 64;
 
 type EdgeLists = Vec<SmallVec<[Edge; 4]>>;

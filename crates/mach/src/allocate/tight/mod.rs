@@ -52,8 +52,7 @@ pub(super) fn take_out(
     let (file, limits) = (isa.registers(), partition.limits().anywhere);
     let mut taken_out = Vec::new();
     for (position, peak) in peaks.iter().enumerate() {
-        let mut needed = peak.anywhere;
-        Class::ALL.into_iter().for_each(|class| needed[class] -= peak.idle[class]);
+        let needed = peak.needed();
         let is_tight = |class: Class| needed[class] > 2 && needed[class] + 1 >= limits[class];
         if !Class::ALL.into_iter().any(is_tight) || needed.excess(file) > 0 {
             continue;
