@@ -128,6 +128,7 @@ fn vector(isa: &Thumb2, operation: &Operation) -> Option<Cost> {
     use Opcode::*;
     let Operation { opcode, ty, input, .. } = *operation;
     let (integer, memory) = (Cost::of(&VADD), Cost::of(&VLDRW));
+    let either = Cost { timing: &timing::V_INTEGER_OR_PRODUCT, count: 1 };
     let (lane_bits, sum_bits) = (input.lane_bits(), ty.bits());
     Some(match opcode {
         Band | Bor | Bxor | Bnot if ty.is_mask() => simple(1 + u8::from(opcode != Band && opcode != Bnot)),
@@ -164,6 +165,10 @@ fn vector(isa: &Thumb2, operation: &Operation) -> Option<Cost> {
         Icmp | Fcmp => Cost::of(&VCMP).times(2),
         VanyTrue | VallTrue => Cost::of(&VCMP).times(3),
         VhighBits if lane_bits == 8 && operation.ty.bits() <= 32 => Cost::of(&VCMP).times(2),
+        // A loop does these by products, if that evens out its pipes.
+        Iadd | Isub if !operation.uniform => either,
+        Ishl | Sshr | SshrRound if operation.constant.is_some() => either,
+        SwidenEven | SwidenOdd | UwidenEven | UwidenOdd if lane_bits < 32 => either,
         Ishl | Ushr | Sshr | UshrRound | SshrRound => {
             let form = if matches!(opcode, UshrRound | SshrRound) { &VRSHR_8 } else { &VSHR_8 };
             Cost::of(form).times(if operation.uniform { 1 } else { 3 })

@@ -8,6 +8,8 @@ use fastrand::Rng;
 /// The number of arrays that a loop takes. The first [`INPUTS`] are only read.
 pub const ARRAYS: usize = 5;
 pub const INPUTS: usize = 3;
+/// The input that may be a table.
+const TABLE: usize = INPUTS - 1;
 
 /// How a loop uses one of its arrays.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +22,8 @@ pub struct Array {
     is_reversed: bool,
     /// The furthest element from an iteration's first that is touched, if any is.
     reach: Option<u32>,
+    /// The entries of it that are read as a table, and in no other way.
+    entries: u32,
     /// How the inner loop moves through it.
     inner: Walk,
 }
@@ -40,7 +44,7 @@ enum Walk {
 impl Array {
     /// The elements from the first to the last that the loops touch.
     pub fn elements(&self, count: u32, inner_count: u32) -> u32 {
-        let (Some(reach), 1..) = (self.reach, count) else { return 0 };
+        let (Some(reach), 1..) = (self.reach, count) else { return self.entries };
         let row = self.stride * (count - 1) + reach + 1;
         match self.inner {
             Walk::Still => row,
@@ -64,6 +68,8 @@ pub struct Case {
     pub count: Option<u32>,
     pub inner_count: Option<u32>,
     pub may_overlap: bool,
+    /// The place of the loop's header in the function's layout.
+    pub header: usize,
 }
 
 struct Writer {
@@ -108,15 +114,19 @@ pub fn case(seed: u64) -> Case {
         0 => [Walk::Along, Walk::Along, Walk::Taps, Walk::Still],
         _ => [Walk::Sliding, Walk::Rows, Walk::Taps, Walk::Still],
     };
-    let arrays = std::array::from_fn(|index| Array {
+    let mut arrays = std::array::from_fn(|index| Array {
         bytes: if is_float { 4 } else { [usual, usual, usual, 1 << rng.u32(..3)][rng.usize(..4)] },
         is_float,
         is_signed: rng.bool(),
         stride: if rng.u8(..6) == 0 { rng.u32(2..=4) } else { 1 },
         is_reversed: rng.u8(..16) == 0,
         reach: None,
+        entries: 0,
         inner: walks[if is_outer { index.min(3) } else { 3 }],
     });
+    if !is_float && !is_outer && rng.u8(..8) == 0 {
+        arrays[TABLE].entries = [16, 128, 256, 256][rng.usize(..4)];
+    }
     let count = (rng.u8(..6) == 0).then(|| [rng.u32(1..300), 8 << rng.u32(..6)][rng.usize(..2)]);
     let inner_count = rng.bool().then(|| rng.u32(2..10));
     let mut writer = Writer {
@@ -133,8 +143,9 @@ pub fn case(seed: u64) -> Case {
         inner_count: String::new(),
         pool: Vec::new(),
     };
-    writer.function(count, is_outer.then_some(inner_count));
-    Case { text: writer.text, arrays: writer.arrays, count, inner_count, may_overlap }
+    let repeats = writer.rng.u8(..6) == 0;
+    writer.function(count, is_outer.then_some(inner_count), repeats);
+    Case { text: writer.text, arrays: writer.arrays, count, inner_count, may_overlap, header: 1 + usize::from(repeats) }
 }
 
 impl Writer {
@@ -166,7 +177,8 @@ impl Writer {
         inst!(self, "{opcode} {x}, {y}")
     }
 
-    fn function(&mut self, count: Option<u32>, inner: Option<Option<u32>>) {
+    /// With `repeats`, a scalar loop runs the whole loop a few times.
+    fn function(&mut self, count: Option<u32>, inner: Option<Option<u32>>, repeats: bool) {
         self.line("function %f(i32, i32, i32, i32, i32, i32, i32, i32) -> i64 {");
         self.line("block0(v0: i32, v1: i32, v2: i32, v3: i32, v4: i32, v5: i32, v6: i32, v7: i32):");
         if let Some(count) = count {
@@ -189,6 +201,10 @@ impl Writer {
             self.reduction(&mut carried);
         }
         let body = std::mem::replace(&mut self.text, entry);
+        let (round, again, done) = (self.fresh(), self.blocks + 1, self.blocks + 2);
+        if repeats {
+            self.line(&format!("    jump block{again}({zero})\nblock{again}({round}: i32):"));
+        }
         let inits: Vec<_> = carried.iter().map(|carried| self.inst(&carried.init)).collect();
         let params: String = carried.iter().map(|carried| format!(", {}: {}", carried.current, carried.ty)).collect();
         let list =
@@ -201,6 +217,11 @@ impl Writer {
             "    jump block1({stepped}{})\nblock3:",
             list(&mut carried.iter().map(|carried| &carried.next))
         ));
+        if repeats {
+            let (round, rounds) = (self.with("iadd nsw", &round, 1), self.with("band", "v6", 3));
+            let goes_on = inst!(self, "icmp slt {round}, {rounds}");
+            self.line(&format!("    brif {goes_on}, block{again}({round}), block{done}\nblock{done}:"));
+        }
         let mut result = self.inst("iconst.i64 0");
         for Carried { ty, current, .. } in carried.into_iter().filter(|carried| carried.is_result) {
             let opcode = if ty == "f32" { "fcvt_to_sint_sat.i64" } else { "sextend.i64" };
@@ -220,16 +241,42 @@ impl Writer {
         let count = count.map_or("v6".into(), |count| self.constant(count.into()));
         let (ty, add) =
             if self.is_float { ("f32", "fadd fast") } else { ("i32", self.pick(&["iadd", "iadd", "iadd", "smax"])) };
-        let (zero, init) = (self.constant(0), if self.is_float { self.inst("f32const 0.0") } else { self.constant(3) });
+        let is_long = add == "iadd" && self.rng.u8(..3) == 0;
+        let ty = if is_long { "i64" } else { ty };
+        let zero = self.constant(0);
+        let init = if self.is_float {
+            self.inst("f32const 0.0")
+        } else {
+            inst!(self, "iconst.{ty} {}", self.pick(&[0, 3, -70000]))
+        };
         let (index, total, header) = (self.fresh(), self.fresh(), self.blocks + 1);
         self.blocks += 2;
         self.line(&format!("    jump block{header}({zero}, {init})\nblock{header}({index}: i32, {total}: {ty}):"));
         (self.inner_index, self.inner_count) = (Some(index.clone()), count.clone());
-        let term = self.term();
-        let (total, index) = (inst!(self, "{add} {total}, {term}"), self.with("iadd nsw", &index, 1));
+        let mut term = self.term();
+        if is_long {
+            term = inst!(self, "{} {term}", self.pick(&["sextend.i64", "sextend.i64", "uextend.i64"]));
+        }
+        let (mut total, index) = (inst!(self, "{add} {total}, {term}"), self.with("iadd nsw", &index, 1));
         let goes_on = inst!(self, "icmp slt {index}, {count}");
         self.line(&format!("    brif {goes_on}, block{header}({index}, {total}), block{0}\nblock{0}:", header + 1));
+        if is_long {
+            total = self.shortened(&total);
+        }
         (self.inner_index, self.pool) = (None, vec![total]);
+    }
+
+    /// A 64-bit sum, scaled down, and perhaps rounded and saturated.
+    fn shortened(&mut self, sum: &str) -> String {
+        let amount = self.pick(&[1, 8, 15, 15, 20, 33]);
+        let half = inst!(self, "iconst.i64 {}", self.pick(&[0, 1i64 << (amount - 1)]));
+        let rounded = inst!(self, "iadd {sum}, {half}");
+        let mut value = self.with("sshr", &rounded, amount);
+        for (opcode, bound) in [("smax", -32768), ("smin", 32767)].into_iter().take(self.pick(&[0, 1, 2, 2])) {
+            let bound = inst!(self, "iconst.i64 {bound}");
+            value = inst!(self, "{opcode} {value}, {bound}");
+        }
+        inst!(self, "ireduce.i32 {value}")
     }
 
     /// The operands of a load or store of the element `offset` from the iteration's first.
@@ -256,13 +303,27 @@ impl Writer {
             };
         }
         let element = self.with("iadd nsw", &element, offset.into());
-        let bytes = self.with("imul nsw", &element, array.bytes.into());
+        self.place_of(number, &element)
+    }
+
+    fn place_of(&mut self, number: usize, element: &str) -> (String, String) {
+        let array = self.arrays[number];
+        let bytes = self.with("imul nsw", element, array.bytes.into());
         let scope = if self.may_overlap { String::new() } else { format!(" scope({})", number + 1) };
         (format!("notrap align({}){scope}", array.bytes), inst!(self, "iadd inbounds v{number}, {bytes}"))
     }
 
     fn load_from(&mut self, number: usize, offset: u32) -> String {
-        let (array, (flags, address)) = (self.arrays[number], self.place(number, offset));
+        let array = self.arrays[number];
+        let (flags, address) = match array.entries {
+            0 => self.place(number, offset),
+            entries => {
+                let key = self.load_from(0, 0);
+                let key = if self.rng.bool() { key } else { self.with("sshr", &key, 4) };
+                let entry = self.with("band", &key, (entries - 1).into());
+                self.place_of(number, &entry)
+            }
+        };
         let value = inst!(self, "load.{} {flags} {address}", array.type_name());
         if array.bytes == 4 {
             value
@@ -284,10 +345,11 @@ impl Writer {
     fn stores(&mut self, number: usize) {
         let array = self.arrays[number];
         let is_conditional = self.rng.u8(..5) == 0;
-        for field in 0..array.stride {
+        let skipped = if self.rng.u8(..4) == 0 { self.rng.u32(1..=array.stride) } else { array.stride };
+        for field in (0..array.stride).filter(|&field| field != skipped) {
             let depth = self.rng.u32(1..=if array.stride > 1 { 1 } else { 3 });
             let mut value = self.expression(depth);
-            if self.rng.u8(..8) == 0 {
+            if self.rng.u8(..5) == 0 {
                 let old = self.load_from(number, field);
                 value = inst!(self, "{} {old}, {value}", if self.is_float { "fadd fast" } else { "iadd" });
             }
@@ -322,7 +384,10 @@ impl Writer {
     fn term(&mut self) -> String {
         match self.rng.u8(..4) {
             0 => {
-                let (x, y) = (self.load(), self.load());
+                let (mut x, y) = (self.load(), self.load());
+                if !self.is_float && self.rng.u8(..3) == 0 {
+                    x = inst!(self, "{} {x}, v7", self.pick(&["iadd", "isub"]));
+                }
                 inst!(self, "{} {x}, {y}", if self.is_float { "fmul fast" } else { "imul" })
             }
             1 if !self.is_float => self.distance(0),
@@ -358,6 +423,12 @@ impl Writer {
                     is_result: true,
                 });
                 inst!(self, "select {is_better}, {term}, {current}")
+            }
+            (2, false) if self.rng.bool() => {
+                let (other, opcodes) = (self.fresh(), self.pick(&[["smin", "smax"], ["umax", "umin"]]));
+                let next = inst!(self, "{} {other}, {term}", opcodes[0]);
+                carried.push(Carried { ty, init: "iconst.i32 100".into(), current: other, next, is_result: true });
+                inst!(self, "{} {current}, {term}", opcodes[1])
             }
             (2, _) => {
                 let is_better = self.ordered(&term, &current);
@@ -477,7 +548,7 @@ impl Writer {
     }
 
     fn integer_step(&mut self, x: &str, y: &str, depth: u32) -> String {
-        match self.rng.u8(..18) {
+        match self.rng.u8(..22) {
             0..3 => inst!(self, "{} {x}, {y}", self.pick(&["iadd", "iadd", "isub", "imul"])),
             3 => inst!(self, "{} {x}, {y}", self.pick(&["band", "bor", "bxor"])),
             4 => {
@@ -487,7 +558,7 @@ impl Writer {
             }
             5 => self.scaled_down(x, &[1, 2, 4, 7, 8, 15, 16, 31]),
             6 => {
-                let sum = inst!(self, "iadd {x}, {y}");
+                let sum = inst!(self, "{} {x}, {y}", self.pick(&["iadd", "isub"]));
                 self.scaled_down(&sum, &[1])
             }
             7 => {
@@ -526,10 +597,28 @@ impl Writer {
             }
             15 => {
                 let (opcode, divisor) =
-                    (self.pick(&["sdiv", "udiv", "srem", "urem"]), self.pick(&[2, 3, 4, 9, 16, 255]));
+                    (self.pick(&["sdiv", "udiv", "srem", "urem"]), self.pick(&[2, 3, 4, 7, 9, 16, 96, 255, 1000]));
                 self.with(opcode, x, divisor)
             }
             16 => inst!(self, "{} {x}, {}", self.pick(&["ishl", "sshr", "ushr"]), self.pick(&["v7", "v7", y])),
+            17 => {
+                let (weight, whole) = (self.load(), self.pick(&[255, 256, 200, 32767]));
+                let whole = self.constant(whole);
+                let rest = inst!(self, "isub {whole}, {weight}");
+                let (first, second) = (inst!(self, "imul {x}, {weight}"), inst!(self, "imul {rest}, {y}"));
+                let blend = inst!(self, "iadd {first}, {second}");
+                if self.rng.bool() { self.with("sdiv", &blend, 255) } else { self.scaled_down(&blend, &[8, 15]) }
+            }
+            18 => {
+                let amounts = [(); 2].map(|()| self.pick(&[3, 5, 8, 16]));
+                let (high, low) = (self.with("ishl", x, amounts[0]), self.with("band", y, (1 << amounts[1]) - 1));
+                inst!(self, "bor {high}, {low}")
+            }
+            19 => {
+                let centred = inst!(self, "isub {x}, v7");
+                inst!(self, "imul {centred}, {}", self.pick(&["v6", y]))
+            }
+            20 if self.rng.u8(..3) == 0 => inst!(self, "popcnt {x}"),
             _ => inst!(self, "iadd {x}, {}", self.index),
         }
     }

@@ -1,15 +1,17 @@
 //! Random loops give the same results and memory before and after vectorization, on the interpreter,
 //! which checks every access to the byte, and under QEMU beside guard pages.
 //!
-//! `LOOPLIFT_SEEDS=FIRST..END` picks other loops.
+//! `LOOPLIFT_SEEDS=FIRST..END` picks other loops. With `LOOPLIFT_SECONDS=N`, each unit's test goes on from the first
+//! seed for that long.
 
 mod generate;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
 use fastrand::Rng;
-use generate::{ARRAYS, Case, INPUTS};
+use generate::{ARRAYS, Array, Case, INPUTS};
 use looplift::ir::interpreter::Interpreter;
 use looplift::ir::types::I32;
 use looplift::ir::{self, DataValue, LoopHint, LoopHints};
@@ -50,8 +52,17 @@ fn element(rng: &mut Rng, bytes: u32, is_float: bool, is_extreme: bool) -> u32 {
 
 fn input(rng: &mut Rng, case: &Case, slots: &[Range<u32>], vector_bytes: u32) -> Input {
     let near_multiple = (rng.u32(1..=2 * vector_bytes.ilog2()) * vector_bytes / 4 + rng.u32(..3)).saturating_sub(1);
-    let count = case.count.unwrap_or([rng.u32(..10), rng.u32(..3 * vector_bytes + 40), near_multiple][rng.usize(..3)]);
-    let (inner_count, is_extreme) = (case.inner_count.unwrap_or(rng.u32(1..7)), rng.bool());
+    let usual = [rng.u32(..10), rng.u32(..4 * vector_bytes + 40), near_multiple][rng.usize(..3)];
+    let (count, is_extreme) = (case.count.unwrap_or(usual), rng.bool());
+    // Now and then a loop is long enough for several chunks, or an inner one for several strips.
+    let counts = match (rng.u8(..32), case.count, case.inner_count) {
+        (0, None, inner_count) => (rng.u32(8000..9000), inner_count.unwrap_or(1)),
+        (1..8, count, None) => (count.unwrap_or(rng.u32(..40)), rng.u32(1..2 * vector_bytes + 9)),
+        _ => (0, 0),
+    };
+    let fits = |array: &Array| (array.elements(counts.0, counts.1) * array.bytes + 1024) as usize <= slots[0].len();
+    let is_long = counts.1 > 0 && case.arrays.iter().all(fits);
+    let (count, inner_count) = if is_long { counts } else { (count, case.inner_count.unwrap_or(rng.u32(1..7))) };
     let mut sizes = case.arrays.map(|array| array.elements(count, inner_count) * array.bytes);
     // An array that is written may lie a little before or after one that is read.
     let shared = (case.may_overlap && rng.bool()).then(|| (rng.usize(..INPUTS), rng.usize(INPUTS..ARRAYS)));
@@ -120,7 +131,7 @@ fn check(seed: u64, case: &Case, jit: &mut Jit<Emulator>) -> Result<bool, String
     settings.remarks = true;
     let mut source = ir::text::parse(&case.text).map_err(|error| error.to_string())?;
     let func = &mut source.functions[0];
-    let header = func.layout[1];
+    let header = func.layout[case.header];
     func.blocks[header].hints = Some(Box::new(LoopHints { vectorize: LoopHint::Force, ..LoopHints::default() }));
     let mut optimized = source.clone();
     let remarks = context.optimize(&target, &settings, &mut optimized.functions[0], None).map_err(|e| e.to_string())?;
@@ -146,8 +157,13 @@ fn check(seed: u64, case: &Case, jit: &mut Jit<Emulator>) -> Result<bool, String
 fn check_target(name: &str) {
     let target: Target = name.parse().unwrap();
     let mut jit = looplift_remote::emulate(&target, Settings::at(OptLevel::O2)).unwrap();
-    let (mut vectorized, mut failures) = (0, 0);
-    for seed in seeds() {
+    let (mut count, mut vectorized, mut failures) = (0, 0, 0);
+    let seconds =
+        std::env::var("LOOPLIFT_SECONDS").ok().map(|text| text.parse().expect("LOOPLIFT_SECONDS is a number"));
+    let (start, Range { start: first, end }) = (Instant::now(), seeds());
+    for seed in (first..).take_while(|&seed| seconds.map_or(seed < end, |seconds| start.elapsed().as_secs() < seconds))
+    {
+        count += 1;
         let case = generate::case(seed);
         let outcome = catch_unwind(AssertUnwindSafe(|| check(seed, &case, &mut jit)));
         match outcome.unwrap_or_else(|_| Err("the compiler panicked".into())) {
@@ -158,7 +174,6 @@ fn check_target(name: &str) {
             }
         }
     }
-    let count = seeds().end - seeds().start;
     eprintln!("{name}: {vectorized} of {count} loops vectorized");
     assert_eq!(failures, 0);
     assert!(vectorized >= count / 4, "too few loops reach the vectorizer");

@@ -84,6 +84,9 @@ forms! { HVX_UNIT_FORMS:
     VROR = "$d = vror($u,$t)", "00011001011ttttt --0uuuuu001ddddd", [d: Out V, u: In V, t: In R], VECTOR_PERMUTE;
     VDEAL_B = "$d.b = vdeal($u.b)", "0001111000000000 --0uuuuu111ddddd", [d: Out V, u: In V], VECTOR_PERMUTE;
     VDEAL_H = "$d.h = vdeal($u.h)", "0001111000000000 --0uuuuu110ddddd", [d: Out V, u: In V], VECTOR_PERMUTE;
+    VSHUFF_B = "$d.b = vshuff($u.b)", "0001111000000010 --0uuuuu000ddddd", [d: Out V, u: In V], VECTOR_PERMUTE;
+    VLUT = "$d.b = vlut32($u.b,$v.b,#$i)", "00011110001vvvvv --0uuuuuiiiddddd",
+        [d: Out V, u: In V, v: In V, i: In U], VECTOR_PERMUTE;
     VDELTA = "$d = vdelta($u,$v)", "00011111001vvvvv --0uuuuu001ddddd", [d: Out V, u: In V, v: In V], VECTOR_PERMUTE;
     VPACK_EVEN_B = "$d.b = vpacke($u.h,$v.h)", "00011111110vvvvv --0uuuuu010ddddd",
         [d: Out V, u: In V, v: In V], VECTOR_PERMUTE;
@@ -193,6 +196,12 @@ forms! { HVX_UNIT_FORMS:
         [x: InOut V, u: In V, t: In R], VECTOR_MULTIPLY_PAIR;
     VMPYIE_UH_ACC = "$x.w += vmpyie($u.w,$v.uh)", "00011100001vvvvv --1uuuuu101xxxxx",
         [x: InOut V, u: In V, v: In V], VECTOR_MULTIPLY_PAIR;
+    VMPYIE_H_ACC = "$x.w += vmpyie($u.w,$v.h)", "00011100010vvvvv --1uuuuu000xxxxx",
+        [x: InOut V, u: In V, v: In V], VECTOR_MULTIPLY_PAIR;
+    VMPYIE_UH = "$d.w = vmpyie($u.w,$v.uh)", "00011111110vvvvv --0uuuuu000ddddd",
+        [d: Out V, u: In V, v: In V], VECTOR_MULTIPLY_PAIR, ACCUMULATING => VMPYIE_UH_ACC;
+    VMPYIO_H = "$d.w = vmpyio($u.w,$v.h)", "00011111110vvvvv --0uuuuu001ddddd",
+        [d: Out V, u: In V, v: In V], VECTOR_MULTIPLY_PAIR;
     VMPYE_UH = "$d.w = vmpye($u.w,$v.uh)", "00011111111vvvvv --0uuuuu101ddddd",
         [d: Out V, u: In V, v: In V], VECTOR_MULTIPLY_PAIR;
     VMPYO_Q31 = "$x.w += vmpyo($u.w,$v.h):<<1:sat:shift", "00011100001vvvvv --1uuuuu110xxxxx",

@@ -41,7 +41,9 @@ pub struct Generator<'a> {
     numbering: Numbering,
     polys: Vec<Emitted>,
     /// The loops that run as vector code.
-    pub(super) vectors: &'a [(LoopId, vector::Plan)],
+    pub vectors: &'a [(LoopId, vector::Plan)],
+    /// What a test around the current loops has found of a vector loop's trip count.
+    pub length: Option<vector::Length>,
 }
 
 impl InstBuilder for Generator<'_> {
@@ -70,6 +72,7 @@ impl<'a> Generator<'a> {
             numbering: Numbering::default(),
             polys: Vec::new(),
             vectors: &[],
+            length: None,
         }
     }
 
@@ -199,6 +202,7 @@ impl<'a> Generator<'a> {
             Stmt::Loop(id) if let Some((_, plan)) = self.vectors.iter().find(|it| it.0 == id) => {
                 vector::emit(self, id, plan)
             }
+            Stmt::Loop(id) if vector::emit_by_length(self, id) => {}
             Stmt::Loop(id) => {
                 let (first, count) = (self.iconst(I32, 0), self.poly(&nest[id].trip));
                 let inits: Values = nest[id].carried.iter().map(|carried| self.scalar(carried.init)).collect();

@@ -12,7 +12,8 @@ use smallvec::SmallVec;
 use super::Refusal;
 use super::graph::{Expr, Node, Terms};
 use super::kernel::{Kernel, Reader, Step};
-use crate::nest::{AccessId, Evolution, Nest, Poly, Stmt};
+use super::reductions::Reduction;
+use crate::nest::{AccessId, Evolution, LockStep, Nest, Poly, Stmt};
 
 /// The furthest apart that a group's records start. No vector is smaller.
 const MAX_REACH: u32 = 8;
@@ -108,6 +109,23 @@ impl Kernel {
             || (x.flags.facts | y.flags.facts).contains(Facts::READONLY)
             || x.address.offset_from(&y.address).is_some_and(is_other_field);
         (x.is_store || y.is_store) && !is_apart
+    }
+
+    /// Whether two groups, one of them of stores, may touch one byte in any iterations.
+    pub fn groups_collide(&self, nest: &Nest, x: &Group, y: &Group) -> bool {
+        x.members.iter().any(|a| y.members.iter().any(|b| self.may_collide(nest, [a.access, b.access], 1)))
+    }
+
+    /// Whether strips may run in any order, and twice, if they load before any of them stores what they load.
+    pub fn is_unordered(&self, nest: &Nest, allowed: LockStep) -> bool {
+        let is_free = |(index, group): (usize, &Group)| match group.is_store {
+            true => !self.groups[..index].iter().any(|other| other.is_store && self.groups_collide(nest, group, other)),
+            false => group.may_run_ahead,
+        };
+        allowed.max_iterations == u32::MAX
+            && self.delays.is_empty()
+            && self.reductions.iter().all(|reduction| matches!(reduction, Reduction::Fold { .. }))
+            && self.groups.iter().enumerate().all(is_free)
     }
 }
 

@@ -5,7 +5,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use looplift_ir::types::I32;
+use looplift_ir::types::{I32, I64};
 use looplift_ir::{Format, Opcode, Type};
 use smallvec::SmallVec;
 
@@ -39,8 +39,9 @@ pub struct Rows {
 pub struct InnerLoop {
     pub id: LoopId,
     pub steps: Vec<Step>,
-    /// For each carried value, what lanes need to carry it; `None` if it is uniform.
-    pub carried: Vec<Option<LaneCarried>>,
+    /// For each carried value, what lanes need to carry it: nothing if it is uniform, and for a 64-bit sum its
+    /// low and its high word.
+    pub carried: Vec<SmallVec<[LaneCarried; 1]>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +66,8 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn of(nest: &Nest, id: LoopId, allowed: LockStep) -> Result<(Kernel, Graph), Refusal> {
+    /// With `are_apart`, the loop's checks keep its arrays wholly apart whether or not the kernel relies on that.
+    pub fn of(nest: &Nest, id: LoopId, allowed: LockStep, are_apart: bool) -> Result<(Kernel, Graph), Refusal> {
         let mut reader = Reader {
             nest,
             id,
@@ -76,7 +78,7 @@ impl Kernel {
             uses: use_counts(nest, id),
             kernel: Kernel::default(),
         };
-        reader.kernel.separates_arrays = allowed.separable && reader.wants_reordering();
+        reader.kernel.separates_arrays = allowed.separable && (are_apart || reader.wants_reordering());
         reader.kernel.is_flipped = reader.should_flip();
         reader.read_delays()?;
         reader.kernel.steps = reader.steps(&nest[id].body)?;
@@ -248,7 +250,7 @@ impl Reader<'_> {
             let result = self.graph.sum(&[(init, 1), (total, 1)], 0);
             self.define(carried.result, result);
         }
-        let (kernel, graph) = Kernel::of(nest, id, LockStep { max_iterations: u32::MAX, ..self.allowed })?;
+        let (kernel, graph) = Kernel::of(nest, id, LockStep { max_iterations: u32::MAX, ..self.allowed }, false)?;
         Ok(Box::new(Rows { id, kernel, graph }))
     }
 
@@ -278,8 +280,10 @@ impl Reader<'_> {
             }
         }
         let steps = self.steps(&nest[id].body)?;
-        let carried = all.iter().zip(widths).map(|(carried, bits)| {
-            self.varying.contains(carried.current).then(|| self.lane_carried(id, carried, bits)).transpose()
+        let carried = all.iter().zip(widths).map(|(carried, bits)| match self.varying.contains(carried.current) {
+            true if let Some(words) = self.long_sum(carried)? => Ok(words[..].into()),
+            true => Ok([self.lane_carried(id, carried, bits)?].into()),
+            false => Ok(SmallVec::new()),
         });
         Ok(InnerLoop { id, steps, carried: carried.collect::<Result<_, _>>()? })
     }
@@ -296,6 +300,38 @@ impl Reader<'_> {
         let is_unread = sources.iter().all(|&source| self.nodes[source].is_none());
         (ty.is_int() && range.bits() < ty.bits() && is_unread)
             .then(|| sources.map(|source| self.graph.leaf(Source::Carried(source), Type::int(range.bits()), range)))
+    }
+
+    /// The two words of a 64-bit sum of terms that fit one.
+    fn long_sum(&mut self, carried: &nest::Carried) -> Result<Option<[LaneCarried; 2]>, Refusal> {
+        if carried.evolution != Evolution::Reduction(Opcode::Iadd) || self.nest[carried.current].ty != I64 {
+            return Ok(None);
+        }
+        let (init, term) = (self.node(carried.init)?, self.node(self.nest.args(carried.next)[1])?);
+        let graph = &mut self.graph;
+        let range = graph[term].range.times(Range::of_type(32, false)).plus(graph[init].range);
+        if graph[term].range.union(graph[init].range).bits() > 32 || !range.fits(64, true) {
+            return Ok(None);
+        }
+        let [[low, high], [last_low, last_high]] = [carried.current, carried.result].map(|source| {
+            let low = graph.leaf(Source::Carried(source), I32, Range::of_type(32, false));
+            [low, graph.leaf(Source::HighWord(source), I32, range.shifted_right(32))]
+        });
+        let signs =
+            [init, term].map(|node| if graph[node].range.lo < 0 { graph.shr(node, 31) } else { graph.constant(0) });
+        graph.share(term);
+        let next_low = graph.sum(&[(low, 1), (term, 1)], 0);
+        let next_low = graph.wrap(next_low, 32, false);
+        let (wraps, rest) = (graph.less(next_low, low), graph.sum(&[(high, 1), (signs[1], 1)], 0));
+        graph.share(rest);
+        let carried_over = graph.sum(&[(rest, 1)], 1);
+        let next_high = graph.choose(wraps, carried_over, rest);
+        let result = graph.sum(&[(last_low, 1), (last_high, 1 << 32)], 0);
+        self.define(carried.result, result);
+        Ok(Some([
+            LaneCarried { bits: 32, init, next: next_low },
+            LaneCarried { bits: 32, init: signs[0], next: next_high },
+        ]))
     }
 
     fn lane_carried(&mut self, id: LoopId, carried: &nest::Carried, bits: u32) -> Result<LaneCarried, Refusal> {

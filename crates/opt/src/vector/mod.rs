@@ -15,12 +15,12 @@ mod reductions;
 use core::fmt;
 
 use looplift_ir::types::I32;
-use looplift_ir::{Opcode, OpcodeBuilder};
+use looplift_ir::{InstBuilder, IntCC, Opcode, OpcodeBuilder};
 
 use self::emit::{Emitter, State};
 use self::kernel::Kernel;
 pub(crate) use self::planner::plan;
-use crate::nest::{Generator, LockStep, LoopId, Values};
+use crate::nest::{Generator, LockStep, LoopId, Poly, Stmt, Values};
 
 /// Why a loop stays scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +65,9 @@ enum Shape {
     MaskedTail,
     /// As `MaskedTail`, after a masked strip that aligns one access.
     MaskedEnds,
+    /// The first and the last strip, which are full and may overlap others, then aligned strips between them.
+    /// A short run is one masked strip.
+    Overlapped,
     /// Full strips, then scalar iterations.
     ScalarTail,
 }
@@ -105,6 +108,8 @@ pub(crate) struct Plan {
     /// Whether some iterations run twice.
     pub(crate) repeats: bool,
     scheme: Scheme,
+    /// A scheme of a narrower unit, for runs of up to so many iterations.
+    short: Option<(Scheme, u32)>,
     allowed: LockStep,
 }
 
@@ -120,8 +125,11 @@ impl fmt::Display for Plan {
             Shape::Masked => ", all masked",
             Shape::MaskedTail => ", masked tail",
             Shape::MaskedEnds => ", aligned by a masked head, masked tail",
+            Shape::Overlapped => ", overlapping head and tail",
             Shape::ScalarTail => ", scalar tail",
-        })
+        })?;
+        self.short
+            .map_or(Ok(()), |(short, most)| write!(f, "; {}-byte vectors for up to {most} iterations", short.bytes))
     }
 }
 
@@ -139,11 +147,47 @@ pub(crate) fn emit(g: &mut Generator, id: LoopId, planned: &Plan) {
     nest[id].carried.iter().zip(results).for_each(|(carried, value)| g.bind(carried.result, value));
 }
 
+/// Whether a trip count exceeds a number of lanes.
+#[derive(Clone)]
+pub(crate) struct Length {
+    trip: Poly,
+    lanes: u32,
+    is_long: bool,
+}
+
+/// Emits a scalar loop around vector loops once for short runs of those and once for long ones, if that test does not
+/// change within it. A short run has no loop of its own, so the one around it can then be pipelined.
+pub(crate) fn emit_by_length(g: &mut Generator, id: LoopId) -> bool {
+    let (nest, vectors) = (g.nest, g.vectors);
+    let plan_of =
+        |id: LoopId| vectors.iter().find(|vector| vector.0 == id && vector.1.scheme.shape == Shape::Overlapped);
+    let inner = nest.loops_in(&nest[id].body);
+    let Some((first, plan)) = inner.iter().find_map(|&id| plan_of(id)).filter(|_| g.length.is_none()) else {
+        return false;
+    };
+    let (trip, lanes) = (&nest[*first].trip, plan.scheme.lanes());
+    let is_fixed = trip.as_constant().is_none() && !nest.with_users(nest.defined_in(&[Stmt::Loop(id)])).meets(trip);
+    if !is_fixed || inner.iter().any(|&id| nest.is_straight(id) && plan_of(id).is_none()) {
+        return false;
+    }
+    let count = g.poly(trip);
+    let is_long = g.icmp_imm(IntCC::UnsignedGreaterThan, count, lanes.into());
+    let results = g.either(is_long, &mut |g, is_long| {
+        g.length = Some(Length { trip: trip.clone(), lanes, is_long });
+        g.statement(Stmt::Loop(id));
+        nest[id].carried.iter().map(|carried| g.scalar(carried.result)).collect()
+    });
+    g.length = None;
+    nest[id].carried.iter().zip(results).for_each(|(carried, value)| g.bind(carried.result, value));
+    true
+}
+
 /// Emits a loop by a plan, or leaves the function as it was.
 fn attempt(g: &mut Generator, id: LoopId, plan: &Plan) -> Option<Values> {
-    let (kernel, mut graph) = Kernel::of(g.nest, id, plan.allowed).ok()?;
+    let (kernel, mut graph) = Kernel::of(g.nest, id, plan.allowed, g.isa.machine().packets).ok()?;
     let (start, blocks, insts) = (g.block, g.func.layout.len(), g.func.blocks[g.block].insts.len());
-    let results = g.scope(|g| Emitter::new(g, id, (&kernel, &mut graph), plan.scheme, &mut State::default()).emit());
+    let results =
+        g.scope(|g| Emitter::new(g, id, (&kernel, &mut graph), plan.scheme, &mut State::default()).emit_or(plan.short));
     if results.is_none() {
         g.func.layout.truncate(blocks);
         g.func.blocks[start].insts.truncate(insts);

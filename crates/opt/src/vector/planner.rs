@@ -8,9 +8,9 @@ use looplift_mach::{Isa, Operation};
 
 use super::emit::{Emitter, State, access_cost};
 use super::graph::Graph;
-use super::groups::Group;
+use super::groups::Walk;
 use super::kernel::Kernel;
-use super::price::{self, Price};
+use super::price::{self, Price, Sizes};
 use super::{Plan, Refusal, Scheme, Shape};
 use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt};
 
@@ -18,6 +18,8 @@ use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt};
 const MAX_NODES: usize = 1500;
 /// With fewer lanes than this, a sum across them is cheap, and rows are better vectorized one by one.
 const MIN_ROW_LANES: u32 = 16;
+/// The share of the cycles that a loop must come down to, to be worth a copy for another unit.
+const SECOND_UNIT_GAIN: f32 = 0.85;
 /// The share by which each instruction must make code faster, to be worth its space.
 const INSTRUCTION_WEIGHT: f32 = 0.001;
 
@@ -25,13 +27,26 @@ const INSTRUCTION_WEIGHT: f32 = 0.001;
 struct Choice {
     scheme: Scheme,
     cycles: f32,
+    /// The cycles at each of the sizes that costs assume.
+    by_size: [f32; 3],
     /// The cycles, raised for the size of the code.
     score: f32,
     spills: bool,
+    stalls: bool,
 }
 
 fn better(x: Option<Choice>, y: Option<Choice>) -> Option<Choice> {
     x.into_iter().chain(y).min_by(|x, y| x.score.total_cmp(&y.score))
+}
+
+/// The choice of `narrow` for runs of up to some length and of `wide` for others, if that is much better than either.
+fn by_length(wide: Choice, narrow: Choice, sizes: Sizes) -> Option<(Choice, u32)> {
+    let [_, at_short, at_long] = [0, 1, 2].map(|size| wide.by_size[size] - narrow.by_size[size]);
+    let least = [0, 1, 2].map(|size| wide.by_size[size].min(narrow.by_size[size]));
+    let cycles = wide.cycles * price::mean(least) / price::mean(wide.by_size);
+    let most = sizes[1] + ((sizes[2] - sizes[1]) as f32 * at_short / (at_short - at_long)) as u32;
+    (at_short > 0.0 && cycles < SECOND_UNIT_GAIN * wide.cycles.min(narrow.cycles))
+        .then_some((Choice { cycles, ..wide }, most))
 }
 
 struct Planner<'a> {
@@ -53,20 +68,28 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
     if used.iter().count() > MAX_NODES {
         return Err(Refusal::TooLarge);
     }
-    let (kernel, graph) = Kernel::of(nest, id, allowed)?;
+    let (kernel, graph) = Kernel::of(nest, id, allowed, isa.machine().packets)?;
     let inputs = used.iter().filter(|&node| !defined.contains(node) && nest.constant_of(node).is_none()).collect();
     let mut planner = Planner { nest, id, allowed, isa, kernel, graph, inputs, refusal: None };
-    let mut best = None;
+    let (mut best, mut short) = (None, None);
     for &bytes in isa.machine().vector_bytes {
         // A narrower unit only wins where a wider one is slow to give up a scalar.
         let has_scalar_work =
             !planner.kernel.reductions.is_empty() || planner.kernel.groups.iter().any(|group| group.guard.is_some());
         if best.is_none() || has_scalar_work {
-            best = better(best, planner.on_unit(bytes));
+            let narrower = planner.on_unit(bytes);
+            match best
+                .zip(narrower)
+                .filter(|_| nest.top.body.contains(&Stmt::Loop(id)))
+                .and_then(|(wide, narrow)| by_length(wide, narrow, price::sizes(nest, id)))
+            {
+                Some((both, most)) => (best, short) = (Some(both), narrower.map(|choice| (choice.scheme, most))),
+                None => best = better(best, narrower),
+            }
         }
     }
     let Choice { scheme, cycles, .. } = best.ok_or(planner.refusal.unwrap_or(Refusal::NoVectorUnit))?;
-    Ok(Plan { cycles, repeats: planner.kernel.separates_arrays, scheme, allowed })
+    Ok(Plan { cycles, repeats: planner.kernel.separates_arrays, scheme, short, allowed })
 }
 
 impl Planner<'_> {
@@ -78,7 +101,7 @@ impl Planner<'_> {
             |opcode| isa.cost(&Operation::new(opcode, halves.widened(), halves)).map_or(u8::MAX, |cost| cost.count);
         let is_in_order = widening(Opcode::SwidenLow) < widening(Opcode::SwidenEven);
         let has_few_lanes = bytes / 4 < MIN_ROW_LANES;
-        if !has_masked_loads && !self.kernel.groups.iter().all(Group::is_dense)
+        if !has_masked_loads && self.kernel.groups.iter().any(|group| matches!(group.walk, Walk::Strided(_)))
             || self.kernel.has_rows() && has_few_lanes
         {
             self.refusal.get_or_insert(Refusal::Stride);
@@ -119,6 +142,7 @@ impl Planner<'_> {
             (false, true) if self.graph.widest() <= scheme.base && !deals && self.kernel.delays.is_empty() => &[Masked],
             (false, true) if deals => &[MaskedTail, ScalarTail],
             (false, true) => &[Masked, MaskedTail],
+            (false, false) if self.kernel.is_unordered(self.nest, self.allowed) => &[Overlapped],
             (false, false) if has_stores => &[MaskedEnds, MaskedTail],
             (false, false) => &[MaskedTail],
         };
@@ -126,6 +150,9 @@ impl Planner<'_> {
         for &shape in shapes {
             let copies = whole.filter(|_| shape == Exact).unwrap_or(1);
             best = better(best, self.trial(Scheme { shape, copies, ..scheme }));
+        }
+        if best.is_some_and(|best| best.stalls) && shapes == [Masked] && !is_outer {
+            best = better(best, self.trial(Scheme { shape: MaskedTail, ..scheme }));
         }
         if best.is_none() && !shapes.contains(&ScalarTail) {
             best = self.trial(Scheme { shape: ScalarTail, ..scheme });
@@ -152,7 +179,14 @@ impl Planner<'_> {
                 let cycles = price.cycles_per_iteration(price::sizes(self.nest, self.id))
                     * self.nest.expected_trip(self.id) as f32;
                 let score = cycles * (1.0 + INSTRUCTION_WEIGHT * price.instructions as f32);
-                Some(Choice { scheme, cycles, score, spills: price.spills })
+                Some(Choice {
+                    scheme,
+                    cycles,
+                    by_size: price.cycles,
+                    score,
+                    spills: price.spills,
+                    stalls: price.stalls,
+                })
             }
             Err(refusal) => {
                 self.refusal.get_or_insert(refusal);

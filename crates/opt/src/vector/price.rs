@@ -22,7 +22,7 @@ pub fn sizes(nest: &Nest, id: LoopId) -> Sizes {
 }
 
 /// The geometric mean of a figure over the sizes.
-fn mean([shortest, short, long]: [f32; 3]) -> f32 {
+pub fn mean([shortest, short, long]: [f32; 3]) -> f32 {
     let between = |x: f32, y: f32| (0..8).fold((x + y) / 2.0, |root, _| (root + x * y / root) / 2.0);
     between(between(shortest, short), long)
 }
@@ -104,6 +104,8 @@ pub struct Price {
     pub instructions: u32,
     /// Whether some loop runs out of registers.
     pub spills: bool,
+    /// Whether a loop that cannot be pipelined waits for its own results.
+    pub stalls: bool,
 }
 
 impl Price {
@@ -119,6 +121,8 @@ struct Placed {
     section: usize,
     /// The cycle of its section in which it is ready.
     ready: u32,
+    /// The units that its instruction holds for longer than it takes to give it.
+    held: u16,
     /// Whether it steps evenly, so that it will be a pointer or a counter.
     is_linear: bool,
     /// Whether some user needs it in a register of its own, rather than folding it in.
@@ -132,6 +136,8 @@ struct Work {
     /// The cycles that no unit accounts for.
     extra: u32,
     path: u32,
+    /// Whether it is a loop whose hardware masks its last iteration, and so has one stage.
+    is_predicated: bool,
     insts: Vec<Inst>,
 }
 
@@ -149,7 +155,7 @@ pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn 
     let mut pricer = Pricer { func, sections, isa, values, instructions: 0 };
     let live = pricer.live_instructions(results);
     let mut work = pricer.place(&live);
-    let (mut cycles, mut has_spills) = ([0.0; 3], false);
+    let (mut cycles, mut has_spills, mut stalls) = ([0.0; 3], false, false);
     for (index, (section, work)) in sections.list.iter().zip(&mut work).enumerate() {
         let is_innermost = section.is_loop && sections.list.get(index + 1).is_none_or(|next| next.parent != index);
         pricer.charge(work, index, is_innermost);
@@ -161,14 +167,20 @@ pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn 
         let is_inline = sections.list.len() == 1;
         let once = if is_inline { busy } else { busy.max(work.path as f32 * 0.8) };
         let entry = if index == 0 { 0.0 } else { BRANCH_CYCLES };
-        let steady = if is_innermost && section.runs[2] > 2 { busy.max(1.0) } else { once + 1.0 };
+        let waits = work.is_predicated && work.path as f32 > busy + 1.0;
+        stalls |= waits;
+        let steady = match is_innermost && section.runs[2] > 2 {
+            true if waits => work.path as f32,
+            true => busy.max(1.0),
+            false => once + 1.0,
+        };
         for (size, cycles) in cycles.iter_mut().enumerate() {
             let runs = section.runs[size] as f32;
             let entries = runs.min(sections.list[section.parent].runs[size] as f32);
             *cycles += entries * (once + entry) + (runs - entries) * steady;
         }
     }
-    Price { cycles, instructions: pricer.instructions, spills: has_spills }
+    Price { cycles, instructions: pricer.instructions, spills: has_spills, stalls }
 }
 
 impl Pricer<'_> {
@@ -188,7 +200,7 @@ impl Pricer<'_> {
             if func[inst].has_side_effects() || func.results(inst).iter().any(|&result| needed.contains(result)) {
                 for &arg in &func[inst].args {
                     needed.insert(arg);
-                    self.values[arg].stands_alone |= !self.folds_into(arg, func[inst].opcode);
+                    self.values[arg].stands_alone |= !self.folds_into(arg, &func[inst]);
                 }
                 live.push(inst);
             }
@@ -197,8 +209,9 @@ impl Pricer<'_> {
     }
 
     /// Whether targets take what computes an operand as part of its user.
-    fn folds_into(&self, operand: Value, user: Opcode) -> bool {
+    fn folds_into(&self, operand: Value, data: &InstData) -> bool {
         use Opcode::*;
+        let user = data.opcode;
         // Units that issue one instruction at a time make up for it with scalar operands.
         let takes_scalar =
             matches!(user, Iadd | Isub | Fadd | Fsub | MaskIcmp | MaskFcmp | SaddSat | UaddSat | SsubSat | UsubSat);
@@ -207,10 +220,23 @@ impl Pricer<'_> {
             Some(Sshr | Ushr | SshrRound | UshrRound) => {
                 matches!(user, InarrowZip | SnarrowZip | UnarrowZip | UunarrowZip)
             }
-            Some(SwidenLow | SwidenHigh | UwidenLow | UwidenHigh) => user == Imul,
+            Some(SwidenLow | SwidenHigh | UwidenLow | UwidenHigh) => self.is_widening_product(data),
             Some(Load) => matches!(user, Uextend | Sextend),
             _ => false,
         }
+    }
+
+    /// Whether an instruction multiplies lanes that were widened in order by others, or by a narrow scalar.
+    fn is_widening_product(&self, data: &InstData) -> bool {
+        use Opcode::*;
+        let is_narrow = |&factor: &Value| match self.func.def(factor) {
+            Some(def) if def.opcode == Splat => match self.func.int_constant(def.args[0]) {
+                Some(constant) => matches!(constant >> (def.ty.lane_bits() / 2), 0 | -1),
+                None => matches!(self.opcode_of(def.args[0]), Some(Sextend | Uextend)),
+            },
+            def => def.is_some_and(|def| matches!(def.opcode, SwidenLow | SwidenHigh | UwidenLow | UwidenHigh)),
+        };
+        data.opcode == Imul && data.args.iter().all(is_narrow)
     }
 
     /// Gives each instruction its section.
@@ -257,11 +283,13 @@ impl Pricer<'_> {
     /// Adds up the costs of a section's instructions.
     fn charge(&mut self, work: &mut Work, section: usize, is_innermost: bool) {
         let (func, is_predicated) = (self.func, is_innermost && self.is_tail_predicated(&work.insts));
+        work.is_predicated = is_predicated;
         let mut phases = EntitySet::<Value>::new();
         for &inst in &work.insts {
             let data = &func[inst];
             let local = data.args.iter().map(|&arg| self.values[arg]).filter(|arg| arg.section >= section);
-            let mut ready = local.map(|arg| arg.ready).max().unwrap_or(0);
+            let latest = local.max_by_key(|arg| arg.ready).unwrap_or_default();
+            let (mut ready, mut held) = (latest.ready, latest.held);
             let is_active = |&arg: &Value| self.opcode_of(arg) == Some(Opcode::ActiveLanes);
             let is_implied = data.opcode == Opcode::ActiveLanes || data.args.iter().any(is_active) && data.is_pure();
             if let Some(operation) = self.operation(inst).filter(|_| !(is_predicated && is_implied)) {
@@ -272,7 +300,14 @@ impl Pricer<'_> {
                     continue;
                 };
                 work.load.add_cost(cost, 1);
-                ready += cost.latency();
+                let slow = cost
+                    .timing
+                    .needs
+                    .iter()
+                    .find(|need| need.cycles > cost.timing.latency)
+                    .map_or(0, |need| need.units);
+                ready += cost.latency() + u32::from(cost.timing.needs.iter().any(|need| need.units & held != 0));
+                held = slow;
                 self.instructions += u32::from(cost.count);
             }
             // A mask in a loop's one predicate register stands in the way of its counter and of its neighbours.
@@ -290,7 +325,9 @@ impl Pricer<'_> {
                 data.opcode == Opcode::Store && data.access().is_some_and(|access| access.align() < data.ty.bytes());
             work.extra += u32::from(is_split && data.ty.is_vector() && self.isa.machine().packets);
             work.path = work.path.max(ready);
-            func.results(inst).iter().for_each(|&result| self.values[result].ready = ready);
+            func.results(inst)
+                .iter()
+                .for_each(|&result| self.values[result] = Placed { ready, held, ..self.values[result] });
         }
     }
 
@@ -302,6 +339,9 @@ impl Pricer<'_> {
         let result = self.func.results(inst).first().map(|&result| self.values[result]).unwrap_or_default();
         let accumulates = |index: usize| match from(index) {
             Some(Fmul) => true,
+            Some(Imul) if data.ty.is_vector() && data.ty.bytes() <= 8 => {
+                self.func.def(data.args[index]).is_some_and(|product| self.is_widening_product(product))
+            }
             Some(opcode) if self.isa.machine().packets => is_product(opcode),
             Some(Imul) => {
                 self.func.def(data.args[index]).is_some_and(|product| Operation::of(self.func, product).uniform)
@@ -318,7 +358,7 @@ impl Pricer<'_> {
             _ if result.is_linear => true,
             Splat | Sshr | Ushr | SshrRound | UshrRound => !result.stands_alone,
             SwidenLow | SwidenHigh | UwidenLow | UwidenHigh => !result.stands_alone,
-            Imul if matches!(from(0), Some(SwidenLow | SwidenHigh | UwidenLow | UwidenHigh)) => {
+            Imul if self.is_widening_product(data) => {
                 return Some(Operation::new(Iadd, data.ty, data.ty));
             }
             Iadd | Fadd => accumulates(0) || accumulates(1),

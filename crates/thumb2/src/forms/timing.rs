@@ -7,9 +7,10 @@ use looplift_mach::{Need, Timing};
 
 pub(crate) const UNIT_NAMES: &[&str] = &["issue", "memory", "vector integer", "multiply"];
 const ISSUE: u16 = 1;
-const MEMORY: u16 = 2;
-const INTEGER: u16 = 4;
-const MULTIPLY: u16 = 8;
+pub(crate) const MEMORY: u16 = 2;
+pub(crate) const INTEGER: u16 = 4;
+pub(crate) const MULTIPLY: u16 = 8;
+const EITHER_PIPE: u16 = INTEGER | MULTIPLY;
 
 macro_rules! timings {
     ($($name:ident = $latency:literal, $($unit:ident $cycles:literal),*;)*) => {$(
@@ -34,6 +35,7 @@ timings! {
     V_ACCESS = 1, ISSUE 1, MEMORY 2;
     V_GATHER = 6, ISSUE 1, MEMORY 6;
     V_INTEGER = 1, ISSUE 1, INTEGER 2;
+    V_INTEGER_OR_PRODUCT = 1, ISSUE 1, EITHER_PIPE 2;
     V_ROUND = 2, ISSUE 1, INTEGER 2;
     V_NARROW = 3, ISSUE 1, INTEGER 2;
     V_FLOAT = 1, ISSUE 1, MULTIPLY 2;

@@ -44,6 +44,7 @@ forms! { VECTOR:
     VQSUB_R = "vqsub.$u$s $d, $n, $m", "111u111000ssnnn0 ddd111110110mmmm", [d: Out Q, n: In Q, m: In R, s: In SIZE, u: In SIGN], V_INTEGER.is(LANEWISE);
     VHADD = "vhadd.$u$s $d, $n, $m", "111u111100ssnnn0 ddd000000100mmm0", [d: Out Q, n: In Q, m: In Q, s: In SIZE, u: In SIGN], V_INTEGER.is(SUM).is(COMMUTES), BY_SCALAR => VHADD_R;
     VHADD_R = "vhadd.$u$s $d, $n, $m", "111u111000ssnnn0 ddd011110100mmmm", [d: Out Q, n: In Q, m: In R, s: In SIZE, u: In SIGN], V_INTEGER.is(LANEWISE);
+    VHSUB = "vhsub.$u$s $d, $n, $m", "111u111100ssnnn0 ddd000100100mmm0", [d: Out Q, n: In Q, m: In Q, s: In SIZE, u: In SIGN], V_INTEGER.is(SUM);
     VRHADD = "vrhadd.$u$s $d, $n, $m", "111u111100ssnnn0 ddd000010100mmm0", [d: Out Q, n: In Q, m: In Q, s: In SIZE, u: In SIGN], V_INTEGER.is(SUM).is(COMMUTES);
     VABD = "vabd.$u$s $d, $n, $m", "111u111100ssnnn0 ddd001110100mmm0", [d: Out Q, n: In Q, m: In Q, s: In SIZE, u: In SIGN], V_INTEGER.is(SUM).is(COMMUTES);
     VMIN = "vmin.$u$s $d, $n, $m", "111u111100ssnnn0 ddd001100101mmm0", [d: Out Q, n: In Q, m: In Q, s: In SIZE, u: In SIGN], V_INTEGER.is(SUM).is(COMMUTES);

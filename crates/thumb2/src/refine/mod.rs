@@ -2,6 +2,7 @@
 
 mod chains;
 mod operands;
+mod pipes;
 mod select;
 mod state;
 
@@ -55,6 +56,12 @@ pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
         let block = refiner.func.layout[position];
         if refiner.func.blocks[block].depth > 0 && refiner.func.options.level == OptLevel::O2 {
             refiner.split_longest_sum(block);
+        }
+    }
+    for position in 0..refiner.func.layout.len() {
+        let block = refiner.func.layout[position];
+        if VECTORS && refiner.func.blocks[block].depth > 0 && refiner.func.options.level == OptLevel::O2 {
+            refiner.balance_pipes(block);
         }
     }
     for &block in &func.layout {

@@ -50,6 +50,9 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
             let [a, b] = s.args().map(|value| s.reg(value));
             s.unsigned_extreme(s.data.opcode == Umax, a, b)
         }),
+        Popcnt if ty.lane_bits() == 32 => Rule::value(&VPOPCOUNT_H, 2, |s| {
+            op!(s, &VDOT2_H_B_R, op!(s, &VPOPCOUNT_H, s.arg(0)), s.number(0x0101_0101))
+        }),
         Ishl | Ushr | Sshr => shift_rule(operation),
         SshrRound | UshrRound if operation.constant.is_some() => {
             let average = lanewise(if opcode == SshrRound { SavgRound } else { AvgRound })?.1;
@@ -119,14 +122,15 @@ impl Selector<'_, '_> {
 
     fn constant_vector(&mut self) -> Reg {
         match (self.word_pattern(self.ir.result(self.inst)), self.data.payload) {
-            (None, Payload::Constant(constant)) => {
-                let bytes = &self.ir.constants[constant];
-                let label = self.cx.constant(bytes);
-                // The label after the operands says that the memory is constant.
-                op!(self, &VLOAD, op!(self, &ADD_PC, label), 0, label)
-            }
+            (None, Payload::Constant(constant)) => self.load_constant(&self.ir.constants[constant]),
             (word, _) => self.splat_word(word.unwrap_or(0)),
         }
+    }
+
+    pub(super) fn load_constant(&mut self, bytes: &[u8]) -> Reg {
+        let label = self.cx.constant(bytes);
+        // The label after the operands says that the memory is constant.
+        op!(self, &VLOAD, op!(self, &ADD_PC, label), 0, label)
     }
 
     /// One of two vectors, by this instruction's scalar condition.

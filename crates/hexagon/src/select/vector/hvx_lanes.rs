@@ -1,6 +1,6 @@
 //! HVX operations that move lanes: widening, narrowing, permutations and reductions.
 
-use looplift_ir::{Opcode, Type, Value};
+use looplift_ir::{Opcode, Payload, Type, Value};
 use looplift_mach::{Class, Form, Operation, OptLevel, Reg};
 
 use super::{ByLane, RightShift, by_lane, for_lanes, lanewise, repeated, takes_second, widens_signed};
@@ -64,6 +64,13 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
             // Each byte goes where these bits of its number are flipped.
             let flips = repeated((HVX_BYTES - s.data.ty.lane_bytes()).into(), looplift_ir::types::I8);
             op!(s, &VDELTA, s.arg(0), s.splat_word(flips as i32))
+        }),
+        Shuffle => Rule::value(&VDELTA, 1, |s| s.shuffle()),
+        // A look-up covers 32 entries, of a table whose halves are interleaved, and gives zero for the others.
+        Swizzle => Rule::value(&VLUT, 5, |s| {
+            let table = op!(s, &VSHUFF_B, s.arg(0));
+            let first = op!(s, &VLUT, s.arg(1), table, 0);
+            (1..4).fold(first, |found, part| op!(s, &VOR, found, op!(s, &VLUT, s.arg(1), table, part)))
         }),
         Extractlane if ty.bits() <= 32 => Rule::value(&VEXTRACT, 17, |s| {
             let byte = s.data.int().unwrap_or(0) as i32 * s.data.ty.bytes() as i32;
@@ -198,6 +205,41 @@ impl Selector<'_, '_> {
             _ => op!(self, narrowing.shifting, y, x, LowRegister::Number(0)),
         };
         if is_zip(opcode) { zipped } else { op!(self, if ty.lane_bits() == 8 { &VDEAL_B } else { &VDEAL_H }, zipped) }
+    }
+
+    /// Each pass through the delta network places the bytes whose paths do not cross. One pass does for
+    /// a step by an odd number of lanes.
+    fn shuffle(&mut self) -> Reg {
+        let Payload::Constant(picks) = self.data.payload else { unreachable!("a shuffle has a constant") };
+        let (picks, sources) = (&self.ir.constants[picks], self.args::<2>());
+        let source_of = |byte: usize| sources[usize::from(picks[byte]) / HVX_BYTES as usize % 2];
+        let (mut placed, mut result) = (0u128, None);
+        while placed != u128::MAX {
+            let source = source_of(placed.trailing_ones() as usize);
+            // For each stage, the byte of the source that each of its outputs carries.
+            let (mut control, mut carried) = ([0u8; HVX_BYTES as usize], [[None; HVX_BYTES as usize]; 7]);
+            for byte in 0..HVX_BYTES as usize {
+                let pick = usize::from(picks[byte]) % HVX_BYTES as usize;
+                // The stages settle the bits of a byte's number from the highest down.
+                let place = |stage: usize| byte >> stage << stage | pick & ((1 << stage) - 1);
+                let is_free = (0..7).all(|stage| carried[stage][place(stage)].is_none_or(|other| other == pick as u8));
+                if placed >> byte & 1 == 0 && source_of(byte) == source && is_free {
+                    for (stage, carried) in carried.iter_mut().enumerate() {
+                        carried[place(stage)] = Some(pick as u8);
+                        control[place(stage)] |= ((byte ^ pick) & 1 << stage) as u8;
+                    }
+                    // The network ignores the top bit, which marks the bytes of this pass.
+                    control[byte] |= 0x80;
+                    placed |= 1 << byte;
+                }
+            }
+            let control = self.load_constant(&control);
+            let moved = op!(self, &VDELTA, source, control);
+            result = Some(result.map_or(moved, |earlier: Reg| {
+                op!(self, &VMUX, op!(self, &Q_FROM_V, control, self.number(0x8080_8080_u32 as i32)), moved, earlier)
+            }));
+        }
+        result.expect("there was a pass")
     }
 
     fn reduce(&mut self) -> Reg {

@@ -45,6 +45,14 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
         }),
         Store if is_safely_guarded && is_aligned => Rule::effect(&VSTORE_WHERE, 1, |s| {
             let (mask, value) = (s.mask(s.arg(2)), s.arg_reg(0));
+            // The store ignores the low bits of its address, so they need not be cleared.
+            let is_rounded = |&[_, mask]: &[Value; 2]| s.constant(mask) == Some(-(HVX_BYTES as i32));
+            let has_offset = s.data.access().is_some_and(|access| access.offset != 0);
+            if let Some([byte, _]) = s.ir.operands_of(s.arg(1), Opcode::Band).filter(is_rounded).filter(|_| !has_offset)
+            {
+                emit!(s, &VSTORE_WHERE, mask.is_negated, mask.predicate, byte, 0, value);
+                return;
+            }
             let (form, mut inputs) = s.address(&VSTORE_WHERE, 0);
             inputs.insert_from_slice(0, &[Operand::Imm(mask.is_negated.into()), mask.predicate.into()]);
             inputs.push(value.into());

@@ -189,7 +189,22 @@ impl Selector<'_, '_> {
             let [even, odd] = [false, true].map(|second| self.widening_product(a, b, false, second));
             return op!(self, &VSHUFFLE_EVEN_B, odd, even);
         }
-        op!(self, &VMPYIE_UH_ACC, op!(self, &VMPYIEO, a, b), a, b)
+        match self.word_by_half(a, b) {
+            Some((form, words, halves)) if form == &VMPYIE_H_ACC => op!(self, form, self.splat_word(0), words, halves),
+            Some((form, words, halves)) => op!(self, form, words, halves),
+            None => op!(self, &VMPYIE_UH_ACC, op!(self, &VMPYIEO, a, b), a, b),
+        }
+    }
+
+    /// The product of words with widened halfwords. One of its forms can only accumulate.
+    fn word_by_half(&mut self, a: Value, b: Value) -> Option<Term> {
+        let (words, wide, half) = [(a, b), (b, a)].into_iter().find_map(|(a, b)| Some((a, b, self.widened(b)?)))?;
+        let (form, halves) = match (half.is_signed, half.is_odd) {
+            (true, true) => (&VMPYIO_H, half.source),
+            (true, false) => (&VMPYIE_H_ACC, half.source),
+            (false, is_odd) => (&VMPYIE_UH, if is_odd { wide } else { half.source }),
+        };
+        Some((form, self.reg(words), self.reg(halves)))
     }
 
     /// What `value` is, if this addition can do that too.

@@ -45,7 +45,12 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
                 op!(s, s.form, lanes, half)
             })
         }
-        Inarrow => Rule::value(for_lanes(by_lane![PEVEN_B, PEVEN_H, _], ty)?, 1, |s| s.pick_halves([&PODD_B, &PODD_H])),
+        Inarrow => Rule::value(for_lanes(by_lane![PEVEN_B, PEVEN_H, _], ty)?, 1, |s| match s.shifted_operands() {
+            Some((_, RightShift { amount: ..16, rounds: false, .. })) if s.form == &PEVEN_H => {
+                op!(s, &COMBINE, s.truncated(s.arg(1)), s.truncated(s.arg(0)))
+            }
+            _ => s.pick_halves([&PODD_B, &PODD_H]),
+        }),
         InarrowZip => Rule::value(for_lanes(by_lane![PSHUFFLE_EVEN_B, PSHUFFLE_EVEN_H, _], ty)?, 1, |s| {
             s.pick_halves([&PSHUFFLE_ODD_B, &PSHUFFLE_ODD_H])
         }),

@@ -29,9 +29,18 @@ impl Emitter<'_, '_> {
         })
     }
 
-    /// `(x + y) >> 1` and `(x + y + 1) >> 1`.
+    /// `(x + y) >> 1`, `(x + y + 1) >> 1` and `(x - y) >> 1`.
     fn average(&mut self, sum: Node, amount: u32, bits: u32, copy: u32) -> Option<Values> {
         let Expr::Sum(ref terms, carry @ (0 | 1)) = self.graph[sum].expr else { return None };
+        // The complement of `y` is `-y - 1`, and rounding puts the one back.
+        if let (Some([x, y]), 1) = (self.graph.as_difference(sum), amount)
+            && self.graph[x].range.union(self.graph[y].range).fits(bits, true)
+            && !self.graph[sum].range.fits(bits, true)
+        {
+            let (xs, ys) = (self.lanes(x, bits, copy)?, self.lanes(y, bits, copy)?);
+            let complements = self.unary(Bnot, &ys)?;
+            return self.binary(SavgRound, &xs, &complements);
+        }
         let (&[(x, 1), (y, 1)], 1) = (&terms[..], amount) else { return None };
         let forms = if carry == 1 { [SavgRound, AvgRound] } else { [SavgFloor, UavgFloor] };
         self.exact_binary(forms, [x, y], bits, copy)

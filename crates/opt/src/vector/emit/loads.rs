@@ -11,12 +11,12 @@ use crate::vector::Refusal;
 use crate::vector::graph::Source;
 use crate::vector::groups::Group;
 
-/// Consecutive vectors at any address, for one load each.
+/// Consecutive vectors at any address, for one aligned load or store each.
 #[derive(Clone)]
 pub struct Stream {
     /// An address whose low bits say where the vectors start within a line.
-    phase: Value,
-    /// The address of the next line, the line before it, and for a stencil the last vector.
+    pub phase: Value,
+    /// The address of the next line, the line or the stored vector before it, and for a stencil the last vector.
     pub carried: Values,
 }
 
@@ -37,7 +37,11 @@ impl Emitter<'_, '_> {
             (false, _) => None,
         };
         let Some(dealt) = dealt else {
-            let values = self.gather(group, member, copy)?;
+            let values = if self.scheme.has_masked_loads {
+                self.gather(group, member, copy)?
+            } else {
+                self.look_up(index, copy)?
+            };
             let values = if signed { self.extend_within(&values, group.element.bits(), true)? } else { values };
             self.state.strip.leaves.insert((Source::Load(access), copy, signed), values.clone());
             return Some(values);
@@ -204,7 +208,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The line that holds a byte.
-    fn line(&mut self, group: &Group, address: Value) -> Option<Value> {
+    pub(super) fn line(&mut self, group: &Group, address: Value) -> Option<Value> {
         let address = self.line_address(group, address)?;
         self.line_at(group, (address, 0))
     }

@@ -5,14 +5,15 @@ use alloc::vec::Vec;
 
 use looplift_ir::{InstBuilder, IntCC, LoopHint, LoopHints, Opcode, OpcodeBuilder, Value};
 
-use super::reduce::Tally;
+use super::reduce::{SPLIT_SUM_CHUNK, Tally};
 use super::{Emitter, Strip};
 use crate::nest::{self, Evolution, Values};
 use crate::vector::graph::Source;
+use crate::vector::groups::Group;
 use crate::vector::kernel::{InnerLoop, Step};
 use crate::vector::price::{Sizes, sizes};
 use crate::vector::reductions::Reduction;
-use crate::vector::{Refusal, Shape};
+use crate::vector::{Length, Refusal, Scheme, Shape};
 
 /// The most iterations whose positions 16-bit lanes hold, with room for a last strip.
 const CHUNK: u32 = 1 << 15;
@@ -34,6 +35,17 @@ type Latch = (Values, Value);
 type SteppedBody<'f, 'g> = dyn FnMut(&mut Emitter<'_, 'g>, Value, Value, &[Value]) -> Option<Values> + 'f;
 
 impl<'g> Emitter<'_, 'g> {
+    /// As [`emit`](Self::emit), but by another scheme for runs of up to some length.
+    pub fn emit_or(&mut self, short: Option<(Scheme, u32)>) -> Option<Values> {
+        let Some((scheme, most)) = short else { return self.emit() };
+        let trip = self.g.poly(&self.g.nest[self.id].trip);
+        let is_short = self.g.icmp_imm(IntCC::UnsignedLessThanOrEqual, trip, most.into());
+        self.either(is_short, [1; 3], &mut |this, is_short| {
+            this.scheme = if is_short { scheme } else { this.scheme };
+            this.emit()
+        })
+    }
+
     /// Emits the whole loop, and gives its carried values after it.
     pub fn emit(&mut self) -> Option<Values> {
         if self.kernel.needs_scalar_end && self.scheme.shape != Shape::ScalarTail {
@@ -44,10 +56,13 @@ impl<'g> Emitter<'_, 'g> {
         let inits: Values = data.carried.iter().map(|carried| self.g.scalar(carried.init)).collect();
         let has_positions =
             self.kernel.reductions.iter().any(|r| matches!(r, Reduction::Search(s) if !s.notes.is_empty()));
-        let is_short = data.trip.as_constant().is_some_and(|trip| trip as u32 <= CHUNK);
-        let mut results = if has_positions && self.scheme.base < 32 && !is_short {
-            self.stepping(trip, &inits, CHUNK, [1; 3], &mut |this, start, left, carried| {
-                let count = this.g.op_imm(Opcode::Umin, left, CHUNK.into());
+        let splits_sums = self.splits_sums() && inits.iter().any(|&init| self.type_of(init).bits() == 64);
+        let chunk = if splits_sums { SPLIT_SUM_CHUNK } else { CHUNK };
+        let is_short = data.trip.as_constant().is_some_and(|trip| trip as u32 <= chunk);
+        self.load_tables(trip)?;
+        let mut results = if (has_positions && self.scheme.base < 32 || splits_sums) && !is_short {
+            self.stepping(trip, &inits, chunk, [1; 3], &mut |this, start, left, carried| {
+                let count = this.g.op_imm(Opcode::Umin, left, chunk.into());
                 this.run(start, count, carried)
             })?
         } else {
@@ -75,8 +90,24 @@ impl<'g> Emitter<'_, 'g> {
     pub(super) fn partial_sums(&mut self) -> Option<Values> {
         let (data, start) = (&self.g.nest[self.id], self.word(0));
         let (tallies, accumulators) = self.start_tallies(&mut Values::from_elem(start, data.carried.len()))?;
-        let run = Run { start, count: self.g.poly(&data.trip), tallies: &tallies, sizes: sizes(self.g.nest, self.id) };
-        let accumulators = self.strips_and_tail(run, &accumulators)?;
+        let count = self.g.poly(&data.trip);
+        let accumulators = self.survey(count, &tallies, &accumulators)?;
+        self.merge_sums(&tallies, &accumulators)
+    }
+
+    /// Runs the loop for these tallies alone, and gives their accumulators.
+    pub(super) fn survey(&mut self, count: Value, tallies: &[Tally], inits: &[Value]) -> Option<Values> {
+        let run = Run { start: self.word(0), count, tallies, sizes: sizes(self.g.nest, self.id) };
+        self.strips_and_tail(run, inits)
+    }
+
+    /// Emits a masked strip of a loop that only sums, and gives what [`partial_sums`](Self::partial_sums) does.
+    pub(super) fn strip_sums(&mut self, position: Value, length: Value) -> Option<Values> {
+        let (data, start) = (&self.g.nest[self.id], self.word(0));
+        let (tallies, accumulators) = self.start_tallies(&mut Values::from_elem(start, data.carried.len()))?;
+        let run = Run { start, count: length, tallies: &tallies, sizes: [1; 3] };
+        let strip = Strip { copies: 1, length: Some(length), ..Strip::default() };
+        let accumulators = self.strip(run, position, strip, &accumulators)?;
         self.merge_sums(&tallies, &accumulators)
     }
 
@@ -91,6 +122,7 @@ impl<'g> Emitter<'_, 'g> {
             Shape::Masked => (count, self.partial_strips(run, zero, self.scheme.copies, run.sizes, &accumulators)?),
             Shape::MaskedTail => (count, self.strips_and_tail(run, &accumulators)?),
             Shape::MaskedEnds => (count, self.aligned_strips(run, &accumulators)?),
+            Shape::Overlapped => (count, self.overlapped_strips(run, &accumulators)?),
             Shape::ScalarTail => self.full_strips(run, zero, self.needs_tail(), None, &accumulators)?,
         };
         if self.scheme.shape != Shape::ScalarTail {
@@ -126,7 +158,11 @@ impl<'g> Emitter<'_, 'g> {
 
     fn scalar_tail(&mut self, run: Run, done: Value, carried: &[Value]) -> Option<Values> {
         let (kept, step) = (u32::from(self.needs_tail()), self.scheme.step());
-        let first = if self.kernel.is_flipped { run.start } else { self.g.iadd(run.start, done) };
+        let mut first = self.g.iadd(run.start, done);
+        if self.kernel.is_flipped {
+            let (trip, end) = (self.g.poly(&self.g.nest[self.id].trip), self.g.iadd(run.start, run.count));
+            first = self.g.isub(trip, end);
+        }
         let left = self.g.isub(run.count, done);
         let runs = if kept == 1 { self.word(1) } else { left };
         self.when(runs, carried, [1; 3], &mut |this| {
@@ -187,6 +223,32 @@ impl<'g> Emitter<'_, 'g> {
         Some(defaults.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collect())
     }
 
+    /// Emits `body` twice, with `true` for where `condition` is not zero, and merges its results.
+    pub(super) fn either(
+        &mut self,
+        condition: Value,
+        times: Sizes,
+        body: &mut dyn FnMut(&mut Emitter<'_, 'g>, bool) -> Option<Values>,
+    ) -> Option<Values> {
+        if let Some(known) = self.g.func.int_constant(condition) {
+            return body(self, known != 0);
+        }
+        let [taken, other, join] = [(); 3].map(|()| self.g.func.add_block());
+        self.g.brif(condition, taken, &[], other, &[]);
+        let (runs, mut results) = (self.state.sections.runs(), Values::new());
+        for (block, times) in
+            [(taken, times), (other, core::array::from_fn(|size| runs[size].saturating_sub(times[size])))]
+        {
+            self.g.block = block;
+            self.state.sections.open(self.g.func, times, false);
+            results = self.scope(|this| body(this, block == taken))?;
+            self.g.jump(join, &results);
+            self.state.sections.close(self.g.func);
+        }
+        self.g.block = join;
+        Some(results.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collect())
+    }
+
     /// The hints of a loop that runs most of the iterations, or of one that runs only a few times.
     fn hints(&self, is_main: bool) -> LoopHints {
         let LoopHints { pipeline, stages, unroll, .. } = self.g.nest[self.id].hints;
@@ -195,7 +257,7 @@ impl<'g> Emitter<'_, 'g> {
     }
 
     /// Covers `count` iterations, `step` at a time. `body` is given those that are done and those that are left.
-    fn stepping(
+    pub(super) fn stepping(
         &mut self,
         count: Value,
         inits: &[Value],
@@ -274,24 +336,27 @@ impl<'g> Emitter<'_, 'g> {
                 .int_constant(strips)
             {
                 Some(1) => this.strip(run, done, blank(), accumulators),
-                _ => this.main_loop(run, [strips, done], times, &blank, accumulators),
+                _ => this.main_loop(run, [strips, done], times, &blank, &[], accumulators),
             })?;
         let covered = self.g.op_imm(Opcode::Band, spare, -i64::from(step));
         Some((self.g.iadd(done, covered), accumulators))
     }
 
-    /// Runs a number of full strips, from a position, with streams for the loads that can have them.
+    /// Runs a number of full strips, from a position, with streams for the loads that can have them. So have the
+    /// groups of stores in `lagging`, each with the last vector before that position.
     fn main_loop(
         &mut self,
         run: Run,
         [strips, position]: [Value; 2],
         times: Sizes,
         blank: &dyn Fn() -> Strip,
+        lagging: &[(usize, Value)],
         accumulators: &[Value],
     ) -> Option<Values> {
         let mut streams = Vec::new();
         self.scope(|this| {
             this.begin_strip(run, position, blank());
+            streams.extend(lagging.iter().map(|&(index, last)| (index, this.start_lagging(index, last))));
             for step in &this.kernel.steps {
                 if let (&Step::Memory(index), true) = (step, this.state.strip.has_successor) {
                     streams.extend(this.start_stream(index).map(|stream| (index, stream)));
@@ -311,20 +376,23 @@ impl<'g> Emitter<'_, 'g> {
             nexts.insert_from_slice(0, &[strips, this.offset(params[1], step as i32)]);
             Some((nexts, this.g.icmp_imm(IntCC::NotEqual, strips, 0)))
         })?;
+        for (&(group, _), stream) in lagging.iter().zip(results[2 + count..].chunks(2)) {
+            let covered = self.scaled(strips, step);
+            let end = self.g.iadd(position, covered);
+            self.scope(|this| {
+                this.begin_strip(run, end, Strip { copies: 1, ..Strip::default() });
+                this.catch_up(group, stream[1])
+            })?;
+        }
         Some(results[2..2 + count].into())
     }
 
-    /// The group to align: the first store, or if there is none the first load.
+    /// The group to align: the first store that can be.
     fn group_to_align(&self) -> Option<usize> {
-        let groups = &self.kernel.groups;
-        let has_store = groups.iter().any(|group| group.is_store);
-        groups.iter().position(|group| {
+        self.kernel.groups.iter().position(|group| {
             let is_plain = group.is_dense() && group.fields == 1 && group.reach() == 0 && !group.is_reversed;
             let fills_vectors = self.scheme.lanes() * group.element.bytes() >= self.scheme.bytes;
-            group.is_store == has_store
-                && is_plain
-                && fills_vectors
-                && 1 << group.flags.log2_align >= group.element.bytes()
+            group.is_store && is_plain && fills_vectors && 1 << group.flags.log2_align >= group.element.bytes()
         })
     }
 
@@ -334,16 +402,9 @@ impl<'g> Emitter<'_, 'g> {
         let Some(index) = self.group_to_align().filter(|_| self.kernel.delays.is_empty()) else {
             return self.refuse(Refusal::Stride);
         };
-        let (group, zero, lanes) = (&self.kernel.groups[index], self.word(0), self.scheme.lanes());
-        let start = self.scope(|this| {
-            this.begin_strip(run, zero, Strip { copies: 1, ..Strip::default() });
-            let (address, offset) = this.strip_start(group);
-            this.offset(address, offset)
-        });
-        let phase = self.g.op_imm(Opcode::Band, start, (self.scheme.bytes - 1).into());
-        let (whole, behind) =
-            (self.word(lanes), self.g.op_imm(Opcode::Ushr, phase, group.element.bytes().ilog2().into()));
-        let (head, is_long) = (self.g.isub(whole, behind), self.g.icmp(IntCC::UnsignedGreaterThan, run.count, whole));
+        let (zero, lanes) = (self.word(0), self.scheme.lanes());
+        let (head, whole) = (self.until_aligned(run, index), self.word(lanes));
+        let is_long = self.g.icmp(IntCC::UnsignedGreaterThan, run.count, whole);
         let length = self.g.select(is_long, head, run.count);
         let times = run.sizes.map(|size| if size > lanes { 2 } else { 1 });
         let results =
@@ -360,11 +421,99 @@ impl<'g> Emitter<'_, 'g> {
         Some(results[2..].into())
     }
 
+    /// How many iterations, from one to a strip's, bring a group to the start of a line.
+    fn until_aligned(&mut self, run: Run, index: usize) -> Value {
+        let (group, zero) = (&self.kernel.groups[index], self.word(0));
+        let start = self.scope(|this| {
+            this.begin_strip(run, zero, Strip { copies: 1, ..Strip::default() });
+            let (address, offset) = this.strip_start(group);
+            this.offset(address, offset)
+        });
+        let phase = self.g.op_imm(Opcode::Band, start, (self.scheme.bytes - 1).into());
+        let behind = self.g.op_imm(Opcode::Ushr, phase, group.element.bytes().ilog2().into());
+        let whole = self.word(self.scheme.lanes());
+        self.g.isub(whole, behind)
+    }
+
+    /// One masked strip for a short run. Otherwise the first and the last strip, and those between them. In a loop that
+    /// works in place, the two ends load before all others and store after them.
+    fn overlapped_strips(&mut self, run: Run, accumulators: &[Value]) -> Option<Values> {
+        let (zero, lanes, groups) = (self.word(0), self.scheme.lanes(), &self.kernel.groups);
+        let collides = |x: &Group| groups.iter().any(|y| !y.is_store && self.kernel.groups_collide(self.g.nest, x, y));
+        let is_in_place = groups.iter().any(collides);
+        // One group of stores can be aligned by the length of the head. Several, or records, lag behind their strips,
+        // which in place would hide from the scheduler that loads may pass them.
+        let may_lag = |group: &Group| {
+            let fills_vectors = (lanes * group.record_bytes()).is_multiple_of(self.scheme.bytes);
+            group.is_store && group.is_dense() && group.guard.is_none() && !group.is_reversed && fills_vectors
+        };
+        let mut lagging: Vec<_> = (0..groups.len()).filter(|&index| may_lag(&groups[index])).collect();
+        let aligned = self.group_to_align().filter(|index| is_in_place || lagging.iter().all(|other| other == index));
+        lagging.retain(|_| aligned.is_none());
+        let exceeds = |this: &mut Emitter, most: u32| {
+            let holds = this.g.icmp_imm(IntCC::UnsignedGreaterThan, run.count, most.into());
+            (holds, run.sizes.map(|size| u32::from(size > most)))
+        };
+        let (mut is_long, times) = exceeds(self, lanes);
+        if let Some(Length { trip, lanes: tested, is_long: known }) = self.g.length.clone()
+            && self.g.poly(&trip) == run.count
+            && (lanes == tested || known == (lanes < tested))
+        {
+            is_long = self.word(known.into());
+        }
+        self.either(is_long, times, &mut |this, is_long| {
+            if !is_long {
+                return this.strip(
+                    run,
+                    zero,
+                    Strip { copies: 1, length: Some(run.count), ..Strip::default() },
+                    accumulators,
+                );
+            }
+            let (whole, (has_middle, times)) = (this.word(lanes), exceeds(this, 2 * lanes));
+            let head = aligned.map_or(whole, |index| this.until_aligned(run, index));
+            let counted = this.g.select(has_middle, head, whole);
+            let overlap = this.g.isub(counted, run.count);
+            let overlap = this.g.op_imm(Opcode::Band, overlap, (lanes - 1).into());
+            let ends =
+                [(zero, aligned.map(|_| (counted, false))), (this.g.isub(run.count, whole), Some((overlap, true)))];
+            let (mut accumulators, mut held) = (Values::from(accumulators), Vec::new());
+            for (position, counted) in ends {
+                let strip = Strip { copies: 1, counted, held: Some(Vec::new()), ..Strip::default() };
+                accumulators = this.strip(run, position, strip, &accumulators)?;
+                held.extend(this.state.strip.held.take().into_iter().flatten());
+            }
+            let write_ends = |this: &mut Emitter| {
+                this.state.strip = Strip { copies: 1, ..Strip::default() };
+                held.iter().try_for_each(|store| this.write(store))
+            };
+            if !is_in_place {
+                write_ends(this)?;
+            }
+            let accumulators = this.when(has_middle, &accumulators, times, &mut |this| {
+                let left = this.g.isub(run.count, head);
+                let spare = this.offset(left, -1);
+                let strips = this.g.op_imm(Opcode::Ushr, spare, lanes.ilog2().into());
+                let last_of =
+                    |&group: &usize| Some((group, *held.iter().find(|store| store.group == group)?.vectors.last()?));
+                let lagging: Vec<_> = lagging.iter().map(last_of).collect::<Option<_>>()?;
+                let blank = || Strip { copies: 1, has_successor: true, aligned, ..Strip::default() };
+                let times = run.sizes.map(|size| (size.saturating_sub(1) / lanes).saturating_sub(1));
+                this.main_loop(run, [strips, head], times, &blank, &lagging, &accumulators)
+            })?;
+            if is_in_place {
+                write_ends(this)?;
+            }
+            Some(accumulators)
+        })
+    }
+
     /// Makes current the strip that starts `position` iterations into a run.
     fn begin_strip(&mut self, run: Run, position: Value, strip: Strip) {
         let counter = if self.kernel.is_flipped {
-            let last = self.offset(run.count, -1);
-            self.g.isub(last, position)
+            let trip = self.g.poly(&self.g.nest[self.id].trip);
+            let (last, done) = (self.offset(trip, -1), self.g.iadd(run.start, position));
+            self.g.isub(last, done)
         } else {
             self.g.iadd(run.start, position)
         };
@@ -388,7 +537,7 @@ impl<'g> Emitter<'_, 'g> {
         for step in steps {
             match *step {
                 Step::Uniform(stmt) => self.g.statement(stmt),
-                Step::Memory(index) if self.kernel.groups[index].is_store => self.store(&self.kernel.groups[index])?,
+                Step::Memory(index) if self.kernel.groups[index].is_store => self.store(index)?,
                 // A load waits for its first use, which keeps fewer vectors live.
                 Step::Memory(index) => self.state.strip.pending.push(index),
                 Step::Loop(ref inner) => self.inner_loop(inner)?,
@@ -409,7 +558,7 @@ impl<'g> Emitter<'_, 'g> {
             this.g.bind(data.counter, params[0]);
             this.bind_inner(inner, &params[1..], &|carried| carried.current);
             this.steps(&inner.steps)?;
-            let (mut nexts, counter) = (this.inner_values(inner, false)?, this.offset(params[0], 1));
+            let (mut nexts, counter) = (this.inner_values(inner, false)?, this.counted_up(params[0]));
             nexts.insert(0, counter);
             Some((nexts, this.g.icmp(IntCC::NotEqual, counter, trip)))
         })?;
@@ -423,13 +572,14 @@ impl<'g> Emitter<'_, 'g> {
     fn inner_values(&mut self, inner: &InnerLoop, is_first: bool) -> Option<Values> {
         let mut values = Values::new();
         for (source, lanes) in self.g.nest[inner.id].carried.iter().zip(&inner.carried) {
-            let Some(lanes) = lanes else {
+            if lanes.is_empty() {
                 values.push(self.g.scalar(if is_first { source.init } else { source.next }));
-                continue;
-            };
-            let (node, bits) = (if is_first { lanes.init } else { lanes.next }, lanes.bits.max(self.scheme.base));
-            for copy in 0..self.state.strip.copies {
-                values.extend(self.lanes(node, bits, copy)?);
+            }
+            for lanes in lanes {
+                let (node, bits) = (if is_first { lanes.init } else { lanes.next }, lanes.bits.max(self.scheme.base));
+                for copy in 0..self.state.strip.copies {
+                    values.extend(self.lanes(node, bits, copy)?);
+                }
             }
         }
         Some(values)
@@ -439,13 +589,14 @@ impl<'g> Emitter<'_, 'g> {
     fn bind_inner(&mut self, inner: &InnerLoop, values: &[Value], leaf: &dyn Fn(&nest::Carried) -> nest::Node) {
         let mut values = values.iter().copied();
         for (source, lanes) in self.g.nest[inner.id].carried.iter().zip(&inner.carried) {
-            let Some(lanes) = lanes else {
+            if lanes.is_empty() {
                 values.next().into_iter().for_each(|value| self.g.bind(leaf(source), value));
-                continue;
-            };
-            for copy in 0..self.state.strip.copies {
-                let parts = values.by_ref().take(self.parts(lanes.bits) as usize).collect();
-                self.state.strip.leaves.insert((Source::Carried(leaf(source)), copy, false), parts);
+            }
+            for (lanes, word) in lanes.iter().zip([Source::Carried(leaf(source)), Source::HighWord(leaf(source))]) {
+                for copy in 0..self.state.strip.copies {
+                    let parts = values.by_ref().take(self.parts(lanes.bits) as usize).collect();
+                    self.state.strip.leaves.insert((word, copy, false), parts);
+                }
             }
         }
     }

@@ -29,7 +29,8 @@ impl Emitter<'_, '_> {
 
     fn active_masks(&mut self, bits: u32, copy: u32) -> Option<Values> {
         let (ty, parts) = (self.int_type(bits)?.as_mask(), self.parts(bits));
-        let length = self.excess(self.state.strip.length?, copy * self.scheme.lanes());
+        let (length, is_after) = self.state.strip.counted.or(self.state.strip.length.map(|length| (length, false)))?;
+        let length = self.excess(length, copy * self.scheme.lanes());
         (0..parts)
             .map(|part| {
                 let count = if self.scheme.is_in_order || parts == 1 {
@@ -38,8 +39,10 @@ impl Emitter<'_, '_> {
                     let rounded = self.offset(length, (parts - 1 - part) as i32);
                     self.g.op_imm(Opcode::Ushr, rounded, parts.ilog2().into())
                 };
-                let is_bounded = !self.scheme.has_masked_loads && self.state.strip.copies == 1;
-                self.first_lanes(ty, count, is_bounded && part == 0 && (parts == 1 || !self.scheme.is_in_order))
+                let is_bounded = !self.scheme.has_masked_loads && self.state.strip.copies == 1 && !is_after;
+                let mask =
+                    self.first_lanes(ty, count, is_bounded && part == 0 && (parts == 1 || !self.scheme.is_in_order))?;
+                if is_after { self.op(Opcode::Bnot, &[mask]) } else { Some(mask) }
             })
             .collect()
     }
@@ -134,7 +137,8 @@ impl Emitter<'_, '_> {
 
     /// The lanes that stand for an iteration and pass `guard`; `None` if all do.
     pub(super) fn active(&mut self, guard: Option<Node>) -> Option<Node> {
-        let active = self.state.strip.length.map(|_| self.graph.node(Expr::Active));
+        let is_partial = self.state.strip.length.is_some() || self.state.strip.counted.is_some();
+        let active = is_partial.then(|| self.graph.node(Expr::Active));
         active.into_iter().chain(guard).reduce(|x, y| self.graph.node(Expr::Logic(Opcode::Band, x, y)))
     }
 }

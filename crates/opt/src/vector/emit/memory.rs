@@ -78,7 +78,7 @@ impl Emitter<'_, '_> {
     }
 
     /// Deals the lanes of `n` vectors out to `n` others: lane `i` of the whole goes to vector `i % n`.
-    fn deal(&mut self, vectors: &[Value]) -> Option<Values> {
+    pub(super) fn deal(&mut self, vectors: &[Value]) -> Option<Values> {
         match vectors.len() {
             1 => Some(vectors.into()),
             n if n % 2 == 1 => self.permute_odd(vectors, true),

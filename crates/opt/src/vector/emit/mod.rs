@@ -19,19 +19,20 @@ mod rows;
 mod search;
 mod stores;
 mod sums;
+mod tables;
 mod values;
 
 use alloc::vec::Vec;
 
 use looplift_ir::types::{F32, I32};
-use looplift_ir::{HashMap, InstBuilder, InstData, MemFlags, Opcode, OpcodeBuilder, Payload, Type, Value};
+use looplift_ir::{Facts, HashMap, InstBuilder, InstData, MemFlags, Opcode, OpcodeBuilder, Payload, Type, Value};
 use looplift_mach::{Isa, Operation};
 
 use super::graph::{Graph, Node, Source};
 use super::kernel::Kernel;
 use super::price::Sections;
 use super::{Refusal, Scheme};
-use crate::nest::{Generator, LoopId, Values};
+use crate::nest::{self, Generator, LoopId, Stmt, Values};
 
 /// How far back the search for an equal constant goes.
 const RECENT_CONSTANTS: usize = 32;
@@ -43,6 +44,8 @@ pub struct State {
     /// Why the last thing that failed did.
     pub refusal: Option<Refusal>,
     strip: Strip,
+    /// The numbers of groups of indexed loads, each with the vectors of its table.
+    tables: Vec<(usize, Values)>,
 }
 
 /// The iterations that are being emitted.
@@ -54,11 +57,16 @@ struct Strip {
     /// How many iterations there are, unless the strip is full. It is not 0, and only with
     /// [`Scheme::has_masked_loads`] may it exceed the lanes.
     length: Option<Value>,
+    /// In a full strip that overlaps others, a number of iterations, and whether reductions count those after it,
+    /// or else those before it.
+    counted: Option<(Value, bool)>,
+    /// The stores that are left for later, if the strip's are.
+    held: Option<Vec<stores::Store>>,
     /// Whether another iteration is sure to follow.
     has_successor: bool,
     /// The group whose vectors are known to be aligned.
     aligned: Option<usize>,
-    /// For some groups of loads, the vectors that one strip passes to the next.
+    /// For some groups, the vectors that one strip passes to the next.
     streams: HashMap<usize, loads::Stream>,
     /// For each delay, a vector whose last lane has the value of the iteration before the strip.
     delayed: Values,
@@ -104,6 +112,11 @@ impl<'a, 'g> Emitter<'a, 'g> {
     fn scope<T>(&mut self, emit: impl FnOnce(&mut Emitter<'_, 'g>) -> T) -> T {
         let Emitter { g, id, kernel, graph, scheme, state } = self;
         g.scope(|g| emit(&mut Emitter { g, id: *id, kernel, graph, scheme: *scheme, state }))
+    }
+
+    /// Whether a node of the nest has its value before the loop.
+    fn precedes_loop(&self, node: nest::Node) -> bool {
+        !self.g.nest.with_users(self.g.nest.defined_in(&[Stmt::Loop(self.id)])).contains(node)
     }
 
     fn refuse<T>(&mut self, refusal: Refusal) -> Option<T> {
@@ -192,6 +205,12 @@ impl<'a, 'g> Emitter<'a, 'g> {
     /// `x + n` for a scalar.
     fn offset(&mut self, x: Value, n: i32) -> Value {
         if n == 0 { x } else { self.g.iadd_imm(x, n.into()) }
+    }
+
+    /// The next value of a loop's counter. Its fact tells later passes that the count is not 2^32.
+    fn counted_up(&mut self, counter: Value) -> Value {
+        let one = self.word(1);
+        self.g.value(InstData::new(Opcode::Iadd, I32, &[counter, one]).stating(Facts::NUW))
     }
 
     /// `max(x - n, 0)` for a scalar that is not negative.

@@ -15,6 +15,10 @@ use crate::vector::Refusal;
 use crate::vector::graph::{Expr, Node, Source};
 use crate::vector::reductions::{Reduction, Search};
 
+/// The iterations for which [`MAX_SPLIT_ADDENDS`] terms of 16 bits each add up to a signed word.
+pub const SPLIT_SUM_CHUNK: u32 = 1 << 13;
+const MAX_SPLIT_ADDENDS: usize = 4;
+
 /// One operation that adds to an accumulator.
 #[derive(Clone, PartialEq)]
 pub struct Addend {
@@ -26,6 +30,8 @@ pub struct Addend {
     accumulator: Type,
     /// What the accumulator is multiplied by in the end.
     factor: i64,
+    /// A scalar that it is also multiplied by.
+    scale: Option<Node>,
     /// The instructions that it takes.
     count: u8,
 }
@@ -50,12 +56,18 @@ impl<'a> Emitter<'a, '_> {
                 Reduction::Fold { carried: index, opcode: Iadd, term, .. } => {
                     let (ty, mut rest) = (self.type_of(carried[index]), Vec::new());
                     self.addends((term, 1), None, ty.bits(), &mut rest)?;
-                    while let Some(&Addend { accumulator, factor, .. }) = rest.first() {
+                    while let Some(&Addend { accumulator, factor, scale, .. }) = rest.first() {
+                        let kind = (accumulator, factor, scale);
                         let addends: Vec<_> =
-                            rest.extract_if(.., |a| (a.accumulator, a.factor) == (accumulator, factor)).collect();
-                        let (zero, holds_start) = (self.g.constant(accumulator, 0), (accumulator, factor) == (ty, 1));
+                            rest.extract_if(.., |a| (a.accumulator, a.factor, a.scale) == kind).collect();
+                        let (zero, holds_start) = (self.g.constant(accumulator, 0), kind == (ty, 1, None));
+                        if ty.bits() == 64 && self.splits_sums() && addends.len() > MAX_SPLIT_ADDENDS {
+                            return self.refuse(Refusal::Width);
+                        }
                         let shared = tallies.iter_mut().find_map(|tally| match tally {
-                            Tally::Sum { carried, addends: others } if *others == addends && factor != 1 => {
+                            Tally::Sum { carried, addends: others }
+                                if *others == addends && (factor, scale) != (1, None) =>
+                            {
                                 Some(carried)
                             }
                             _ => None,
@@ -83,7 +95,7 @@ impl<'a> Emitter<'a, '_> {
     }
 
     /// The operation on lanes, their width, and the first accumulator.
-    fn start_fold(&mut self, opcode: Opcode, term: Node, init: Value) -> Option<(Opcode, u32, Value)> {
+    pub(super) fn start_fold(&mut self, opcode: Opcode, term: Node, init: Value) -> Option<(Opcode, u32, Value)> {
         let (ty, range) = (self.type_of(init), self.graph[term].range);
         let bits = if opcode == Imul { ty.bits() } else { range.bits().min(ty.bits()) }.max(self.scheme.base);
         let (vector, signed) = (self.vector_type(bits, ty.is_float())?, range.fits(bits, true));
@@ -127,6 +139,32 @@ impl<'a> Emitter<'a, '_> {
                     self.addends((node, scale.wrapping_mul(factor)), condition, bits, out)
                 });
             }
+            _ if bits == 64 && self.splits_sums() => {
+                let (low, high) = (self.graph.wrap(term, 16, false), self.graph.shr(term, 16));
+                let pieces = match self.graph[term].range.bits() {
+                    ..=16 => &[(term, factor)][..],
+                    32 => &[(low, factor), (high, factor.wrapping_shl(16))],
+                    _ => return self.refuse(Refusal::Width),
+                };
+                for &(piece, factor) in pieces {
+                    out.push(Addend { condition, factor, ..self.plain_addend(piece, 32)? });
+                }
+                return Some(());
+            }
+            // An offset that makes a factor wide is taken out of the loop: `(x + z) * y` is `x * y + z * y`.
+            Expr::Mul(x, y)
+                if bits == 32
+                    && let Some(([narrow, offset], y)) =
+                        [(x, y), (y, x)].into_iter().find_map(|(x, y)| Some((self.graph.without_offset(x)?, y))) =>
+            {
+                let products = [self.graph.mul(narrow, y), self.graph.mul(y, offset)];
+                return products
+                    .into_iter()
+                    .try_for_each(|product| self.addends((product, factor), condition, bits, out));
+            }
+            Expr::Mul(x, y) if bits == 32 && self.graph[y].range.bits() > 16 && self.is_invariant(y) => {
+                Some(Addend { scale: Some(y), ..self.plain_addend(x, bits)? })
+            }
             Expr::Mul(x, y) if let Some([main, excess]) = self.biased_dot(x, y, bits) => {
                 out.push(Addend { condition, factor: factor.wrapping_neg(), ..excess });
                 Some(main)
@@ -144,6 +182,21 @@ impl<'a> Emitter<'a, '_> {
         let addend = addend.or_else(|| self.plain_addend(term, bits))?;
         out.push(Addend { condition, factor, ..addend });
         Some(())
+    }
+
+    /// Whether the unit has no 64-bit accumulators, so that such a sum adds up its terms' halfwords apart, in chunks.
+    pub(super) fn splits_sums(&self) -> bool {
+        let halves = Type::int(16).with_lanes(self.scheme.bytes / 2);
+        self.g.isa.cost(&Operation::new(Sdot, I64, halves)).is_none()
+    }
+
+    /// Whether a node is a scalar that has its value before the loop.
+    fn is_invariant(&self, node: Node) -> bool {
+        match self.graph[node].expr {
+            Expr::Leaf(Source::Uniform(source), ..) => self.precedes_loop(source),
+            Expr::Sum(ref terms, _) => terms.iter().all(|term| self.is_invariant(term.0)),
+            _ => false,
+        }
     }
 
     fn dot(&mut self, x: Node, y: Node, bits: u32) -> Option<Addend> {
@@ -202,6 +255,7 @@ impl<'a> Emitter<'a, '_> {
             condition: None,
             accumulator: self.int_type(bits)?,
             factor: 1,
+            scale: None,
             count: 1,
         })
     }
@@ -217,7 +271,16 @@ impl<'a> Emitter<'a, '_> {
             Some((isa.classes(ty).and(isa.cost(&operation))?.count, ty))
         };
         let (count, accumulator) = types.iter().filter_map(cost).min_by_key(|choice| choice.0)?;
-        Some(Addend { opcode, operands: operands.into(), bits: width, condition: None, accumulator, factor: 1, count })
+        Some(Addend {
+            opcode,
+            operands: operands.into(),
+            bits: width,
+            condition: None,
+            accumulator,
+            factor: 1,
+            scale: None,
+            count,
+        })
     }
 
     /// The accumulators after the current strip, which starts `position` iterations into the run.
@@ -257,8 +320,9 @@ impl<'a> Emitter<'a, '_> {
         copy: u32,
     ) -> Option<Value> {
         let ty = self.type_of(total);
-        let masks =
-            self.active(condition).map_or(Some(Values::new()), |active| self.masks(active, ty.lane_bits(), copy))?;
+        let may_repeat = matches!(opcode, Smin | Smax | Umin | Umax | Band | Bor) && self.state.strip.length.is_none();
+        let active = if may_repeat { condition } else { self.active(condition) };
+        let masks = active.map_or(Some(Values::new()), |active| self.masks(active, ty.lane_bits(), copy))?;
         for (part, &term) in terms.iter().enumerate() {
             let combined = self.checked(InstData::new(opcode, ty, &[total, term]).stating(facts))?;
             total = masks.get(part).map_or(Some(combined), |&mask| self.op(Vselect, &[mask, combined, total]))?;
@@ -277,8 +341,15 @@ impl<'a> Emitter<'a, '_> {
         let zeroed = addend.operands.iter().filter(|&&operand| self.is_zero_when_inactive(operand)).count();
         let condition = if zeroed > usize::from(is_distance) { condition } else { self.active(condition) };
         if let Some(condition) = condition {
-            // A factor that is the same in every iteration is masked once for all.
-            let side = usize::from(addend.operands.len() == 2 && self.graph[addend.operands[1]].is_uniform);
+            // The factor that changes with fewer loops is masked less often.
+            let counters = |operand: Node| match self.graph[operand].expr {
+                Expr::Leaf(Source::Load(access), ..) => {
+                    self.g.nest[access].address.atoms().filter(|&atom| self.g.nest.loop_of(atom).is_some()).count()
+                }
+                _ if self.graph[operand].is_uniform => 0,
+                _ => usize::MAX,
+            };
+            let side = usize::from(matches!(addend.operands[..], [x, y] if counters(y) < counters(x)));
             let (masks, zero) = (self.masks(condition, bits, copy)?, self.g.constant(self.type_of(operands[0][0]), 0));
             for (part, mask) in masks.into_iter().enumerate() {
                 // A distance needs both its sides zero.
@@ -305,15 +376,26 @@ impl<'a> Emitter<'a, '_> {
         start: Value,
         carried: &mut [Value],
     ) -> Option<()> {
+        let mut accumulators = Values::from(accumulators);
+        if let [Tally::Fold { opcode: first, facts, .. }, Tally::Fold { opcode: second, facts: others, .. }, ..] =
+            *tallies
+            && (facts | others).is_empty()
+        {
+            let both = self.across_two([accumulators[0], accumulators[1]], [first, second])?;
+            accumulators[..2].copy_from_slice(&both);
+        }
         let mut rest = accumulators.iter().copied();
         for tally in tallies {
             let total = rest.next()?;
             match *tally {
                 Tally::Sum { carried: ref indices, ref addends } => {
-                    let sum = self.across_lanes(total, Iadd, Facts::empty())?;
+                    let mut sum = self.across_lanes(total, Iadd, Facts::empty())?;
+                    if let Some(scale) = addends[0].scale {
+                        let (low, scale) = (self.g.resize(I32, sum, false), self.scalar(scale, 32)?);
+                        sum = self.g.op(Imul, &[low, scale]);
+                    }
                     for &index in indices {
-                        let (sum, factor) =
-                            (self.g.resize(self.type_of(carried[index]), sum, false), addends[0].factor);
+                        let (sum, factor) = (self.g.resize(self.type_of(carried[index]), sum, true), addends[0].factor);
                         let scaled = self.g.imul_imm(sum, factor.wrapping_abs());
                         carried[index] = self.g.op(if factor < 0 { Isub } else { Iadd }, &[carried[index], scaled]);
                     }
@@ -341,6 +423,14 @@ impl<'a> Emitter<'a, '_> {
                 1 => total,
                 factor => self.with_constant(Imul, &[total], factor.into())?[0],
             };
+            let scaled = match addends[0].scale {
+                Some(scale) => {
+                    let scale = self.scalar(scale, 32)?;
+                    let scale = self.splat(scale, 32)?[0];
+                    self.op(Imul, &[scaled, scale])?
+                }
+                None => scaled,
+            };
             for &index in carried {
                 sums[index] = self.op(Iadd, &[sums[index], scaled])?;
             }
@@ -348,8 +438,48 @@ impl<'a> Emitter<'a, '_> {
         Some(sums)
     }
 
+    /// Combines the lanes of each of two vectors. Where a lane is slow to leave its unit, a minimum and a maximum
+    /// of narrow lanes leave as the halves of one.
+    pub(super) fn across_two(&mut self, [x, y]: [Value; 2], opcodes: [Opcode; 2]) -> Option<[Value; 2]> {
+        let ty = self.type_of(x);
+        let are_opposite = matches!(opcodes, [Smin, Smax] | [Smax, Smin] | [Umin, Umax] | [Umax, Umin]);
+        if !are_opposite || ty != self.type_of(y) || ty.lane_bits() > 16 || ty.bytes() <= 16 {
+            return Some([
+                self.across_lanes(x, opcodes[0], Facts::empty())?,
+                self.across_lanes(y, opcodes[1], Facts::empty())?,
+            ]);
+        }
+        let (y, wide) = (self.op(Bnot, &[y])?, ty.widened());
+        let (low, high) = (self.op(VzipLow, &[x, y])?, self.op(VzipHigh, &[x, y])?);
+        let both = self.op(opcodes[0], &[low, high])?;
+        let both = self.halve_until(both, (opcodes[0], Facts::empty()), &|lanes| lanes == 2)?.0;
+        let both = self.convert(Bitcast, wide, both)?;
+        let both = self.lane(both, 0)?;
+        let upper = self.g.op_imm(Ushr, both, ty.lane_bits().into());
+        let upper = self.g.op(Bnot, &[upper]);
+        Some([both, upper].map(|half| self.g.resize(ty.lane_type(), half, false)))
+    }
+
+    /// Combines the upper half of the lanes with the lower one, until their number passes a test. Gives that number too.
+    fn halve_until(
+        &mut self,
+        mut vector: Value,
+        (opcode, facts): (Opcode, Facts),
+        is_done: &dyn Fn(u32) -> bool,
+    ) -> Option<(Value, u32)> {
+        let ty = self.type_of(vector);
+        let mut lanes = ty.lane_count();
+        while !is_done(lanes) {
+            lanes /= 2;
+            let amount = self.word(lanes * ty.lane_bytes());
+            let upper = self.op(Valign, &[vector, vector, amount])?;
+            vector = self.checked(InstData::new(opcode, ty, &[vector, upper]).stating(facts))?;
+        }
+        Some((vector, lanes))
+    }
+
     /// Combines the lanes of a vector. A scalar is its own result.
-    pub(super) fn across_lanes(&mut self, mut vector: Value, opcode: Opcode, facts: Facts) -> Option<Value> {
+    pub(super) fn across_lanes(&mut self, vector: Value, opcode: Opcode, facts: Facts) -> Option<Value> {
         let ty = self.type_of(vector);
         let forms =
             [(Iadd, ReduceIadd), (Smin, ReduceSmin), (Smax, ReduceSmax), (Umin, ReduceUmin), (Umax, ReduceUmax)];
@@ -359,14 +489,10 @@ impl<'a> Emitter<'a, '_> {
         if let Some(result) = forms.iter().find(|form| form.0 == opcode).and_then(|form| self.op(form.1, &[vector])) {
             return Some(result);
         }
-        let mut lanes = ty.lane_count();
-        let rotation = self.g.isa.cost(&Operation::new(Valign, ty, ty));
-        while lanes > 1 && (ty.lane_bits() < 32 && lanes > 4 || rotation.is_some_and(|cost| cost.count == 1)) {
-            let amount = self.word(lanes / 2 * ty.lane_bytes());
-            let Some(upper) = self.op(Valign, &[vector, vector, amount]) else { break };
-            vector = self.checked(InstData::new(opcode, ty, &[vector, upper]).stating(facts))?;
-            lanes /= 2;
-        }
+        let rotation = self.g.isa.cost(&Operation::new(Valign, ty, ty)).map(|cost| cost.count);
+        let is_done =
+            |lanes| lanes == 1 || rotation.is_none_or(|count| count > 1 && (ty.lane_bits() >= 32 || lanes <= 4));
+        let (vector, lanes) = self.halve_until(vector, (opcode, facts), &is_done)?;
         (1..lanes).try_fold(self.lane(vector, 0)?, |total, lane| {
             let lane = self.lane(vector, lane)?;
             Some(self.g.value(InstData::new(opcode, ty.lane_type(), &[total, lane]).stating(facts)))

@@ -123,6 +123,7 @@ impl Emitter<'_, '_> {
                 let values = values.or_else(|| self.delayed(source, copy))?;
                 self.extend_within(&values, ty.bits(), signed)
             }
+            Expr::TableByte(group, plane) => self.table_byte(group, plane, bits, copy),
             Expr::Sum(terms, constant) => self.sum(&terms, constant, bits, copy),
             Expr::Mul(x, y) => self.product(x, y, bits, copy),
             Expr::Shr(x, amount) => self.shift_right(node, x, amount, bits, copy),
@@ -168,6 +169,11 @@ impl Emitter<'_, '_> {
                     Some(self.g.iadd(term, total))
                 })?;
                 Some(self.g.resize(wanted, total, false))
+            }
+            Expr::Mul(x, y) if self.graph[node].is_uniform && bits <= 32 => {
+                let (x, y) = (self.scalar(x, 32)?, self.scalar(y, 32)?);
+                let product = self.g.imul(x, y);
+                Some(self.g.resize(wanted, product, false))
             }
             Expr::Clamp(x, bounds) if self.graph[x].is_uniform => {
                 let signed = self.graph[x].range.signed_in(32)?;

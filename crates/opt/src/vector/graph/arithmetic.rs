@@ -88,10 +88,23 @@ impl Graph {
                 let distance = self.abs(x);
                 self.node(Expr::Mul(distance, distance))
             }
-            // Targets take a scalar as the second operand.
-            _ if (self[x].is_uniform, x) > (self[y].is_uniform, y) => self.node(Expr::Mul(y, x)),
-            _ => self.node(Expr::Mul(x, y)),
+            _ => {
+                // Targets take a scalar as the second operand.
+                let (x, y) = if (self[x].is_uniform, x) > (self[y].is_uniform, y) { (y, x) } else { (x, y) };
+                let parts = self[y].is_uniform.then(|| self.without_offset(x)).flatten();
+                let Some(parts) = parts else { return self.node(Expr::Mul(x, y)) };
+                let products = parts.map(|part| (self.mul(part, y), 1));
+                self.sum(&products, 0)
+            }
         }
+    }
+
+    /// The two parts of a sum that is only wide because of what all lanes share: the rest, and that offset.
+    pub fn without_offset(&mut self, x: Node) -> Option<[Node; 2]> {
+        let Expr::Sum(ref terms, constant) = self[x].expr else { return None };
+        let (shared, rest): (Terms, Terms) = terms.iter().copied().partition(|term| self[term.0].is_uniform);
+        let narrows = !rest.is_empty() && self.range_of_terms(&rest, 0).bits() <= 16 && self[x].range.bits() > 16;
+        (narrows && !shared.is_empty()).then(|| [self.sum(&rest, 0), self.sum(&shared, constant)])
     }
 
     /// The low `bits` bits of `x`, as a signed or an unsigned number.
@@ -145,8 +158,82 @@ impl Graph {
             _ if amount == 0 => x,
             Expr::Const(value) => self.constant(value >> amount),
             Expr::Shr(inner, first) if first + amount < 64 => self.shr(inner, first + amount),
-            _ => self.node(Expr::Shr(x, amount)),
+            Expr::Sum(ref terms, constant) if let Some((high, rest)) = self.without_high_word(terms, amount) => {
+                let rest = self.sum(&rest, constant);
+                let low = self.shr(rest, amount);
+                self.sum(&[(high.0, high.1 >> amount), (low, 1)], 0)
+            }
+            // Only copies of the sign are left.
+            Expr::Wrap(inner, width, false) if amount < width && self[inner].range.fits(amount + 1, true) => {
+                let (sign, mask) = (self.shr(inner, amount), self.constant((1 << (width - amount)) - 1));
+                self.node(Expr::Bitwise(Opcode::Band, sign, mask))
+            }
+            _ if amount >= self[x].range.bits() && self[x].range.lo < 0 => self.shr(x, self[x].range.bits() - 1),
+            _ => self.quotient(x, amount).unwrap_or_else(|| self.node(Expr::Shr(x, amount))),
         }
+    }
+
+    /// The term of a sum that is a 64-bit value's high word, times a multiple of `2^zeros`, and the other terms.
+    fn without_high_word(&self, terms: &Terms, zeros: u32) -> Option<((Node, i64), Terms)> {
+        let is_high = |&(node, factor): &(Node, i64)| {
+            matches!(self[node].expr, Expr::Leaf(Source::HighWord(_), ..))
+                && factor > 1
+                && factor.trailing_zeros() >= zeros
+        };
+        let mut rest = terms.clone();
+        Some((rest.remove(terms.iter().position(is_high)?), rest))
+    }
+
+    /// Restates a division by a constant, which arrives as a product with its reciprocal, with the
+    /// smallest reciprocal that is exact over the dividend's range. All such give a negative dividend
+    /// one less than its quotient.
+    fn quotient(&mut self, product: Node, amount: u32) -> Option<Node> {
+        let (x, factor, shift) = match self[product].expr {
+            Expr::Sum(ref terms, 0) if let [(x, factor)] = terms[..] => (x, i128::from(factor), amount),
+            // The top bit of a signed reciprocal is added apart.
+            Expr::Sum(ref terms, 0)
+                if let [(x, 1), (high, 1)] = terms[..]
+                    && let Expr::Shr(inner, 32) = self[high].expr
+                    && let Expr::Sum(ref terms, 0) = self[inner].expr
+                    && let [(same, factor)] = terms[..]
+                    && same == x =>
+            {
+                (x, i128::from(factor) + (1 << 32), amount + 32)
+            }
+            _ => return None,
+        };
+        let (range, most) = (self[x].range, self[x].range.abs().hi);
+        if !(32..64).contains(&shift) || !(1..1 << 33).contains(&factor) || range.bits() > 32 {
+            return None;
+        }
+        let divisor = (1 << shift) / factor + 1;
+        let is_exact = |factor: i128, shift: u32| (factor * divisor - (1 << shift)) * most < 1 << shift;
+        if divisor < 3 || !is_exact(factor, shift) {
+            return None;
+        }
+        // Dividing by one less than a power of two takes no product.
+        if (divisor + 1).count_ones() == 1 && range.lo >= 0 && most < divisor * (divisor + 2) {
+            let bits = divisor.trailing_ones();
+            let first = self.shr(x, bits);
+            let sum = self.sum(&[(x, 1), (first, 1)], 1);
+            return Some(self.node(Expr::Shr(sum, bits)));
+        }
+        let reciprocal = |shift: u32| (1i128 << shift) / divisor + 1;
+        // A product that overflows a word is best shifted by a whole one.
+        let is_apt = |shift: u32| shift >= 32 || range.times(Range::point(reciprocal(shift))).bits() <= 32;
+        let least = (1..shift).find(|&shift| is_exact(reciprocal(shift), shift) && is_apt(shift))?;
+        let product = self.node(Expr::Sum([(x, reciprocal(least) as i64)][..].into(), 0));
+        Some(self.node(Expr::Shr(product, least)))
+    }
+
+    /// Whether no bit of `low` reaches those of `high`, so that their `bor` is their sum.
+    fn lies_below(&self, low: Node, high: Node) -> bool {
+        let zeros = match self[high].expr {
+            Expr::Const(value) => value.trailing_zeros(),
+            Expr::Sum(ref terms, constant) => terms.iter().fold(constant, |bits, term| bits | term.1).trailing_zeros(),
+            _ => 0,
+        };
+        (1..64).contains(&zeros) && self[low].range.fits(zeros, false)
     }
 
     pub fn clamp(&mut self, x: Node, bounds: Range) -> Node {
@@ -155,6 +242,18 @@ impl Graph {
             _ if bounds.lo == bounds.hi => self.constant(bounds.lo),
             _ if bounds == self[x].range => x,
             Expr::Clamp(inner, _) => self.clamp(inner, bounds),
+            // A high word matters only until it alone takes the sum beyond the bounds.
+            Expr::Sum(ref terms, constant)
+                if bounds.bits() <= 32
+                    && let Some(((high, factor), mut rest)) = self.without_high_word(terms, 0) =>
+            {
+                let (others, step) = (self.range_of_terms(&rest, constant), i128::from(factor));
+                let limits =
+                    Range::new((bounds.lo - others.hi).div_euclid(step), (bounds.hi - others.lo).div_euclid(step) + 1);
+                rest.push((self.clamp(high, limits), factor));
+                let sum = self.sum(&rest, constant);
+                self.node(Expr::Clamp(sum, bounds))
+            }
             _ => self.node(Expr::Clamp(x, bounds)),
         }
     }
@@ -184,6 +283,7 @@ impl Graph {
         match (opcode, self.as_constant(y).map(|value| wrapped(value, bits, false))) {
             (Opcode::Band, Some(mask @ (0xff | 0xffff | 0xffff_ffff))) => self.wrap(x, mask.count_ones(), false),
             (Opcode::Bxor, Some(mask)) if mask.count_ones() == bits => self.sum(&[(x, -1)], -1),
+            (Opcode::Bor, _) if self.lies_below(x, y) || self.lies_below(y, x) => self.sum(&[(x, 1), (y, 1)], 0),
             _ => self.node(Expr::Bitwise(opcode, x, y)),
         }
     }

@@ -39,6 +39,8 @@ pub enum Source {
     Load(nest::AccessId),
     /// A value that a loop carries, inside that loop or after it.
     Carried(nest::Node),
+    /// The high word of one that lanes carry as two.
+    HighWord(nest::Node),
 }
 
 /// What a node computes.
@@ -47,6 +49,8 @@ pub enum Expr {
     Const(i128),
     /// The low bits of a source, as a type; an integer is signed if the flag is set.
     Leaf(Source, Type, bool),
+    /// One byte of what the indexed load of the group with this number gives.
+    TableByte(usize, u32),
     /// Terms and a constant.
     Sum(Terms, i64),
     Mul(Node, Node),
@@ -82,7 +86,7 @@ impl Expr {
     pub fn operands(&self) -> SmallVec<[Node; 4]> {
         use Expr::*;
         match *self {
-            Const(_) | Leaf(..) | Always(_) | Active => SmallVec::new(),
+            Const(_) | Leaf(..) | TableByte(..) | Always(_) | Active => SmallVec::new(),
             Sum(ref terms, _) => terms.iter().map(|term| term.0).collect(),
             Lanewise(.., ref args) => args.as_slice().into(),
             Shr(x, _) | Wrap(x, ..) | Clamp(x, _) | Abs(x) | Not(x) => SmallVec::from_slice(&[x]),
@@ -192,7 +196,7 @@ impl Graph {
         let operands = || operands.iter().map(|&node| &self[node]);
         let is_uniform = match expr {
             Expr::Leaf(source, ..) => matches!(source, Source::Uniform(_)),
-            Expr::Active => false,
+            Expr::Active | Expr::TableByte(..) => false,
             _ => operands().all(|data| data.is_uniform),
         };
         let is_float = match expr {
@@ -201,7 +205,8 @@ impl Graph {
             _ => false,
         };
         let home = match expr {
-            Expr::Leaf(Source::Load(_) | Source::Carried(_), ty, _) | Expr::Lanewise(_, ty, ..) => ty.bits(),
+            Expr::Leaf(Source::Load(_) | Source::Carried(_) | Source::HighWord(_), ty, _)
+            | Expr::Lanewise(_, ty, ..) => ty.bits(),
             Expr::Wrap(..) | Expr::Clamp(..) => range.bits(),
             Expr::Abs(x) if let Some([x, y]) = self.as_difference(x) => {
                 self[x].range.union(self[y].range).bits().max(self[x].home).max(self[y].home)
@@ -220,8 +225,27 @@ impl Graph {
 
     /// The range of a sum.
     pub fn range_of_terms(&self, terms: &[(Node, i64)], constant: i64) -> Range {
+        if let [(x, 1), (y, 1)] = *terms
+            && let Some(range) = self.range_of_blend(x, y)
+        {
+            return range.plus(Range::point(constant.into()));
+        }
         let scaled = terms.iter().map(|&(node, factor)| self[node].range.times(Range::point(factor.into())));
         scaled.fold(Range::point(constant.into()), Range::plus)
+    }
+
+    /// The range of `x * w + y * (c - w)`, where neither weight is negative.
+    fn range_of_blend(&self, first: Node, second: Node) -> Option<Range> {
+        let (&Expr::Mul(a, b), &Expr::Mul(c, d)) = (&self[first].expr, &self[second].expr) else { return None };
+        [(a, b, c, d), (a, b, d, c), (b, a, c, d), (b, a, d, c)].into_iter().find_map(|(x, weight, y, other)| {
+            let rest_of = |rest: Node, part: Node| match self[rest].expr {
+                Expr::Sum(ref terms, whole) if terms[..] == [(part, -1)] => Some(whole),
+                _ => None,
+            };
+            let whole = rest_of(weight, other).or(rest_of(other, weight))?;
+            let are_weights = self[weight].range.lo >= 0 && self[other].range.lo >= 0;
+            are_weights.then(|| self[x].range.union(self[y].range).times(Range::point(whole.into())))
+        })
     }
 
     fn range_of(&self, expr: &Expr) -> Range {
@@ -229,6 +253,7 @@ impl Graph {
         match *expr {
             Expr::Const(value) => Range::point(value),
             Expr::Leaf(_, ty, signed) => Range::of_type(ty.bits(), signed),
+            Expr::TableByte(..) => Range::of_type(8, false),
             Expr::Sum(ref terms, constant) => self.range_of_terms(terms, constant),
             Expr::Mul(x, y) if x == y => range(x).abs().times(range(x).abs()),
             Expr::Mul(x, y) => range(x).times(range(y)),

@@ -29,7 +29,6 @@ impl Graph {
             (Band | Bor | Bxor, &[y]) if ty.is_int() => self.bitwise(data.opcode, x, y, bits),
             (Bnot, _) if ty.is_int() => self.sum(&[(x, -1)], -1),
             (Ishl | Ushr | Sshr, &[amount]) => self.shift(data, ty, x, amount),
-            (Udiv | Sdiv | Urem | Srem, &[y]) => self.divide(data.opcode, x, self.as_constant(y)?, bits)?,
             (Icmp | Fcmp, &[y]) => {
                 let condition = match data.payload {
                     Payload::IntCC(cc) => self.compare(cc, x, y, bits),
@@ -85,41 +84,14 @@ impl Graph {
         }
     }
 
-    /// Divides by a positive constant, as a product and a shift that are exact over the range of `x`.
-    fn divide(&mut self, opcode: Opcode, x: Node, divisor: i128, bits: u32) -> Option<Node> {
-        if divisor <= 0 || bits > 32 {
-            return None;
-        }
-        let x = self.wrap(x, bits, matches!(opcode, Opcode::Sdiv | Opcode::Srem));
-        let range = self[x].range;
-        let (zero, most) = (self.constant(0), range.abs().hi);
-        let is_negative = self.less(x, zero);
-        let quotient = if divisor.count_ones() == 1 {
-            let bias = self.constant(divisor - 1);
-            let bias = self.choose(is_negative, bias, zero);
-            let biased = self.sum(&[(x, 1), (bias, 1)], 0);
-            // The bias is added only to negative numbers, so the sum stays within the type.
-            let biased = self.wrap(biased, range.bits(), range.lo < 0);
-            let biased = if divisor <= most { biased } else { zero };
-            self.shr(biased, divisor.trailing_zeros())
-        } else {
-            let factor = |shift: u32| (1i128 << shift) / divisor + 1;
-            let is_exact = |&shift: &u32| (factor(shift) * divisor - (1 << shift)) * most < 1 << shift;
-            let shift = (1..63).find(is_exact).filter(|&shift| factor(shift) * most < 1 << 63)?;
-            let product = self.sum(&[(x, factor(shift) as i64)], 0);
-            let (floor, correction) = (self.shr(product, shift), self.number(is_negative));
-            self.sum(&[(floor, 1), (correction, 1)], 0)
-        };
-        let is_remainder = matches!(opcode, Opcode::Urem | Opcode::Srem);
-        Some(if is_remainder { self.sum(&[(x, 1), (quotient, -divisor as i64)], 0) } else { quotient })
-    }
-
     /// Spells out an operation whose definition needs wider numbers, so that it composes with its neighbours.
     fn widening_idiom(&mut self, opcode: Opcode, x: Node, y: Node, bits: u32) -> Node {
         use Opcode::*;
         let signed = matches!(opcode, SaddSat | SsubSat | Smulhi | Sabd);
         let (x, y) = (self.wrap(x, bits, signed), self.wrap(y, bits, signed));
         if matches!(opcode, Smulhi | Umulhi) {
+            // The dividend of a product with a reciprocal must stay whole.
+            self.share(x);
             let product = self.mul(x, y);
             return self.shr(product, bits);
         }

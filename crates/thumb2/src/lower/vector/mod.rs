@@ -147,6 +147,12 @@ impl Selector<'_, '_> {
                 let swapped = Some((y, x)).filter(|_| data.opcode != Opcode::Isub);
                 [(x, y)].into_iter().chain(swapped).find_map(|(kept, term)| self.absorb(data.opcode, kept, term, shape))
             }
+            (Opcode::SavgRound, &[x, y]) => {
+                let halves = |(x, y)| Some((x, self.foldable::<1>(y, Opcode::Bnot)?[0]));
+                let (x, y) = [(x, y), (y, x)].into_iter().find_map(halves)?;
+                let operands = (self.reg(x), self.reg(y));
+                Some(self.lanes(&VHSUB, operands, shape))
+            }
             (Opcode::Fabs, &[difference]) => {
                 let operands = self.foldable::<2>(difference, Opcode::Fsub)?.map(|value| self.reg(value));
                 Some(self.op(&VFABD, (operands[0], operands[1])))
