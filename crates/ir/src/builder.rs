@@ -1,7 +1,5 @@
 //! Inserting instructions. [`OpcodeBuilder`] adds a method for each opcode to what is here.
 
-use smallvec::SmallVec;
-
 use crate::types::VOID;
 use crate::{
     Block, Edge, Function, Inst, InstData, IntCC, MemFlags, Opcode, OpcodeBuilder, Payload, SourceLoc, Type, Value,
@@ -25,7 +23,9 @@ pub trait InstBuilder: Sized {
     fn branch(&mut self, data: InstData, edges: impl IntoIterator<Item = Edge>) -> Inst {
         let inst = self.insert(data);
         let block = self.func().inst_block(inst);
-        self.func().blocks[block].edges = edges.into_iter().collect();
+        let list = &mut self.func().blocks[block].edges;
+list.clear();
+edges.into_iter().for_each(|edge| list.push(edge));
         inst
     }
 
@@ -140,13 +140,14 @@ impl Cursor<'_> {
     pub fn place(&mut self, inst: Inst) {
         self.func.set_inst_block(inst, self.block);
         let insts = &mut self.func.blocks[self.block].insts;
-        insts.insert(insts.len() - self.behind, inst);
+        if self.behind == 0 { insts.push(inst) } else { insts.insert(insts.len() - self.behind, inst) }
     }
 
     /// Adds a copy of `inst`, with each operand passed through `rename`. Edges are not copied.
-    pub fn copy(&mut self, inst: Inst, rename: impl FnMut(Value) -> Value) -> Inst {
-        let args: SmallVec<_> = self.func[inst].args.iter().copied().map(rename).collect();
-        let copy = self.func.make_inst(InstData { args, ..self.func[inst] }, self.func.source(inst));
+    pub fn copy(&mut self, inst: Inst, mut rename: impl FnMut(Value) -> Value) -> Inst {
+        let mut data = self.func[inst].clone();
+        data.args.iter_mut().for_each(|arg| *arg = rename(*arg));
+        let copy = self.func.make_inst(data, self.func.source(inst));
         self.place(copy);
         copy
     }

@@ -20,8 +20,19 @@ use crate::{
     Signature, SourceLoc, StackSlot, Type, Typing, Value,
 };
 
+/// A list of values. `SmallVec`'s own ways to make one take a loop or a call even for one or two.
+#[inline]
+pub(crate) fn value_list(values: &[Value]) -> SmallVec<[Value; 4]> {
+    match *values {
+        [] => SmallVec::new(),
+        [x] => SmallVec::from_buf_and_len([x; 4], 1),
+        [x, y] => SmallVec::from_buf_and_len([x, y, y, y], 2),
+        _ => SmallVec::from_slice(values),
+    }
+}
+
 /// A branch target, with a value for each of its parameters.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Edge {
     /// Where control goes.
     pub block: Block,
@@ -32,7 +43,13 @@ pub struct Edge {
 impl Edge {
     /// An edge to `block`.
     pub fn new(block: Block, args: &[Value]) -> Edge {
-        Edge { block, args: args.into() }
+        Edge { block, args: value_list(args) }
+    }
+}
+
+impl Clone for Edge {
+    fn clone(&self) -> Edge {
+        Edge::new(self.block, &self.args)
     }
 }
 
@@ -186,19 +203,22 @@ impl Function {
     /// Makes an instruction and its results, in no block yet.
     pub fn make_inst(&mut self, data: InstData, source: SourceLoc) -> Inst {
         let inst = self.insts.next_key();
-        let types = self.result_types(&data);
-        let results = types.into_iter().map(|ty| self.values.push((ty, ValueDef::Result(inst)))).collect();
+        let mut results = SmallVec::new();
+        for &ty in &self.result_types(&data) {
+            results.push(self.values.push((ty, ValueDef::Result(inst))));
+        }
         self.insts.push(InstNode { data, results, block: Block::reserved_value(), source })
     }
 
     /// The types of the results that an instruction has.
+    #[inline]
     pub fn result_types(&self, data: &InstData) -> SmallVec<[Type; 4]> {
         match data.opcode.typing() {
             Typing::Void => SmallVec::new(),
             Typing::Call => self.call_signature(data).iter().flat_map(|s| &s.returns).map(|r| r.value_type).collect(),
-            Typing::Overflow => SmallVec::from_slice(&[data.ty, I8]),
-            Typing::Split => SmallVec::from_elem(data.ty, 2),
-            _ => SmallVec::from_elem(data.ty, data.opcode.interleave()),
+            Typing::Overflow => SmallVec::from_buf_and_len([data.ty, I8, VOID, VOID], 2),
+            Typing::Split => SmallVec::from_buf_and_len([data.ty; 4], 2),
+            _ => SmallVec::from_buf_and_len([data.ty; 4], data.opcode.interleave()),
         }
     }
 
@@ -280,8 +300,14 @@ impl Function {
 
     /// The instruction that defines a value, unless it is a block's parameter.
     #[inline]
-    pub fn def_inst(&self, value: Value) -> Option<Inst> {
-        if let ValueDef::Result(inst) = self.value_def(self.resolve(value)) { Some(inst) } else { None }
+    pub fn def_inst(&self, mut value: Value) -> Option<Inst> {
+        loop {
+            match self.value_def(value) {
+                ValueDef::Result(inst) => return Some(inst),
+                ValueDef::Param(_) => return None,
+                ValueDef::Alias(next) => value = next,
+            }
+        }
     }
 
     /// What the instruction that defines a value computes.
@@ -313,10 +339,11 @@ impl Function {
 
     /// The sign-extended bits of a scalar constant of any type, or of the lanes of its `splat`.
     pub fn lane_constant(&self, value: Value) -> Option<i64> {
-        let scalar = self.operands_of(value, Opcode::Splat).map_or(value, |[scalar]| scalar);
-        self.def(scalar)
-            .filter(|data| matches!(data.opcode, Opcode::Iconst | Opcode::F32const | Opcode::F64const))?
-            .int()
+        let mut data = self.def(value)?;
+        if data.opcode == Opcode::Splat {
+            data = self.def(*data.args.first()?)?;
+        }
+        data.int().filter(|_| matches!(data.opcode, Opcode::Iconst | Opcode::F32const | Opcode::F64const))
     }
 
     /// Replaces `old` by `new` everywhere, as of the next [`resolve_aliases`](Self::resolve_aliases).
@@ -340,40 +367,48 @@ impl Function {
 
     /// Rewrites an instruction's operands that have been replaced.
     pub fn resolve_args(&mut self, inst: Inst) {
-        for index in 0..self[inst].args.len() {
-            self[inst].args[index] = self.resolve(self[inst].args[index]);
-        }
+        self.insts[inst].data.args.iter_mut().for_each(|arg| follow_aliases(&mut self.values, arg));
     }
 
     /// Rewrites every operand that has been replaced.
     pub fn resolve_aliases(&mut self) {
         let Function { layout, blocks, insts, values, .. } = self;
-        let mut resolve = |operand: &mut Value| {
-            let mut link = *operand;
-            while let Some((_, ValueDef::Alias(next))) = values.get(*operand) {
-                *operand = *next;
-            }
-            // Shortening the chain keeps the whole walk linear.
-            while let Some((_, ValueDef::Alias(next))) = values.get_mut(link) {
-                link = core::mem::replace(next, *operand);
-            }
-        };
+        let mut resolve = |operands: &mut [Value]| operands.iter_mut().for_each(|arg| follow_aliases(values, arg));
         for &block in layout.iter() {
             let block = &mut blocks[block];
-            block.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(&mut resolve);
-            for &inst in &block.insts {
-                insts[inst].data.args.iter_mut().for_each(&mut resolve);
-            }
+            block.edges.iter_mut().for_each(|edge| resolve(&mut edge.args));
+            block.insts.iter().for_each(|&inst| resolve(&mut insts[inst].data.args));
         }
+    }
+
+    /// A map with room for every value, which is quicker to fill than one that grows.
+    pub fn value_map<T: Clone + Default>(&self) -> SecondaryMap<Value, T> {
+        let mut map = SecondaryMap::new();
+        map.resize(self.values.len());
+        map
+    }
+
+    /// As [`value_map`](Self::value_map), for blocks.
+    pub fn block_map<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
+        let mut map = SecondaryMap::new();
+        map.resize(self.blocks.len());
+        map
+    }
+
+    /// Makes room for this many more instructions, each with a result.
+    pub fn reserve(&mut self, insts: usize) {
+        self.insts.reserve(insts);
+        self.values.reserve(insts);
     }
 
     /// How many times each value is an operand or an edge's argument.
     pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
-        let mut counts = SecondaryMap::with_capacity(self.values.len());
+        let mut counts = self.value_map();
         for &block in &self.layout {
             let block = &self.blocks[block];
-            let operands = block.insts.iter().flat_map(|&inst| &self[inst].args);
-            operands.chain(block.edges.iter().flat_map(|edge| &edge.args)).for_each(|&value| counts[value] += 1);
+            let mut count = |values: &[Value]| values.iter().for_each(|&value| counts[value] += 1);
+            block.insts.iter().for_each(|&inst| count(&self[inst].args));
+            block.edges.iter().for_each(|edge| count(&edge.args));
         }
         counts
     }
@@ -397,6 +432,19 @@ impl Function {
         self.blocks[middle].cold = self.blocks[block].cold || self.blocks[edge.block].cold;
         crate::OpcodeBuilder::jump(&mut self.at_end(middle), edge.block, &edge.args);
         middle
+    }
+}
+
+#[inline]
+fn follow_aliases(values: &mut PrimaryMap<Value, (Type, ValueDef)>, operand: &mut Value) {
+    let Some(&(_, ValueDef::Alias(first))) = values.get(*operand) else { return };
+    let mut link = core::mem::replace(operand, first);
+    while let Some((_, ValueDef::Alias(next))) = values.get(*operand) {
+        *operand = *next;
+    }
+    // Shortening the chain keeps a walk over the whole function linear.
+    while let Some((_, ValueDef::Alias(next))) = values.get_mut(link) {
+        link = core::mem::replace(next, *operand);
     }
 }
 

@@ -5,6 +5,7 @@ use core::str::FromStr;
 
 use smallvec::SmallVec;
 
+use crate::function::value_list;
 use crate::{
     Access, Constant, Effects, Facts, FloatCC, FuncRef, GlobalValue, IntCC, MemFlags, Opcode, SigRef, StackSlot, Type,
     Value,
@@ -124,7 +125,7 @@ pub enum Payload {
 }
 
 /// What an instruction computes. A terminator's targets are its block's [`edges`](crate::BlockData::edges).
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct InstData {
     /// The operation.
     pub opcode: Opcode,
@@ -138,10 +139,16 @@ pub struct InstData {
     pub payload: Payload,
 }
 
+impl Clone for InstData {
+    fn clone(&self) -> InstData {
+        InstData { args: value_list(&self.args), ..*self }
+    }
+}
+
 impl InstData {
     /// An instruction with value operands alone, and no facts.
     pub fn new(opcode: Opcode, ty: Type, args: &[Value]) -> InstData {
-        InstData { opcode, ty, facts: Facts::empty(), args: args.into(), payload: Payload::None }
+        InstData { opcode, ty, facts: Facts::empty(), args: value_list(args), payload: Payload::None }
     }
 
     /// Sets the payload.

@@ -127,7 +127,7 @@ fn replace_with(func: &mut Function, inst: Inst, choose: fn(&[Value]) -> Option<
 /// Removes what an edit left without a purpose.
 fn tidy(func: &mut Function) {
     let cfg = Cfg::new(func);
-    func.layout.retain(|&block| cfg.is_reachable(block));
+    cfg.drop_unreachable(&mut func.layout);
     func.resolve_aliases();
     let live = live_values(func);
     for &block in &cfg.order()[1..] {

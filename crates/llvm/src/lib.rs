@@ -37,8 +37,6 @@ type Result<T> = std::result::Result<T, Box<Error>>;
 ///
 /// `triple` is the target that the module will be compiled for; a file made for another
 /// architecture or float ABI is refused. With `None`, a file for any of looplift's targets is taken.
-///
-/// Whether definitions dominate their uses is left to the verifier.
 pub fn read(text: &str, triple: Option<&str>) -> std::result::Result<Module, Error> {
     module::read(text.strip_prefix('\u{feff}').unwrap_or(text), triple).map_err(|error| *error)
 }

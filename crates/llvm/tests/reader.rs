@@ -67,6 +67,9 @@ fn spelling_does_not_change_the_result() {
 #[test]
 fn refusals_name_the_cause_and_its_place() {
     let within = |body: &str| format!("define void @f(i32 %n) {{\n  {body}\n  ret void\n}}");
+    let diamond = |join: &str| {
+        format!("br i1 true, label %then, label %join\nthen:\n%x = add i32 %n, 1\nbr label %join\njoin:\n{join}")
+    };
     for (text, expected) in [
         (within("call void asm \"nop\", \"\"()"), "2:13: inline assembly"),
         (within("invoke void @g() to label %a unwind label %b"), "2:3: exceptions (`invoke`)"),
@@ -74,6 +77,9 @@ fn refusals_name_the_cause_and_its_place() {
         (within("%x = alloca i8, i32 %n"), "2:8: a dynamic `alloca`"),
         (within("%x = fadd half 0xH0, 0xH0"), "2:13: the type `half`"),
         (within("%x = add i32 %y, 1"), "2:16: `%y` is not defined"),
+        (within("%x = add i32 %x, 1"), "2:16: `%x` is not defined on every path"),
+        (within(&diamond("%y = add i32 %x, 1")), "7:14: `%x` is not defined on every path"),
+        (within(&diamond("%y = phi i32 [%x, %then], [%x, %0]")), "7:28: `%x` is not defined on every path"),
         (within("%x = add i64 %n, 1"), "2:16: `%n` is not a value of type i64"),
         (within("%x = load atomic i64, ptr null seq_cst, align 8"), "2:20: an atomic operation must"),
         ("@x = thread_local global i32 0".into(), "1:6: the attribute `thread_local`"),

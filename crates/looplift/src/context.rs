@@ -87,7 +87,7 @@ impl Context {
         let mut compiled = CompiledFunction { name, linkage, signature, code, remarks: remarks.list, body: None };
 
         if settings.stack_limit && compiled.code.frame_bytes > runtime::SMALL_FRAME_BYTES {
-            let name = format!("{}.body", compiled.name);
+            let name = format!("{}.looplift_body", compiled.name);
             let guard = runtime::frame_guard(&compiled, &name, settings)?;
             driver.observer = None;
             let guard = self.generate(target, guard, 2 * number + 1, &mut Remarks::default(), &mut driver)?;

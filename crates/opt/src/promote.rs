@@ -34,7 +34,7 @@ struct Survey {
 
 impl Survey {
     fn new(func: &Function, cfg: &Cfg) -> Survey {
-        let mut survey = Survey::default();
+        let mut survey = Survey { addresses: func.value_map(), ..Survey::default() };
         for &block in cfg.order() {
             func.blocks[block].insts.iter().for_each(|&inst| survey.visit(func, inst));
             func.blocks[block].edges.iter().flat_map(|edge| &edge.args).for_each(|&arg| survey.escape(arg));
@@ -93,7 +93,7 @@ fn promote(func: &mut Function) -> bool {
     if pieces.is_empty() {
         return false;
     }
-    func.layout.retain(|&block| cfg.is_reachable(block));
+    cfg.drop_unreachable(&mut func.layout);
     for &block in cfg.order() {
         for inst in func.take_insts(block) {
             let piece = survey.accessed(func, inst).and_then(|place| pieces.get(&place));

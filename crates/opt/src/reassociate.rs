@@ -47,7 +47,7 @@ struct Chains<'a> {
 pub fn run(func: &mut Function, _: &mut Context) -> bool {
     let flow = Flow::new(func);
     let mut chains =
-        Chains { flow: &flow, uses: func.use_counts(), times: SecondaryMap::new(), places: SecondaryMap::new() };
+        Chains { flow: &flow, uses: func.use_counts(), times: func.value_map(), places: func.value_map() };
     let mut changed = false;
     for id in flow.loops.inner_first().filter(|&id| flow.loops[id].children.is_empty()) {
         chains.time(func, id);

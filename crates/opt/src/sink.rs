@@ -24,7 +24,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     let (dominators, loops) = (&flow.dominators, &flow.loops);
     let ancestors = |block: Block| core::iter::successors(Some(block), |&block| dominators.parent(block)).take(REACH);
     // The nearest block that dominates all the uses seen so far.
-    let mut needed = SecondaryMap::<Value, PackedOption<Block>>::with_capacity(func.value_count());
+    let mut needed = func.value_map();
     let note_use =
         |needed: &mut SecondaryMap<Value, PackedOption<Block>>, func: &Function, value: Value, block: Block| {
             let common = |other| ancestors(block).find(|&above| dominators.dominates(above, other));

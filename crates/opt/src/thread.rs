@@ -70,9 +70,9 @@ fn candidates<'c>(func: &Function, cfg: &'c Cfg, block: Block, limit: usize) -> 
 }
 
 /// Whether the pass would lead some edge past a block's branch.
-pub(crate) fn would_thread(func: &Function, cfg: &Cfg, block: Block) -> bool {
-    let (entries, mut numbering) = (candidates(func, cfg, block, SMALL_BLOCK), Numbering::default());
-    entries.iter().any(|&from| outcome(func, cfg, &mut numbering, from, block, SMALL_BLOCK).is_some())
+pub(crate) fn would_thread(func: &Function, cfg: &Cfg, numbering: &mut Numbering, block: Block) -> bool {
+    let entries = candidates(func, cfg, block, SMALL_BLOCK);
+    entries.iter().any(|&from| outcome(func, cfg, numbering, from, block, SMALL_BLOCK).is_some())
 }
 
 /// The number of the edge by which control leaves `block` after entering by `from`, if that is known.

@@ -1,9 +1,9 @@
-//! The dominator tree, from semidominators (Lengauer and Tarjan), in nearly linear time on any graph.
+//! The dominator tree. One pass finds it for most graphs; semidominators (Lengauer and Tarjan) keep
+//! the time nearly linear on the others.
 
-use alloc::vec;
 use alloc::vec::Vec;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use cranelift_entity::packed_option::PackedOption;
 
 use super::Cfg;
@@ -26,22 +26,56 @@ pub struct Dominators {
 impl Dominators {
     /// Builds the tree.
     pub fn new(cfg: &Cfg) -> Dominators {
-        let order = cfg.order();
-        let parents = immediate_dominators(cfg);
-        let mut sizes = vec![1; order.len()];
-        for index in (1..order.len()).rev() {
-            sizes[parents[index]] += sizes[index];
+        let mut tree = Dominators::default();
+        tree.nodes.resize(cfg.nodes.len());
+        if tree.link_by_forward_edges(cfg).is_some() {
+            tree.number(cfg);
+            let is_natural = |&block: &Block| {
+                let mut entries = cfg.predecessors(block).iter();
+                entries.all(|from| cfg.position(from.block) < cfg.position(block) || tree.dominates(block, from.block))
+            };
+            if cfg.order().iter().all(is_natural) {
+                return tree;
+            }
         }
-        let mut nodes = SecondaryMap::new();
-        let mut next_child = vec![1; order.len()];
-        nodes[order[0]] = Node { parent: None.into(), first: 0, size: sizes[0] };
-        for index in 1..order.len() {
-            let first = next_child[parents[index]];
-            next_child[parents[index]] += sizes[index];
-            next_child[index] = first + 1;
-            nodes[order[index]] = Node { parent: order[parents[index]].into(), first, size: sizes[index] };
+        tree.link_by_semidominators(cfg);
+        tree.number(cfg);
+        tree
+    }
+
+    /// Finds the parents as if no edge led backward, which is right if every such edge closes a
+    /// natural loop. Gives up where long climbs would make it slow.
+    fn link_by_forward_edges(&mut self, cfg: &Cfg) -> Option<()> {
+        let mut budget = 8 * cfg.order().len();
+        for &block in &cfg.order()[1..] {
+            let (first, others) = cfg.predecessors(block).split_first()?;
+            let mut common = first.block;
+            for mut other in others.iter().map(|from| from.block) {
+                while other != common && cfg.position(other) < cfg.position(block) {
+                    let later = if cfg.position(other) > cfg.position(common) { &mut other } else { &mut common };
+                    (*later, budget) = (self.parent(*later)?, budget.checked_sub(1)?);
+                }
+            }
+            self.nodes[block] = Node { parent: common.into(), first: 0, size: 1 };
         }
-        Dominators { nodes }
+        Some(())
+    }
+
+    /// Numbers the tree, in which each block but the entry has its parent and a size of 1.
+    fn number(&mut self, cfg: &Cfg) {
+        let (entry, others) = (cfg.order()[0], &cfg.order()[1..]);
+        self.nodes[entry].size = 1;
+        // At first, `first` counts back from the end of the parent's subtree.
+        for &block in others.iter().rev() {
+            let Node { parent, size, .. } = self.nodes[block];
+            let parent = &mut self.nodes[parent.unwrap()];
+            parent.size += size;
+            self.nodes[block].first = parent.size - 1;
+        }
+        for &block in others {
+            let Node { parent, first, .. } = self.nodes[block];
+            self.nodes[block].first = self.preorder_end(parent.unwrap()) - first;
+        }
     }
 
     /// The nearest other block that dominates `block`.
@@ -50,6 +84,7 @@ impl Dominators {
     }
 
     /// Whether every path to `b` goes through `a`. A reachable block dominates itself.
+    #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let (a, b) = (self.nodes[a], self.nodes[b]);
         b.size != 0 && b.first.wrapping_sub(a.first) < a.size
@@ -105,17 +140,18 @@ fn least_above(visits: &mut [Visit], start: u32, done: u32, path: &mut Vec<u32>)
     visits[start as usize].least
 }
 
-/// Each block's immediate dominator, with blocks numbered by their position in the order.
-fn immediate_dominators(cfg: &Cfg) -> Vec<usize> {
-    let mut numbers = vec![0; cfg.preorder.len()];
-    (0..).zip(&cfg.preorder).for_each(|(number, &block)| numbers[cfg.position(block)] = number);
-    let number = |block| numbers[cfg.position(block)];
+impl Dominators {
+#[cold]
+fn link_by_semidominators(&mut self, cfg: &Cfg) {
+    let number = |block: Block| cfg.nodes[block.index()].preorder;
+    let mut preorder = cfg.order().to_vec();
+    cfg.order().iter().for_each(|&block| preorder[number(block) as usize] = block);
     let visit = |(own, &block): (u32, &Block)| {
         // The first edge that the walk took to a block is the one that found it.
         let ancestor = cfg.predecessors(block).first().filter(|_| own > 0).map_or(0, |from| number(from.block));
         Visit { ancestor, semidominator: own, least: own, bucket: 0, next_in_bucket: 0, dominator: 0 }
     };
-    let (mut visits, mut path): (Vec<Visit>, _) = ((0..).zip(&cfg.preorder).map(visit).collect(), Vec::new());
+    let (mut visits, mut path): (Vec<Visit>, _) = ((0..).zip(&preorder).map(visit).collect(), Vec::new());
     for own in (0..visits.len() as u32).rev() {
         let mut waiting = visits[own as usize].bucket;
         while waiting != 0 {
@@ -124,19 +160,18 @@ fn immediate_dominators(cfg: &Cfg) -> Vec<usize> {
             waiting = visits[waiting as usize].next_in_bucket;
         }
         let mut semidominator = own;
-        for from in cfg.predecessors(cfg.preorder[own as usize]).iter().map(|from| number(from.block)) {
+        for from in cfg.predecessors(preorder[own as usize]).iter().map(|from| number(from.block)) {
             let least = if from > own { least_above(&mut visits, from, own, &mut path) } else { from };
             semidominator = semidominator.min(visits[least as usize].semidominator);
         }
         let next_in_bucket = core::mem::replace(&mut visits[semidominator as usize].bucket, own);
         visits[own as usize] = Visit { semidominator, next_in_bucket, ..visits[own as usize] };
     }
-    let mut parents = vec![0; visits.len()];
     for own in 1..visits.len() {
         if visits[own].dominator != visits[own].semidominator {
             visits[own].dominator = visits[visits[own].dominator as usize].dominator;
         }
-        parents[cfg.position(cfg.preorder[own])] = cfg.position(cfg.preorder[visits[own].dominator as usize]);
+        self.nodes[preorder[own]] = Node { parent: preorder[visits[own].dominator as usize].into(), first: 0, size: 1 };
     }
-    parents
+}
 }

@@ -53,16 +53,17 @@ impl Loops {
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Loops {
         let mut forest = Loops::default();
         // For each loop, one that was found around it: a union-find forest.
-        let mut around = Vec::new();
+        let (mut around, mut stack) = (Vec::new(), Vec::new());
         for &header in cfg.order().iter().rev() {
-            let edges = cfg.predecessors(header).iter().copied();
-            let latches: SmallVec<_> = edges.filter(|edge| dominators.dominates(header, edge.block)).collect();
-            if !latches.is_empty() {
+            let is_latch = |edge: &Predecessor| dominators.dominates(header, edge.block);
+            if cfg.predecessors(header).iter().any(is_latch) {
+                forest.innermost.resize(cfg.nodes.len());
+                let latches = cfg.predecessors(header).iter().copied().filter(is_latch).collect();
                 let data =
                     LoopData { header, latches, parent: None, children: Vec::new(), depth: 1, first: 0, size: 1 };
                 let id = forest.loops.push(data);
                 around.push(id);
-                forest.claim_body(id, cfg, &mut around);
+                forest.claim_body(id, cfg, &mut around, &mut stack);
             }
         }
         forest.nest(cfg);
@@ -70,9 +71,9 @@ impl Loops {
     }
 
     /// Walks back from the latches to the header, stepping over the inner loops already found.
-    fn claim_body(&mut self, id: Loop, cfg: &Cfg, around: &mut [Loop]) {
+    fn claim_body(&mut self, id: Loop, cfg: &Cfg, around: &mut [Loop], stack: &mut Vec<Predecessor>) {
         self.innermost[self.loops[id].header] = id.into();
-        let mut stack = self.loops[id].latches.to_vec();
+        stack.extend(&self.loops[id].latches[..]);
         while let Some(Predecessor { block, .. }) = stack.pop() {
             let Some(mut inner) = self.innermost(block) else {
                 self.innermost[block] = id.into();
@@ -95,17 +96,20 @@ impl Loops {
     /// Reorders the blocks so that each loop's are consecutive.
     fn nest(&mut self, cfg: &Cfg) {
         self.order = cfg.order().to_vec();
-        let mut next_in = SecondaryMap::<Loop, u32>::new();
+        if self.loops.is_empty() {
+            return;
+        }
+        let mut next_in = alloc::vec![0; self.loops.len()];
         let mut next_outside = 0;
         for &block in cfg.order() {
             let headed = self.innermost(block).filter(|&id| self.loops[id].header == block);
             let within = headed.map_or(self.innermost(block), |id| self.loops[id].parent);
-            let next = within.map_or(&mut next_outside, |id| &mut next_in[id]);
+            let next = within.map_or(&mut next_outside, |id| &mut next_in[id.index()]);
             let position = *next;
             *next += headed.map_or(1, |id| self.loops[id].size);
             self.order[position as usize] = block;
             if let Some(id) = headed {
-                next_in[id] = position + 1;
+                next_in[id.index()] = position + 1;
                 self.loops[id].first = position;
                 if let Some(parent) = within {
                     self.loops[id].depth = self.loops[parent].depth + 1;

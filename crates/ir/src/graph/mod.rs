@@ -5,7 +5,7 @@ mod loops;
 
 use alloc::vec::Vec;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::EntityRef;
 pub use dominators::Dominators;
 pub use loops::{Loop, LoopData, Loops};
 use smallvec::SmallVec;
@@ -31,6 +31,7 @@ impl Graph for Function {
         self.blocks.len()
     }
 
+    #[inline]
     fn successor(&self, block: Block, index: usize) -> Option<Block> {
         self.blocks[block].edges.get(index).map(|edge| edge.block)
     }
@@ -49,9 +50,16 @@ pub struct Predecessor {
 #[derive(Clone, Debug, Default)]
 pub struct Cfg {
     order: Vec<Block>,
-    preorder: Vec<Block>,
-    position: Vec<u32>,
-    predecessors: SecondaryMap<Block, SmallVec<[Predecessor; 2]>>,
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone, Debug)]
+struct Node {
+    position: u32,
+    /// How many blocks the walk had found before this one.
+    preorder: u32,
+    /// In the order of the walk, so the first is the edge that found the block.
+    predecessors: SmallVec<[Predecessor; 2]>,
 }
 
 const UNREACHED: u32 = u32::MAX;
@@ -59,32 +67,33 @@ const UNREACHED: u32 = u32::MAX;
 impl Cfg {
     /// Walks a graph from its entry.
     pub fn new(graph: &impl Graph) -> Cfg {
-        let count = graph.block_count();
-        let mut position = alloc::vec![UNREACHED; count];
-        let mut predecessors = SecondaryMap::<_, SmallVec<_>>::with_capacity(count);
-        let mut order = Vec::with_capacity(count);
-        let mut preorder = Vec::with_capacity(count);
-        preorder.push(graph.entry());
-        let mut stack = alloc::vec![Predecessor { block: graph.entry(), edge: 0 }];
-        position[graph.entry().index()] = 0;
-        while let Some(top) = stack.last_mut() {
-            let Some(next) = graph.successor(top.block, top.edge as usize) else {
-                order.push(top.block);
-                stack.pop();
-                continue;
-            };
-            predecessors[next].push(*top);
-            top.edge += 1;
-            if core::mem::replace(&mut position[next.index()], 0) == UNREACHED {
-                preorder.push(next);
-                stack.push(Predecessor { block: next, edge: 0 });
+        let (count, entry) = (graph.block_count(), graph.entry());
+        let (mut order, mut nodes) = (Vec::with_capacity(count), Vec::new());
+        nodes.resize_with(count, || Node { position: UNREACHED, preorder: UNREACHED, predecessors: SmallVec::new() });
+        nodes[entry.index()].preorder = 0;
+        let (mut here, mut found) = (Predecessor { block: entry, edge: 0 }, 1);
+        loop {
+            if let Some(next) = graph.successor(here.block, here.edge as usize) {
+                let node = &mut nodes[next.index()];
+                node.predecessors.push(here);
+                if node.preorder == UNREACHED {
+                    (node.preorder, found, here) = (found, found + 1, Predecessor { block: next, edge: 0 });
+                    continue;
+                }
+            } else {
+                order.push(here.block);
+                if here.block == entry {
+                    break;
+                }
+                here = nodes[here.block.index()].predecessors[0];
             }
+            here.edge += 1;
         }
         order.reverse();
         for (index, block) in order.iter().enumerate() {
-            position[block.index()] = index as u32;
+            nodes[block.index()].position = index as u32;
         }
-        Cfg { order, preorder, position, predecessors }
+        Cfg { order, nodes }
     }
 
     /// The reachable blocks in reverse postorder: each comes after all that dominate it.
@@ -93,17 +102,24 @@ impl Cfg {
     }
 
     /// Where a reachable block stands in [`order`](Self::order).
+    #[inline]
     pub fn position(&self, block: Block) -> usize {
-        self.position[block.index()] as usize
+        self.nodes[block.index()].position as usize
     }
 
     /// Whether control can get to a block. One made since the walk counts as unreachable.
     pub fn is_reachable(&self, block: Block) -> bool {
-        self.position.get(block.index()).is_some_and(|&position| position != UNREACHED)
+        self.nodes.get(block.index()).is_some_and(|node| node.position != UNREACHED)
+    }
+
+    /// Takes the blocks that control cannot get to out of a function's layout.
+    pub fn drop_unreachable(&self, layout: &mut Vec<Block>) {
+        layout.retain(|&block| self.is_reachable(block));
     }
 
     /// The edges into a block from reachable blocks.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Predecessor] {
-        &self.predecessors[block]
+        self.nodes.get(block.index()).map_or(&[], |node| &node.predecessors)
     }
 }

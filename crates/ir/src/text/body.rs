@@ -7,6 +7,7 @@ use alloc::format;
 use alloc::vec::Vec;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use smallvec::SmallVec;
 
 use super::declaration::LINKAGES;
 use super::inference::{self, Pending};
@@ -44,6 +45,7 @@ pub(super) fn function(lexer: &mut Lexer) -> Parsed<Function> {
     lexer.expect("{")?;
     let kept = numbers_to_keep(lexer.fork());
     let block = Block::new(0);
+    func.reserve(kept[0] as usize);
     (0..kept[0]).for_each(|_| _ = func.make_detached_param(block, VOID));
     (0..kept[1]).for_each(|_| _ = func.blocks.push(BlockData::default()));
     let (source, pending, declared, renumbered, defined_values, block_offsets) = Default::default();
@@ -180,7 +182,7 @@ impl<'a> Body<'a, '_> {
             self.source = SourceLoc(self.lexer.expect_with("a hexadecimal source location", number)?);
         }
         self.start = self.lexer.token.offset;
-        let mut results = Vec::new();
+        let mut results = SmallVec::<[Value; 2]>::new();
         while self.at_value() {
             results.push(self.define_value()?);
             if let ([alias], true) = (results.as_slice(), self.lexer.eat("->")) {

@@ -33,10 +33,10 @@ pub(super) struct Token<'a> {
 
 impl Token<'_> {
     /// The number in a word such as `v12`, if it has this prefix.
+    #[inline]
     pub fn numbered(&self, prefix: &str) -> Option<u32> {
-        let digits =
-            self.text.strip_prefix(prefix).filter(|digits| digits.starts_with(|c: char| c.is_ascii_digit()))?;
-        digits.parse().ok()
+        let digits = self.text.strip_prefix(prefix).filter(|digits| !digits.is_empty())?;
+        digits.bytes().try_fold(0_u32, |number, byte| number.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?))
     }
 }
 
@@ -115,10 +115,12 @@ impl<'a> Lexer<'a> {
         self.error_at(self.token.offset, format!("expected {wanted}, found {found}"))
     }
 
+    #[inline]
     pub fn at(&self, text: &str) -> bool {
         self.token.text == text
     }
 
+    #[inline]
     pub fn eat(&mut self, text: &str) -> bool {
         self.eat_with(|token| (token.text == text).then_some(())).is_some()
     }
@@ -162,7 +164,7 @@ fn printable(c: char) -> impl Iterator<Item = char> {
 
 /// The kind and the length of the token that `text` starts with.
 fn measure(text: &str) -> (Kind, usize) {
-    let word_end = |from: usize| text[from..].find(|c| !is_name_char(c)).map_or(text.len(), |end| from + end);
+    let word_end = |from: usize| from + name_length(&text[from..]);
     match text.as_bytes() {
         [] => (Kind::End, 0),
         [b'-', b'>', ..] | [b'=' | b'!', b'=', ..] => (Kind::Mark, 2),
@@ -174,13 +176,25 @@ fn measure(text: &str) -> (Kind, usize) {
         [first @ (b'+' | b'-' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_'), ..] => {
             let kind = if first.is_ascii_alphabetic() || *first == b'_' { Kind::Word } else { Kind::Number };
             let (word, rest) = text.split_at(word_end(1));
-            let exponent = if word.contains('x') { ['p', 'P'] } else { ['e', 'E'] };
-            let has_signed_exponent = kind == Kind::Number && word.ends_with(exponent) && rest.starts_with(['+', '-']);
-            let goes_on = has_signed_exponent || word.ends_with("NaN") && rest.starts_with(':');
+            let goes_on = match rest.as_bytes() {
+                [b'+' | b'-', ..] if kind == Kind::Number => word.ends_with(if word.contains('x') { ['p', 'P'] } else { ['e', 'E'] }),
+                [b':', ..] => word.ends_with("NaN"),
+                _ => false,
+            };
             (kind, if goes_on { word_end(word.len() + 1) } else { word.len() })
         }
+        [0..0x80, ..] => (Kind::Mark, 1),
         _ => (Kind::Mark, text.chars().next().map_or(0, char::len_utf8)),
     }
+}
+
+/// The length of the run of name characters that `text` starts with.
+fn name_length(text: &str) -> usize {
+    let ascii = text.bytes().position(|byte| !byte.is_ascii() || !is_name_char(byte.into())).unwrap_or(text.len());
+    if text.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
+        return ascii;
+    }
+    text.find(|c| !is_name_char(c)).unwrap_or(text.len())
 }
 
 /// The length of a quoted string, or of the rest of the line if it is not closed.

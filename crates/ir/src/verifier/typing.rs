@@ -35,6 +35,7 @@ pub fn verify_inst(func: &Function, data: &InstData) -> Result<(), String> {
     check_payload(func, data, main)
 }
 
+#[inline]
 pub(super) fn check_type(func: &Function, value: Value, expected: Type) -> Check {
     let found = func.value_type(value);
     ensure!(found == expected, "{value} has type {found}, where {expected} is needed");

@@ -90,6 +90,9 @@ impl InstBuilder for Emitter {
 
 impl Emitter {
     pub fn new(mut func: Function, source: SourceLoc) -> Emitter {
+        func.reserve(64);
+        func.blocks.reserve(8);
+        func.layout.reserve(8);
         Emitter {
             block: func.add_block(),
             func,

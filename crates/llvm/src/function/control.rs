@@ -34,12 +34,13 @@ impl<'a> Reader<'a, '_> {
         let result = Operand { ty, parts: parts.collect() };
         while self.parser.eat(b'[') {
             self.out.is_hoisting = true;
-            let operand = self.operand(ty)?;
+            let (value, operand) = (self.parser.token, self.operand(ty)?);
             self.out.is_hoisting = false;
             self.parser.expect(b',')?;
             let name = self.parser.take(Kind::Local, "a block's name")?;
             let predecessor = self.use_block(name)?;
             self.parser.expect(b']')?;
+ if value.kind == Kind::Local { self.use_on_edge(value, predecessor); }
             let parts = result.parts.iter().zip(operand.parts);
             self.incoming.extend(parts.map(|(&parameter, value)| Incoming { target, predecessor, parameter, value }));
             if !self.has_more() {

@@ -41,6 +41,8 @@ struct Reader<'a, 'p> {
     out: Emitter,
     names: Names<'a>,
     result_type: Ty,
+    /// The LLVM block being read.
+    current: Block,
     /// Whether the current block has had its terminator.
     is_closed: bool,
     incoming: Vec<Incoming>,
@@ -64,10 +66,11 @@ pub(crate) fn read<'a>(parser: &mut Parser<'a>) -> Result<Definition<'a>> {
     let name = parser.take(Kind::Global, "the function's name")?;
     let mut func = Function::new(lexer::symbol(name.text), Signature::default());
     func.linkage = prefix.linkage;
+    let out = Emitter::new(func, SourceLoc(name.line));
     let mut reader = Reader {
         names: Names::new(parser.text().len()),
         parser,
-        out: Emitter::new(func, SourceLoc(name.line)),
+        current: out.block, out,
         result_type,
         is_closed: false,
         incoming: Vec::new(),
@@ -167,6 +170,7 @@ impl<'a> Reader<'a, '_> {
         self.check_names()?;
         self.out.finish();
         self.connect_phis()?;
+        self.check_dominance()?;
         let func = &mut self.out.func;
         func.resolve_aliases();
         if !self.frozen.is_empty() {

@@ -1,5 +1,6 @@
 //! The names of a function's values and blocks, which may be used before they are defined.
 
+use looplift::ir::graph::{Cfg, Dominators};
 use looplift::ir::{Block, HashMap, InstData, Opcode};
 
 use super::Reader;
@@ -19,7 +20,17 @@ enum Meaning {
 #[derive(Clone, Default)]
 struct Entry {
     meaning: Meaning,
-    is_defined: bool,
+    /// Once it is defined, the LLVM block that holds the definition.
+    home: Option<Block>,
+}
+
+/// A use of a value that is not plainly after its definition.
+struct DistantUse<'a> {
+    name: Token<'a>,
+    /// The LLVM block of the use; for a phi, the predecessor.
+    block: Block,
+    /// Whether the definition, if it is in that block too, comes first.
+    follows: bool,
 }
 
 pub(super) struct Names<'a> {
@@ -31,12 +42,12 @@ pub(super) struct Names<'a> {
     next_number: usize,
     /// The first use of each name that was not yet defined.
     early_uses: Vec<Token<'a>>,
+    distant_uses: Vec<DistantUse<'a>>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(text_length: usize) -> Names<'a> {
-        let (numbered, early_uses) = (Vec::with_capacity(128), Vec::with_capacity(16));
-        Names { numbered, number_limit: text_length, worded: HashMap::default(), next_number: 0, early_uses }
+        Names { numbered: Vec::with_capacity(128), number_limit: text_length, worded: HashMap::default(), next_number: 0, early_uses: Vec::with_capacity(16), distant_uses: Vec::with_capacity(24) }
     }
 
     fn number(&self, name: &str) -> Option<usize> {
@@ -76,9 +87,25 @@ impl<'a> Names<'a> {
 
 impl<'a> Reader<'a, '_> {
     pub(super) fn use_value(&mut self, name: Token<'a>, ty: Ty) -> Result<Operand> {
+        let (home, operand) = self.look_up(name, ty)?;
+        if home != Some(self.out.func.entry()) && home != Some(self.current) {
+            self.names.distant_uses.push(DistantUse { name, block: self.current, follows: false });
+        }
+        Ok(operand)
+    }
+
+    /// Moves the use of `name`, which a phi has just read, to the end of its predecessor.
+    pub(super) fn use_on_edge(&mut self, name: Token<'a>, predecessor: Block) {
+        self.names.distant_uses.pop_if(|last| last.name.offset == name.offset);
+        self.names.distant_uses.push(DistantUse { name, block: predecessor, follows: true });
+    }
+
+    /// Where a value is defined, if it is yet, and its parts.
+    #[inline]
+    fn look_up(&mut self, name: Token<'a>, ty: Ty) -> Result<(Option<Block>, Operand)> {
         let entry = self.names.entry(name.text);
         match &entry.meaning {
-            Meaning::Value(known) if known.ty == ty => Ok(Operand { ty, parts: Parts::from_slice(&known.parts) }),
+            Meaning::Value(known) if known.ty == ty => Ok((entry.home, Operand { ty, parts: Parts::from_slice(&known.parts) })),
             Meaning::Unknown => {
                 // Stand-ins are results of instructions that are in no block, and are replaced at the definition.
                 let func = &mut self.out.func;
@@ -90,7 +117,7 @@ impl<'a> Reader<'a, '_> {
                     Operand { ty, parts: self.parser.types.part_types(ty).into_iter().map(stand_in).collect() };
                 entry.meaning = Meaning::Value(operand.clone());
                 self.names.early_uses.push(name);
-                Ok(operand)
+                Ok((None, operand))
             }
             _ => self.parser.fail(name, format_args!("`%{}` is not a value of type {ty}", name.text)),
         }
@@ -100,12 +127,12 @@ impl<'a> Reader<'a, '_> {
         let entry = self.names.defining(name);
         match &entry.meaning {
             Meaning::Unknown => {}
-            Meaning::Value(early) if !entry.is_defined && early.ty == value.ty => {
+            Meaning::Value(early) if entry.home.is_none() && early.ty == value.ty => {
                 early.parts.iter().zip(&value.parts).for_each(|(&old, &new)| self.out.func.replace_value(old, new));
             }
             _ => return self.clash(name),
         }
-        *entry = Entry { meaning: Meaning::Value(value), is_defined: true };
+        *entry = Entry { meaning: Meaning::Value(value), home: Some(self.current) };
         Ok(())
     }
 
@@ -127,19 +154,20 @@ impl<'a> Reader<'a, '_> {
         let entry = self.names.defining(name);
         let block = match entry.meaning {
             Meaning::Unknown => self.out.func.blocks.push(Default::default()),
-            Meaning::Block(block) if !entry.is_defined => block,
+            Meaning::Block(block) if entry.home.is_none() => block,
             _ => return self.clash(name),
         };
-        *entry = Entry { meaning: Meaning::Block(block), is_defined: true };
+        *entry = Entry { meaning: Meaning::Block(block), home: Some(block) };
+self.current = block;
         Ok(block)
     }
 
     pub(super) fn name_entry(&mut self, name: Option<Token<'a>>) -> Result<()> {
         let entry = self.names.defining(name);
-        if entry.is_defined {
+        if entry.home.is_some() {
             return self.clash(name);
         }
-        *entry = Entry { meaning: Meaning::Block(self.out.func.entry()), is_defined: true };
+        *entry = Entry { meaning: Meaning::Block(self.current), home: Some(self.current) };
         Ok(())
     }
 
@@ -152,9 +180,27 @@ impl<'a> Reader<'a, '_> {
 
     pub(super) fn check_names(&mut self) -> Result<()> {
         let uses = std::mem::take(&mut self.names.early_uses);
-        match uses.into_iter().find(|name| !self.names.entry(name.text).is_defined) {
+        match uses.into_iter().find(|name| self.names.entry(name.text).home.is_none()) {
             Some(name) => self.parser.fail(name, format_args!("`%{}` is not defined", name.text)),
             None => Ok(()),
         }
+    }
+
+    /// Checks that every path to a use passes its definition. That means nothing in unreachable
+    /// blocks, so those are dropped.
+    pub(super) fn check_dominance(&mut self) -> Result<()> {
+        if self.names.distant_uses.is_empty() {
+            return Ok(());
+        }
+        let cfg = Cfg::new(&self.out.func);
+        cfg.drop_unreachable(&mut self.out.func.layout);
+        let dominators = Dominators::new(&cfg);
+        for DistantUse { name, block, follows } in std::mem::take(&mut self.names.distant_uses) {
+            let precedes = |home| if home == block { follows } else { dominators.dominates(home, block) };
+            if cfg.is_reachable(block) && !self.names.entry(name.text).home.is_some_and(precedes) {
+                return self.parser.fail(name, format_args!("`%{}` is not defined on every path to this use", name.text));
+            }
+        }
+        Ok(())
     }
 }

@@ -93,7 +93,7 @@ fn skip_empty_blocks(func: &mut MFunction) {
 
 fn drop_unreachable(func: &mut MFunction) {
     let cfg = Cfg::new(func);
-    func.layout.retain(|&block| cfg.is_reachable(block));
+    cfg.drop_unreachable(&mut func.layout);
 }
 
 /// Replaces a jump to a short block that ends in a branch or a return by a copy of that block.

@@ -31,7 +31,7 @@ use crate::{Error, Isa, Operation, Options};
 /// Makes a valid function one that [`lower`](crate::lower) takes.
 pub fn legalize(func: &mut Function, isa: &dyn Isa, options: Options) -> Result<(), Error> {
     let cfg = Cfg::new(func);
-    func.layout.retain(|&block| cfg.is_reachable(block));
+    cfg.drop_unreachable(&mut func.layout);
     vector::run(func, isa)?;
     calls::fit_convention(func, isa);
     let mut legalizer = Legalizer { isa, pending: Vec::new(), trap_blocks: Vec::new(), has_counters: false };

@@ -59,7 +59,7 @@ impl Marker<'_> {
 /// Removes what is dead, and unreachable blocks.
 pub fn remove_dead_code(func: &mut MFunction) {
     let cfg = Cfg::new(func);
-    func.layout.retain(|&block| cfg.is_reachable(block));
+    cfg.drop_unreachable(&mut func.layout);
     let mut marker = Marker {
         func,
         definitions: vec![Definition::Unknown; func.register_count()],

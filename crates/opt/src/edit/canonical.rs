@@ -12,9 +12,7 @@ use crate::analysis::{Flow, edge_mut};
 /// that leave it blocks which nothing else enters. Drops unreachable blocks.
 pub fn canonicalize(func: &mut Function) -> Flow {
     let flow = Flow::new(func);
-    if func.layout.len() != flow.cfg.order().len() {
-        func.layout.retain(|&block| flow.cfg.is_reachable(block));
-    }
+    flow.cfg.drop_unreachable(&mut func.layout);
     if !flow.has_loops() {
         return flow;
     }

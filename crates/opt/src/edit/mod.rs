@@ -39,7 +39,10 @@ pub fn rename_uses(func: &mut Function, block: Block, rename: &mut dyn FnMut(&mu
         let inst = func.blocks[block].insts[position];
         for index in 0..func[inst].args.len() {
             let old = func[inst].args[index];
-            func[inst].args[index] = rename(func, old);
+            let new = rename(func, old);
+            if new != old {
+                func[inst].args[index] = new;
+            }
         }
     }
     for edge in 0..func.blocks[block].edges.len() {

@@ -8,7 +8,6 @@ use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, Function, HashMap, Inst, Opcode, Value};
-use smallvec::SmallVec;
 
 use super::{Renaming, rename_uses};
 use crate::analysis::{Flow, edge_mut};
@@ -77,14 +76,18 @@ fn recompute_in(func: &mut Function, block: Block, is_chosen: &dyn Fn(Block) -> 
 }
 
 /// The gates of each region, by its first block.
-type Gates = SecondaryMap<Block, SmallVec<[Block; 2]>>;
+type Gates = SecondaryMap<Block, Vec<Block>>;
 
 /// `escaped(home, user)` gives the innermost region that holds `home`, unless it holds `user` too.
 fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Block, Block) -> Option<Block>) {
     gates.values_mut().for_each(|gates| gates.sort_unstable_by_key(|&gate| flow.dominators.preorder(gate)));
     let mut params = HashMap::default();
     let mut unfed = Vec::new();
-    let mut reach = |func: &mut Function, unfed: &mut Vec<_>, mut value: Value, user: Block| {
+    // The parameter that each value last became. Going on from there keeps deep nests linear.
+    let mut furthest = SecondaryMap::<Value, Option<Value>>::new();
+    let mut reach = |func: &mut Function, unfed: &mut Vec<_>, original: Value, user: Block| {
+        let is_in_scope = |&param: &Value| flow.dominators.dominates(func.def_block(param), user);
+        let mut value = furthest[original].filter(is_in_scope).unwrap_or(original);
         while let Some(region) = escaped(func.def_block(value), user) {
             let gates = &gates[region];
             let before =
@@ -95,6 +98,7 @@ fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Bl
                 flow.cfg.predecessors(gate).iter().for_each(|&from| edge_mut(func, from).args.push(value));
                 func.add_param(gate, func.value_type(value))
             });
+            furthest[original] = Some(value);
         }
         value
     };

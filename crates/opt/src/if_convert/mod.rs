@@ -18,6 +18,7 @@ use looplift_mach::RemarkKind;
 use crate::Context;
 use crate::analysis::{Flow, alias};
 use crate::edit::merge_successor;
+use crate::simplify::Numbering;
 use crate::thread::would_thread;
 
 const PASS: &str = "if-convert";
@@ -91,21 +92,23 @@ struct Converter<'a, 'cx> {
     flow: Flow,
     entries: SecondaryMap<Block, u32>,
     flattened: EntitySet<Loop>,
+    numbering: Numbering,
 }
 
 /// Converts branches, and tells whether there were any.
 pub fn run(func: &mut Function, cx: &mut Context, goal: Goal) -> bool {
+    if func.layout.len() == 1 { return false; }
     let flow = Flow::new(func);
     // Edges are counted from reachable blocks, so no others may lead to a block that is merged away.
-    func.layout.retain(|&block| flow.cfg.is_reachable(block));
-    let mut entries = SecondaryMap::with_capacity(func.blocks.len());
+    flow.cfg.drop_unreachable(&mut func.layout);
+    let mut entries = func.block_map();
     flow.cfg.order().iter().for_each(|&block| entries[block] = flow.cfg.predecessors(block).len() as u32);
     let mut flattened = EntitySet::new();
     if goal == Goal::FlatLoops {
         flattened.extend(flow.loops.inner_first().filter(|&id| profit::should_flatten(func, cx.isa, &flow, id)));
     }
     let order: Vec<Block> = flow.loops.order().to_vec();
-    let mut converter = Converter { cx, goal, flow, entries, flattened };
+    let mut converter = Converter { cx, goal, flow, entries, flattened, numbering: Numbering::default() };
     let mut changed = false;
     for &head in order.iter().rev() {
         while converter.try_convert(func, head) {
@@ -127,7 +130,7 @@ impl Converter<'_, '_> {
         // No branch at all beats a guarded store. The edges into the head come earlier, so they are unchanged.
         let stores = |side: Block| func.blocks[side].insts.iter().any(|&inst| alias::writes(&func[inst]));
         let may_wait = self.goal != Goal::Finish && !is_forced && !self.cx.isa.machine().packets;
-        if may_wait && shape.blocks().any(stores) && would_thread(func, &self.flow.cfg, head) {
+        if may_wait && shape.blocks().any(stores) && would_thread(func, &self.flow.cfg, &mut self.numbering, head) {
             return false;
         }
         if let Err(reason) = profit::judge(func, self.cx, &shape, is_forced) {

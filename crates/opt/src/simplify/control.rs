@@ -11,11 +11,10 @@ use crate::edit::{merge_successor, set_jump};
 pub fn tidy(func: &mut Function) -> Cfg {
     const ROUNDS: usize = 8;
     let mut cfg = Cfg::new(func);
-    for _ in 0..ROUNDS {
-        func.layout.retain(|&block| cfg.is_reachable(block));
-        remove_trivial_params(func, &cfg);
-        let merged = merge_chains(func, &cfg);
-        func.resolve_aliases();
+    for round in 0..ROUNDS {
+        cfg.drop_unreachable(&mut func.layout);
+        let (replaced, merged) = (remove_trivial_params(func, &cfg), merge_chains(func, &cfg));
+        if round == 0 || replaced || merged { func.resolve_aliases(); }
         if !(skip_empty_blocks(func, &cfg) | merged) {
             break;
         }
@@ -33,7 +32,8 @@ pub(super) fn only_value(func: &Function, param: Value, args: impl Iterator<Item
     others.all(|other| other == first).then_some(first)
 }
 
-fn remove_trivial_params(func: &mut Function, cfg: &Cfg) {
+/// Tells whether there were any.
+fn remove_trivial_params(func: &mut Function, cfg: &Cfg) -> bool {
     // A value that nested loops only pass along goes from the inside out, so the order alternates.
     const SWEEPS: usize = 4;
     let blocks = &cfg.order()[1..];
@@ -48,13 +48,14 @@ fn remove_trivial_params(func: &mut Function, cfg: &Cfg) {
                     func.replace_value(param, only);
                 }
             }
-            changed |=
+            changed |= !func.blocks[block].params.is_empty() &&
                 retain_params(func, cfg, block, &|func, param| !matches!(func.value_def(param), ValueDef::Alias(_)));
         }
         if !changed {
-            break;
+            return sweep > 0;
         }
     }
+    true
 }
 
 /// Appends each block to the one that alone jumps to it, and leaves it empty.

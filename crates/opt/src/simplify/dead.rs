@@ -13,7 +13,7 @@ use crate::analysis::edge;
 pub fn remove_dead_code(func: &mut Function) {
     func.resolve_aliases();
     let cfg = Cfg::new(func);
-    func.layout.retain(|&block| cfg.is_reachable(block));
+    cfg.drop_unreachable(&mut func.layout);
     sweep(func, &cfg);
 }
 
@@ -27,14 +27,14 @@ pub(super) fn sweep(func: &mut Function, cfg: &Cfg) -> bool {
     for &block in cfg.order() {
         (0..).zip(&func.blocks[block].params).for_each(|(index, param)| states[param.index()] = index);
         let roots = func.blocks[block].insts.iter().map(|&inst| &func[inst]).filter(|data| data.has_side_effects());
-        roots.for_each(|data| pending.extend_from_slice(&data.args));
+        roots.for_each(|data| data.args.iter().for_each(|&arg| pending.push(arg)));
     }
     pending.extend_from_slice(&func.blocks[func.entry()].params);
     while let Some(value) = pending.pop() {
         let state = core::mem::replace(&mut states[value.index()], LIVE);
         match func.value_def(value) {
             _ if state == LIVE => {}
-            ValueDef::Result(inst) => pending.extend_from_slice(&func[inst].args),
+            ValueDef::Result(inst) => func[inst].args.iter().for_each(|&arg| pending.push(arg)),
             _ => {
                 let entries = cfg.predecessors(func.def_block(value));
                 pending.extend(entries.iter().map(|&from| edge(func, from).args[state as usize]));

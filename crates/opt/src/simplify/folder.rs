@@ -3,53 +3,30 @@
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use cranelift_entity::packed_option::ReservedValue;
 use looplift_ir::{
-    Cursor, Effects, Facts, Function, HashMap, Inst, InstBuilder, InstData, IntCC, Opcode, Payload, Type, Value,
+    Cursor, Facts, Function, Inst, InstBuilder, InstData, IntCC, Opcode, Value,
 };
 
+use super::table::{Key, Known, Table};
 use crate::analysis::condition::{as_icmp, implies, parts};
 use crate::analysis::range::Range;
 
-/// All that decides the results of an instruction.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key {
-    opcode: Opcode,
-    ty: Type,
-    args: [Value; 3],
-    payload: Payload,
-}
-
-impl Key {
-    /// The key of an instruction that need not run again once an equal one has.
-    fn of(data: &InstData) -> Option<Key> {
-        let effects = data.opcode.effects();
-        if !(Effects::COMMUTATIVE | Effects::TRAPS).contains(effects) || data.args.len() > 3 {
-            return None;
-        }
-        let mut args = [Value::reserved_value(); 3];
-        let count = data.args.len();
-        args[..count].copy_from_slice(&data.args);
-        if effects.contains(Effects::COMMUTATIVE) && args[count - 2] > args[count - 1] {
-            args.swap(count - 2, count - 1);
-        }
-        Some(Key { opcode: data.opcode, ty: data.ty, args, payload: data.payload })
-    }
-}
-
 enum Undo {
-    Inst(Key),
-    Range(Value, Option<Range>),
-    Relation((Value, Value), Option<IntCC>),
+    Entry,
+    /// The value's earlier entry of `bounded`.
+    Bound(Value, u32),
 }
 
 /// The instructions that dominate a place, and the conditions that hold there.
 #[derive(Default)]
 pub struct Numbering {
-    insts: HashMap<Key, Inst>,
-    ranges: SecondaryMap<Value, Option<Range>>,
-    /// How the lesser-numbered of two values compares with the other.
-    relations: HashMap<(Value, Value), IntCC>,
+    /// Instructions, and how the lesser-numbered of two values compares with the other.
+    table: Table,
+    /// The instructions of the pool, which belong to no scope.
+    pooled: Table,
+    /// For each value that has a bound, one more than its index in `bounds`.
+    bounded: SecondaryMap<Value, u32>,
+    bounds: Vec<Range>,
     log: Vec<Undo>,
     /// If set, constants and addresses go here, for the start of the entry block.
     pub(super) pool: Option<Vec<Inst>>,
@@ -58,9 +35,8 @@ pub struct Numbering {
 impl Numbering {
     /// A numbering for a walk over a whole function, which pools its constants.
     pub(super) fn pooling(func: &Function) -> Numbering {
-        let count = func.all_insts().count();
-        let insts = HashMap::with_capacity_and_hasher(count.min(4096), Default::default());
-        Numbering { insts, log: Vec::with_capacity(count), pool: Some(Vec::new()), ..Numbering::default() }
+        let (log, pool) = (Vec::with_capacity(64), Some(Vec::with_capacity(16)));
+        Numbering { bounded: func.value_map(), bounds: Vec::with_capacity(16), log, pool, ..Numbering::default() }
     }
 
     /// The present state, for [`rewind`](Self::rewind).
@@ -72,22 +48,33 @@ impl Numbering {
     pub fn rewind(&mut self, mark: usize) {
         for undo in self.log.drain(mark..).rev() {
             match undo {
-                Undo::Inst(key) => drop(self.insts.remove(&key)),
-                Undo::Range(value, old) => self.ranges[value] = old,
-                Undo::Relation(pair, Some(old)) => drop(self.relations.insert(pair, old)),
-                Undo::Relation(pair, None) => drop(self.relations.remove(&pair)),
+                Undo::Entry => self.table.pop(),
+                Undo::Bound(value, old) => {
+                    self.bounded[value] = old;
+                    self.bounds.pop();
+                }
             }
         }
     }
 
+    fn learn(&mut self, key: Key, known: Known) {
+        self.table.push(key, known);
+        self.log.push(Undo::Entry);
+    }
+
+    fn bound_of(&self, value: Value) -> Option<Range> {
+        self.bounds.get((self.bounded[value] as usize).wrapping_sub(1)).copied()
+    }
+
     /// The range of a value here.
     pub fn range(&self, func: &Function, value: Value) -> Range {
-        Range::given(func, value, &|value| self.ranges[value].unwrap_or(Range::ANY))
+        Range::given(func, value, &|value| self.bound_of(value).unwrap_or(Range::ANY))
     }
 
     /// Notes that a value lies in a range.
     pub fn bound(&mut self, value: Value, range: Range) {
-        self.log.push(Undo::Range(value, self.ranges[value].replace(range)));
+        self.bounds.push(range);
+self.log.push(Undo::Bound(value, core::mem::replace(&mut self.bounded[value], self.bounds.len() as u32)));
     }
 
     /// Notes that a value is not zero, or that it is.
@@ -110,8 +97,7 @@ impl Numbering {
         if y_range.min != y_range.max {
             self.bound(y, y_range.satisfying(cc.swap_args(), x_range, ty));
         }
-        let (pair, cc) = if x < y { ((x, y), cc) } else { ((y, x), cc.swap_args()) };
-        self.log.push(Undo::Relation(pair, self.relations.insert(pair, cc)));
+        self.learn(Key::pair(x.min(y), x.max(y)), Known::Relation(if x < y { cc } else { cc.swap_args() }));
     }
 
     /// The outcome of comparing two scalars, if it is known here.
@@ -121,7 +107,8 @@ impl Numbering {
         }
         let (x_range, y_range) = (self.range(func, x), self.range(func, y));
         x_range.compare(cc, y_range, func.value_type(x)).or_else(|| {
-            let known = if x < y { *self.relations.get(&(x, y))? } else { self.relations.get(&(y, x))?.swap_args() };
+            let Known::Relation(known) = self.table.get(&Key::pair(x.min(y), x.max(y)))? else { return None };
+let known = if x < y { known } else { known.swap_args() };
             let (known, cc) =
                 if x_range.min >= 0 && y_range.min >= 0 { (known.unsigned(), cc.unsigned()) } else { (known, cc) };
             if implies(known, cc) { Some(true) } else { implies(known, cc.complement()).then_some(false) }
@@ -130,7 +117,7 @@ impl Numbering {
 
     /// Whether a scalar is other than zero, if that is known here.
     pub fn truth(&self, func: &Function, value: Value) -> Option<bool> {
-        match (as_icmp(func, value), self.ranges[value]) {
+        match (as_icmp(func, value), self.bound_of(value)) {
             (Some((cc, x, y)), None) => self.compare(func, cc, x, y),
             _ => self.range(func, value).compare(IntCC::NotEqual, Range::exactly(0), func.value_type(value)),
         }
@@ -168,13 +155,13 @@ impl<'a> Folder<'a> {
 
     /// Gives the earlier instruction that equals `data`, or else places `existing` or a new one.
     pub(super) fn number(&mut self, data: InstData, existing: Option<Inst>) -> Inst {
-        let key = Key::of(&data);
-        if let Some(&earlier) = key.and_then(|key| self.numbering.insts.get(&key)) {
-            self.cursor.func[earlier].facts &= data.facts;
+        let (key, numbering, func) = (Key::of(&data), &mut *self.numbering, &mut *self.cursor.func);
+        let is_pooled = numbering.pool.is_some() && data.args.is_empty() && data.opcode != Opcode::Vconst;
+        let table = if is_pooled { &numbering.pooled } else { &numbering.table };
+        if let Some(Known::Inst(earlier)) = key.as_ref().and_then(|key| table.get(key)) {
+            func[earlier].facts &= data.facts;
             return earlier;
         }
-        let is_constant = key.is_some() && data.args.is_empty() && data.opcode != Opcode::Vconst;
-        let func = &mut *self.cursor.func;
         let inst = match existing {
             Some(inst) => {
                 func[inst] = data;
@@ -182,14 +169,17 @@ impl<'a> Folder<'a> {
             }
             None => func.make_inst(data, self.cursor.source),
         };
-        self.numbering.insts.extend(key.map(|key| (key, inst)));
-        if let Some(pool) = self.numbering.pool.as_mut().filter(|_| is_constant) {
-            func.set_inst_block(inst, func.entry());
-            pool.push(inst);
-        } else {
-            self.cursor.place(inst);
-            self.numbering.log.extend(key.map(Undo::Inst));
+        match (key, &mut numbering.pool) {
+            (Some(key), Some(pool)) if is_pooled => {
+                func.set_inst_block(inst, func.entry());
+                pool.push(inst);
+                numbering.pooled.push(key, Known::Inst(inst));
+                return inst;
+            }
+            (Some(key), _) => numbering.learn(key, Known::Inst(inst)),
+            (None, _) => {}
         }
+        self.cursor.place(inst);
         inst
     }
 

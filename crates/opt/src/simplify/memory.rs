@@ -4,7 +4,6 @@ use alloc::vec::Vec;
 
 use looplift_ir::{Facts, Function, Inst, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Type, Value};
 use looplift_mach::{Addressing, Isa, Operation};
-use smallvec::SmallVec;
 
 use super::Folder;
 use crate::analysis::alias::{self, Location};
@@ -18,21 +17,19 @@ struct Cell {
     value: Value,
 }
 
-/// The cells that hold at some point, as indices, oldest first.
-pub(super) type Contents = SmallVec<[u32; 4]>;
-
 /// Follows the accesses of a walk.
 #[derive(Default)]
 pub(super) struct Memory {
     cells: Vec<Cell>,
-    pub(super) contents: Contents,
+    /// The cells that hold here, as indices, oldest first.
+pub(super) contents: Vec<u32>,
     /// Stores of this block that nothing can have observed yet.
-    unread: SmallVec<[(Location, Inst); 4]>,
+    unread: Vec<(Location, Inst)>,
 }
 
 impl Memory {
-    pub(super) fn start_block(&mut self, contents: Contents) {
-        self.contents = contents;
+    pub(super) fn start_block(&mut self, contents: &[u32]) {
+        self.contents.clear(); self.contents.extend_from_slice(contents);
         self.unread.clear();
     }
 
@@ -80,7 +77,7 @@ impl Memory {
     pub(super) fn forget(&mut self, func: &Function, written: Option<Location>) {
         let survives =
             |held: &Location| written.map_or(held.is_read_only(), |written| !held.may_overlap(func, &written));
-        self.contents.retain(|&mut cell| survives(&self.cells[cell as usize].place));
+        self.contents.retain(|&cell| survives(&self.cells[cell as usize].place));
     }
 
     /// Notes an instruction that may trap, after which earlier stores are visible.

@@ -9,6 +9,7 @@ mod dead;
 mod folder;
 mod memory;
 mod rules;
+mod table;
 mod walk;
 mod widen;
 
@@ -19,6 +20,7 @@ use looplift_ir::Function;
 pub(crate) use memory::reload;
 
 use crate::Context;
+use walk::Change;
 
 /// Simplifies a function.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
@@ -27,10 +29,13 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     let mut cfg = tidy(func);
     widen::run(func, &cfg);
     for _ in 0..ROUNDS {
-        if !walk::run(func, cx, &cfg) {
+        let change = walk::run(func, cx, &cfg);
+        if change != Change::None {
+            cfg = tidy(func);
+        }
+        if change != Change::Folded {
             break;
         }
-        cfg = tidy(func);
     }
     if dead::sweep(func, &cfg) {
         tidy(func);

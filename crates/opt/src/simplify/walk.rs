@@ -14,7 +14,7 @@ use looplift_mach::{Operation, OptLevel};
 use smallvec::{SmallVec, smallvec};
 
 use super::control::only_value;
-use super::memory::{Contents, Memory};
+use super::memory::Memory;
 use super::{Folder, Numbering};
 use crate::Context;
 use crate::analysis::alias::{self, Location};
@@ -42,12 +42,24 @@ struct Walk<'a> {
     numbering: Numbering,
     memory: Memory,
     exits: SecondaryMap<Block, Exit>,
-    contents_after: SecondaryMap<Block, Contents>,
+    /// For each block, the part of `saved_cells` that memory holds after it.
+contents_after: SecondaryMap<Block, (u32, u32)>,
+saved_cells: Vec<u32>,
     expands_division: bool,
 }
 
-/// Folds a function and resolves its aliases. Tells whether the graph changed.
-pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> bool {
+/// What a walk did to the graph.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Change {
+    None,
+    /// It exchanged the edges of a branch.
+    Inverted,
+    /// It decided a branch.
+    Folded,
+}
+
+/// Folds a function and resolves its aliases.
+pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> Change {
     let dominators = Dominators::new(cfg);
     let mut order = vec![func.entry(); cfg.order().len()];
     cfg.order().iter().for_each(|&block| order[dominators.preorder(block) as usize] = block);
@@ -58,74 +70,86 @@ pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> bool {
         dominators,
         numbering: Numbering::pooling(func),
         memory: Memory::default(),
-        exits: SecondaryMap::with_capacity(func.blocks.len()),
-        contents_after: SecondaryMap::new(),
+        exits: func.block_map(),
+        contents_after: func.block_map(),
+        saved_cells: Vec::new(),
         expands_division: cx.options.level != OptLevel::Os || !has_divider(),
     };
-    let mut scopes: Vec<(Block, usize)> = Vec::new();
-    let mut insts = Vec::new();
+    let mut scopes: Vec<(Block, usize)> = Vec::with_capacity(16);
+    let (mut insts, mut entries) = (Vec::with_capacity(32), Vec::new());
     for &block in &order {
         while let Some((_, mark)) = scopes.pop_if(|(above, _)| !walk.dominators.dominates(*above, block)) {
             walk.numbering.rewind(mark);
         }
         scopes.push((block, walk.numbering.mark()));
-        if walk.enter(func, block) {
+        if walk.enter(func, block, &mut entries) {
             insts.append(&mut func.blocks[block].insts);
             insts.drain(..).for_each(|inst| walk.visit(func, block, inst));
         }
     }
     let entry = func.entry();
     func.blocks[entry].insts.splice(..0, walk.numbering.pool.take().unwrap_or_default());
-    let mut changed = false;
+    let mut change = Change::None;
     for &block in &order {
         match walk.exits[block] {
             Exit::Only(index) => set_jump(func, block, func.blocks[block].edges[index as usize].clone()),
             Exit::Inverted => func.blocks[block].edges.swap(0, 1),
             _ => continue,
         }
-        changed = true;
+        change = change.max(if walk.exits[block] == Exit::Inverted { Change::Inverted } else { Change::Folded });
     }
     func.resolve_aliases();
-    changed
+    change
 }
 
 impl Walk<'_> {
     /// Learns what holds at the start of a block. Gives `false` if control never gets there.
-    fn enter(&mut self, func: &mut Function, block: Block) -> bool {
-        let may_be_taken = |from: &Predecessor| match self.exits[from.block] {
-            Exit::Never => false,
-            Exit::Only(index) => index == from.edge,
-            Exit::Unvisited | Exit::Any | Exit::Inverted => true,
-        };
-        let entries: SmallVec<[Predecessor; 4]> =
-            self.cfg.predecessors(block).iter().copied().filter(may_be_taken).collect();
-        let is_back = |from: &Predecessor| self.dominators.dominates(block, from.block);
+    fn enter(&mut self, func: &mut Function, block: Block, entries: &mut Vec<Predecessor>) -> bool {
+        let mut front_count = 0;
+        entries.clear();
+        for &from in self.cfg.predecessors(block) {
+            let may_be_taken = match self.exits[from.block] {
+                Exit::Never => false,
+                Exit::Only(index) => index == from.edge,
+                Exit::Unvisited | Exit::Any | Exit::Inverted => true,
+            };
+            if may_be_taken {
+                entries.push(from);
+                if !self.dominators.dominates(block, from.block) {
+                    let last = entries.len() - 1;
+                    entries.swap(front_count, last);
+                    front_count += 1;
+                }
+            }
+        }
+        let (fronts, backs) = entries.split_at(front_count);
         let is_cut_off = self.dominators.parent(block).is_some_and(|parent| self.exits[parent] == Exit::Never);
-        if block != func.entry() && (is_cut_off || entries.iter().all(is_back)) {
+        if block != func.entry() && (is_cut_off || fronts.is_empty()) {
             self.exits[block] = Exit::Never;
             return false;
         }
-        let (backs, fronts): (SmallVec<[Predecessor; 4]>, SmallVec<[Predecessor; 4]>) =
-            entries.iter().copied().partition(is_back);
-        let mut contents = fronts.first().map(|from| self.contents_after[from.block].clone()).unwrap_or_default();
+        let held_after = |from: &Predecessor| {
+            let (start, end) = self.contents_after[from.block];
+            &self.saved_cells[start as usize..end as usize]
+        };
+        self.memory.start_block(fronts.first().map_or(&[], held_after));
         for from in fronts.iter().skip(1) {
-            contents.retain(|cell| self.contents_after[from.block].contains(cell));
+            self.memory.contents.retain(|cell| held_after(from).contains(cell));
         }
-        self.memory.start_block(contents);
         if !backs.is_empty() && !self.memory.contents.is_empty() {
-            self.forget_what_loop_writes(func, block, &backs);
+            self.forget_what_loop_writes(func, block, backs);
         }
-        if let [only] = fronts[..] {
+        if let [only] = *fronts {
             let exit = self.exits[only.block];
             if let Some((condition, truth)) = of_edge(func, only).filter(|_| matches!(exit, Exit::Any | Exit::Inverted))
             {
                 self.numbering.assume(func, condition, truth == (exit == Exit::Any));
             }
-            if let [back] = backs[..] {
+            if let [back] = *backs {
                 self.learn_from_loop(func, block, only, back);
             }
         }
-        self.visit_params(func, block, &entries);
+        self.visit_params(func, block, entries);
         true
     }
 
@@ -258,9 +282,9 @@ impl Walk<'_> {
         (folder.cursor.source, folder.expands_division) = (source, self.expands_division);
         if opcode.is_terminator() {
             self.exits[block] = visit_branch(&mut folder, inst);
-            if !self.memory.contents.is_empty() {
-                self.contents_after[block] = core::mem::take(&mut self.memory.contents);
-            }
+            let start = self.saved_cells.len() as u32;
+            self.saved_cells.extend_from_slice(&self.memory.contents);
+            self.contents_after[block] = (start, self.saved_cells.len() as u32);
             return folder.cursor.place(inst);
         }
         if opcode.effects().intersects(Effects::READS | Effects::WRITES) {
@@ -279,7 +303,7 @@ impl Walk<'_> {
                     return func.replace_value(func.result(inst), value);
                 }
                 let same = folder.number(data, Some(inst));
-                (0..results).for_each(|index| func.replace_value(func.results(inst)[index], func.results(same)[index]));
+                if same != inst { (0..results).for_each(|index| func.replace_value(func.results(inst)[index], func.results(same)[index])); }
             }
         }
     }

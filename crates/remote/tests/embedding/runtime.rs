@@ -131,7 +131,7 @@ fn the_stack_stays_above_its_limit() {
             let used = top - jit.executor().read_word(lowest).unwrap();
             assert!((STACK_BYTES - frame_bytes - 3000..STACK_BYTES).contains(&used), "{target}: {used}");
             jit.free(&["descend"]).unwrap();
-            assert_eq!(jit.address("descend.body"), None);
+            assert_eq!(jit.address("descend.looplift_body"), None);
         }
     }
 }
