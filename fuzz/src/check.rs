@@ -1,16 +1,15 @@
 //! Differential checks of a case against the interpreter, and the reduction of one that fails.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
-use std::time::Duration;
 
 use looplift::ir::{self, Function};
-use looplift::{Context, Error, Executor, Jit, Module, Observer, RemarkKind, Settings, Stage, Target};
-use looplift_remote::{Emulator, Guarded};
+use looplift::{Context, Error, Observer, Settings, Stage, Target};
 
 use crate::case::{Case, Outcome};
+use crate::counts::Counts;
+use crate::session::Session;
 
 /// What a case is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -44,18 +43,19 @@ impl From<Error> for Failure {
 
 const WRONG: &str = "wrong code";
 
-/// Checks cases for one target, with one compiler context and one emulator for them all.
+/// Checks cases for one target, with one compiler context for them all.
 pub struct Checker {
     /// What the cases are compiled for.
     pub target: Target,
     /// How they are compiled.
     pub settings: Settings,
-    /// For each pass that changed a function, remark and mnemonic: how often it occurred.
-    pub counts: BTreeMap<String, u64>,
+    /// What the cases have reached, if that is wanted.
+    pub counts: Option<Counts>,
     /// Whether QEMU loads a plugin that catches the misaligned accesses which it otherwise lets pass.
     pub checks_alignment: bool,
     context: Context,
-    jit: Option<Jit<Emulator>>,
+    /// For cases that do not trap, and for those that do.
+    sessions: [Option<Session>; 2],
 }
 
 thread_local! {
@@ -66,14 +66,14 @@ thread_local! {
 impl Checker {
     /// A checker with the default settings, and the compiler's own checks on.
     pub fn new(target: Target) -> Checker {
-        let settings = Settings { check: true, remarks: true, ..Settings::default() };
+        let settings = Settings { check: true, ..Settings::default() };
         Checker {
             target,
             settings,
-            counts: BTreeMap::new(),
+            counts: None,
             checks_alignment: true,
             context: Context::default(),
-            jit: None,
+            sessions: [None, None],
         }
     }
 
@@ -82,6 +82,10 @@ impl Checker {
         note_panics();
         // Catching traps saves every register, which would hide one that the code fails to.
         self.settings.explicit_traps = expected.results.iter().any(Result::is_err);
+        (self.settings.remarks, self.settings.assembly) = (self.counts.is_some(), self.counts.is_some());
+        if let Some(counts) = &mut self.counts {
+            case.module.functions.iter().for_each(|func| counts.add_opcodes(func));
+        }
         PANIC.set(Some(Failure { kind: String::new(), details: String::new() }));
         let run = AssertUnwindSafe(|| match oracle {
             Oracle::Passes => self.check_passes(case, expected),
@@ -89,7 +93,7 @@ impl Checker {
         });
         let (outcome, noted) = (panic::catch_unwind(run), PANIC.take());
         outcome.unwrap_or_else(|_| {
-            (self.context, self.jit) = (Context::default(), None);
+            self.context = Context::default();
             noted.map_or(Ok(()), Err)
         })
     }
@@ -108,7 +112,7 @@ impl Checker {
 
     /// Gives a small case that fails in the same way, as a filetest that starts with the failure.
     pub fn report(&mut self, oracle: Oracle, case: &Case, mut failure: Failure) -> String {
-        let counts = self.counts.clone();
+        let counts = self.counts.take();
         let mut still_fails = |case: &Case| {
             let outcome = case.expected().map(|expected| self.check(oracle, case, &expected));
             let same = outcome.ok().and_then(Result::err).filter(|other| other.kind == failure.kind);
@@ -138,24 +142,37 @@ impl Checker {
         let (target, level) = (&self.target, self.settings.level);
         let details = failure.details.lines().take(12).collect::<Vec<_>>().join("\n;; ");
         let name = [target.triple(), target.cpu().name, target.features()].join(" ");
-        let flags = [(self.settings.pic, "\nset pic"), (self.settings.explicit_traps, "\nset explicit_traps")];
-        let flags: String = flags.into_iter().filter_map(|(is_set, line)| is_set.then_some(line)).collect();
-        format!(";; {}: {details}\ntest run {level:?}\ntarget {name}{flags}", failure.kind)
+        let (mut settings, mut flags) = (self.settings.clone(), String::new());
+        for flag in Settings::FLAGS.into_iter().filter(|flag| settings.flag(flag).is_some_and(|is_set| *is_set)) {
+            flags += &format!("\nset {flag}");
+        }
+        let disabled = settings.disabled_passes.join(",");
+        let option = if disabled.is_empty() { "" } else { " disable=" };
+        format!(";; {}: {details}\ntest run {level:?}{option}{disabled}\ntarget {name}{flags}", failure.kind)
+    }
+
+    /// Gives the module after inlining and after all passes, and what came between.
+    fn optimize(&mut self, case: &Case, settings: &Settings) -> Result<([ir::Module; 2], History), Error> {
+        let mut module = case.module.clone();
+        looplift::inline(&mut module, settings)?;
+        let (inlined, mut history) = (module.clone(), History { stages: Vec::new(), index: 0 });
+        for (index, func) in module.functions.iter_mut().enumerate() {
+            history.index = index;
+            self.context.optimize(&self.target, settings, func, Some(&mut history))?;
+        }
+        if let Some(counts) = &mut self.counts {
+            let sizes = |module: &ir::Module| Vec::from_iter(module.functions.iter().map(Function::inst_count));
+            let inlining = (sizes(&inlined) != sizes(&case.module)).then_some("inline");
+            let changes = history.stages.iter().map(|stage| stage.0).filter(|&name| name != "input");
+            changes.chain(inlining).for_each(|name| counts.add(format!("pass {name}")));
+        }
+        Ok(([inlined, module], history))
     }
 
     fn check_passes(&mut self, case: &Case, expected: &Outcome) -> Result<(), Failure> {
         // Traps stay as they are, since the interpreter has no state to return through.
         let settings = Settings { explicit_traps: false, ..self.settings.clone() };
-        let mut module = case.module.clone();
-        looplift::inline(&mut module, &settings)?;
-        let mut history = History { stages: Vec::new(), index: 0 };
-        let mut staged = module.clone();
-        for (index, func) in module.functions.iter_mut().enumerate() {
-            history.index = index;
-            let remarks = self.context.optimize(&self.target, &settings, func, Some(&mut history))?;
-            self.count_remarks(&remarks);
-        }
-        history.stages.iter().for_each(|(name, ..)| *self.counts.entry(format!("pass {name}")).or_default() += 1);
+        let ([mut staged, mut module], history) = self.optimize(case, &settings)?;
         for func in &mut module.functions {
             self.context.run_pass(&self.target, &settings, func, "legalize")?;
         }
@@ -174,56 +191,16 @@ impl Checker {
         Err(blame("legalize", details))
     }
 
-    fn count_remarks(&mut self, remarks: &[looplift::Remark]) {
-        for remark in remarks.iter().filter(|remark| remark.kind == RemarkKind::Applied) {
-            *self.counts.entry(format!("remark {}", remark.pass)).or_default() += 1;
-        }
-    }
-
     fn emulate(&mut self, case: &Case) -> Result<Outcome, Error> {
-        let mut jit = match self.jit.take() {
-            Some(jit) => jit,
-            None => {
-                let plugin = format!("{}/alignment.so,isa={:?}", env!("OUT_DIR"), self.target.architecture());
-                let arguments = if self.checks_alignment { vec!["-plugin".into(), plugin] } else { Vec::new() };
-                Jit::new(Emulator::start_with(&self.target, &arguments)?, self.settings.clone())
-            }
+        if self.counts.is_some() {
+            self.optimize(case, &self.settings.clone())?;
+        }
+        let session = match &mut self.sessions[usize::from(self.settings.explicit_traps)] {
+            Some(session) => session,
+            empty => empty.insert(Session::start(&self.target, self.checks_alignment)?),
         };
-        let outcome = self.emulate_in(&mut jit, case);
-        self.jit = Some(jit);
-        outcome
-    }
-
-    fn emulate_in(&mut self, jit: &mut Jit<Emulator>, case: &Case) -> Result<Outcome, Error> {
-        looplift_remote::reuse(jit, self.settings.clone())?;
-        jit.executor().set_timeout(Duration::from_secs(10))?;
-        let mut module = case.module.clone();
-        // Data lies against a guard page: after it, or before it if its name says so.
-        for (slot, data) in (0..).zip(std::mem::take(&mut module.data)) {
-            let mut bytes = data.contents;
-            bytes.resize(data.size as usize, 0);
-            let end = if data.name.ends_with("_low") { Guarded::Before } else { Guarded::After };
-            let address = jit.executor().write_guarded(slot, end, &bytes)?;
-            jit.import(&data.name, address)?;
-        }
-        looplift::inline(&mut module, &self.settings)?;
-        for func in module.functions {
-            let compiled = jit.define_function(&mut self.context, func)?;
-            self.count_remarks(&compiled.remarks);
-        }
-        jit.finalize()?;
-        let mut outcome = Outcome::default();
-        for (name, args) in &case.calls {
-            outcome.results.push(match jit.call(name, args) {
-                Err(Error::Trap(trap)) => Err(trap.code),
-                returned => Ok(returned?),
-            });
-        }
-        for data in &case.module.data {
-            let address = jit.address(&data.name).ok_or_else(|| Error::Undefined(data.name.clone()))?;
-            jit.executor().read(address, outcome.data.push_mut(vec![0; data.size as usize]))?;
-        }
-        Ok(outcome)
+        let mut count = |compiled: &_| self.counts.iter_mut().for_each(|counts| counts.add_code(compiled));
+        session.run(&mut self.context, &self.settings, case, &mut count)
     }
 }
 

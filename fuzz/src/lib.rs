@@ -3,21 +3,24 @@
 //! The `campaign` program runs numbered cases; the cargo-fuzz targets and the tests are thin
 //! callers of what is here. `docs/testing.md` says how to run each.
 
-#![forbid(unsafe_code)]
-
+pub mod c_api;
 mod case;
 mod check;
+mod counts;
 mod dice;
 mod generate;
 mod large;
 pub mod robustness;
+mod session;
+pub mod wasm;
 
 pub use case::{Case, Outcome};
 pub use check::{Checker, Failure, Oracle};
+pub use counts::Counts;
 pub use dice::Dice;
 pub use generate::Generator;
 pub use large::Excess;
-use looplift::OptLevel;
+use looplift::{OptLevel, Settings};
 
 /// Each CPU that gets different code, and both float ABIs.
 pub const TARGETS: [&str; 9] = [
@@ -32,14 +35,20 @@ pub const TARGETS: [&str; 9] = [
     "cortex-a7",
 ];
 
-impl Checker {
-    /// Chooses the level and the other settings for a case.
-    pub fn choose_settings(&mut self, generator: Generator, dice: &mut Dice) {
-        use OptLevel::*;
-        let levels: &[OptLevel] = if generator == Generator::Nest { &[O2; 3] } else { &[O0, O0, O2] };
-        self.settings.level = dice.pick(&[levels, levels, &[O1, Os, O2]].concat());
-        self.settings.pic = dice.chance(10);
-    }
+/// Cases in a run of this many numbers share their target and settings, and so their helper routines.
+pub const BATCH: u64 = 32;
+
+/// Chooses a level, and now and then other settings, or passes to leave out.
+pub fn choose_settings(is_for_loops: bool, dice: &mut Dice) -> Settings {
+    use OptLevel::*;
+    let levels: &[OptLevel] = if is_for_loops { &[O2; 3] } else { &[O0, O2, O2] };
+    let mut settings = Settings { check: true, ..Settings::at(dice.pick(&[levels, levels, &[O1, Os, O0]].concat())) };
+    (settings.pic, settings.context_register) = (dice.chance(10), dice.chance(5));
+    (settings.stack_limit, settings.fuel) = (dice.chance(5), dice.chance(5));
+    // No pass may rely on another to be right.
+    let percent = dice.pick(&[0, 0, 0, 0, 5, 25]);
+    settings.disabled_passes.extend(looplift::pass_names().filter(|_| dice.chance(percent)));
+    settings
 }
 
 /// The body of a differential cargo-fuzz target. It panics with a reduced filetest if a case fails.
@@ -48,10 +57,10 @@ pub fn check_bytes(oracle: Oracle, bytes: &[u8]) {
         static CHECKERS: std::cell::RefCell<Vec<Checker>> = checkers().into();
     }
     let mut dice = Dice::from_bytes(bytes);
-    let generator = dice.pick(&[Generator::Flow, Generator::Flow, Generator::Nest, Generator::Table]);
+    let generator = dice.pick(&[Generator::Flow, Generator::Idiom, Generator::Nest, Generator::Table]);
     CHECKERS.with_borrow_mut(|checkers| {
         let checker = &mut checkers[dice.below(TARGETS.len() as u32) as usize];
-        checker.choose_settings(generator, &mut dice);
+        checker.settings = choose_settings(generator == Generator::Nest, &mut dice);
         let case = generator.case(&mut dice, &checker.target);
         checker.assert_right(oracle, &case);
     });

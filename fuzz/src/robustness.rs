@@ -8,6 +8,7 @@ use looplift::ir::{
 use looplift::loader::format::{self, Field};
 use looplift::loader::{Capabilities, Image};
 use looplift::{Context, Error, OptLevel, Settings, Target};
+use looplift_wasm::Limits;
 
 use crate::{Dice, Generator, TARGETS};
 
@@ -27,6 +28,13 @@ pub fn read_llvm(bytes: &[u8]) -> bool {
     let module = looplift_llvm::read(&String::from_utf8_lossy(bytes), None);
     let valid = module.ok().filter(|module| ir::verify_module(module).is_ok());
     valid.map(|module| use_module(&module, format::checksum(bytes))).is_some()
+}
+
+/// Reads a WebAssembly binary. What is accepted must run and compile. Tells whether it was.
+pub fn read_wasm(bytes: &[u8]) -> bool {
+    let (limits, choice) = (Limits { memory_pages: 16, table_elements: 1000, ..Limits::default() }, format::checksum(bytes));
+    let module = looplift_wasm::Module::new(bytes, limits).and_then(|module| module.translate(Some(&target(choice))));
+    module.map(|module| use_module(&module, choice)).is_ok()
 }
 
 /// Loads an image, after mending its checksum so that the damage gets past that. Tells whether it loaded.

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use looplift::ir::{DataValue, Opcode, text, types::I32};
 use looplift::{Settings, Target};
-use looplift_fuzz::{Case, Checker, Dice, Generator, Oracle, checkers, robustness};
+use looplift_fuzz::{Case, Checker, Dice, Generator, Oracle, c_api, checkers, choose_settings, robustness, wasm};
 
 fn scaled(count: u64) -> u64 {
     if std::env::var_os("LOOPLIFT_FULL").is_some() { 6 * count } else { count }
@@ -21,7 +21,7 @@ fn check(oracle: Oracle, generator: Generator, numbers: impl Iterator<Item = u64
     let (mut checkers, mut checked, mut total) = (checkers(), 0, 0);
     for number in numbers {
         let checker = &mut checkers[total % targets];
-        checker.choose_settings(generator, &mut Dice::from_seed(!number));
+        checker.settings = choose_settings(generator == Generator::Nest, &mut Dice::from_seed(!number));
         let case = generator.numbered(number, &checker.target);
         checked += usize::from(checker.assert_right(oracle, &case));
         total += 1;
@@ -42,6 +42,11 @@ fn passes_keep_the_meaning_of_loop_nests() {
 #[test]
 fn functions_run_as_interpreted() {
     check(Oracle::Qemu, Generator::Flow, 1000..1000 + scaled(36), 9);
+}
+
+#[test]
+fn idioms_run_as_interpreted() {
+    check(Oracle::Qemu, Generator::Idiom, 0..scaled(18), 9);
 }
 
 #[test]
@@ -148,4 +153,28 @@ fn damaged_images_give_errors() {
 fn edited_functions_are_refused_or_compiled() {
     let valid = (0..scaled(40)).filter(|&seed| robustness::use_edited_function(&mut Dice::from_seed(seed))).count();
     assert!(0 < valid && (valid as u64) < scaled(40));
+}
+
+#[test]
+fn damaged_wasm_gives_errors() {
+    check_mutations(&wasm::generate(&mut Dice::from_seed(1)), 60, robustness::read_wasm);
+}
+
+#[test]
+fn the_c_interface_takes_calls_in_any_order() {
+    let compiled = (0..scaled(200)).filter(|&seed| c_api::make_calls(&mut Dice::from_seed(seed))).count();
+    assert!(0 < compiled && (compiled as u64) < scaled(200));
+}
+
+#[test]
+fn wasm_modules_run_as_on_wasmi() {
+    for (first, target) in [(0, "cortex-m55"), (100, "hexagonv66 +hvx")] {
+        let (mut store, mut returned) = (wasm::store(&target.parse().unwrap(), Settings::default()).unwrap(), 0);
+        for number in first..first + scaled(6) {
+            let dice = &mut Dice::from_seed(number);
+            let outcome = wasm::check(&mut store, &wasm::generate(dice), dice);
+            returned += outcome.unwrap_or_else(|error| panic!("module {number} on {target}: {error}"));
+        }
+        assert!(returned > 0);
+    }
 }

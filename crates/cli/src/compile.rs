@@ -131,7 +131,7 @@ impl Compile {
             object.bundle_helpers(&mut context)?;
         }
         let bytes = match self.emit {
-            Emit::Asm => object.to_assembly().expect("the settings ask for it").into(),
+            Emit::Asm => object.to_assembly()?.into(),
             _ => object.to_elf()?,
         };
         Ok((bytes, remarks))

@@ -81,6 +81,10 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
+        if !text.contains('\n') {
+            // With carriage returns alone, the first comment would hide the whole file.
+            text = text.replace('\r', "\n");
+        }
         let format = format.unwrap_or_else(|| guess_format(&text));
         Ok(Source { name, text, binary: Vec::new(), format })
     }

@@ -164,21 +164,13 @@ impl Filler<'_> {
         }
         let &[_, predicate, Operand::Imm(sense), ..] = &jump.operands[..] else { return None };
         let guard = [predicate, Operand::Imm(sense ^ i32::from(is_fall_through)), Operand::Imm(0)];
-        predicated(inst, guard).filter(|_| jump.form == &JUMP_IF)
+        let copy = (inst.form == &MOVE).then(|| MInst::new(&ADD_I, (inst.operands[0], inst.operands[1], 0)));
+        let mut inst = predicated(copy.as_ref().unwrap_or(inst), guard).filter(|_| jump.form == &JUMP_IF)?;
+        if let Operand::Def(result) = inst.operands[0] {
+            inst.merge_into(result);
+        }
+        Some(inst)
     }
-}
-
-fn predicated(inst: &MInst, guard: [Operand; 3]) -> Option<MInst> {
-    let mut inst = match inst.form == &MOVE {
-        true => MInst::new(&ADD_I, (inst.operands[0], inst.operands[1], 0)),
-        false => inst.clone(),
-    };
-    inst.operands.insert_from_slice(inst.form.fields.len(), &guard);
-    inst.form = inst.form.variant(PREDICATED).filter(|_| !crate::elf::names_symbol(&inst))?;
-    if let Operand::Def(result) = inst.operands[0] {
-        inst.merge_into(result);
-    }
-    Some(inst)
 }
 
 /// Whether `consumer` would wait if it ran in the packet after `producer`.

@@ -25,6 +25,7 @@ use looplift_mach::{
     MInst, Machine, Need, Operand, Operation, Reg, RegisterFile,
 };
 
+pub use crate::forms::all_forms;
 use crate::forms::*;
 
 /// The size of an HVX vector.

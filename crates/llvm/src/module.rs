@@ -1,6 +1,6 @@
 //! The top level of a file.
 
-use looplift::ir::{Data, HashMap, HashSet, Linkage, Module};
+use looplift::ir::{Data, HashMap, HashSet, Linkage, Module, limits};
 
 use crate::Result;
 use crate::attributes::{Attributes, Prefix};
@@ -31,6 +31,9 @@ struct Reader<'a> {
     /// The number of a function, and an attribute group of it.
     group_uses: Vec<(usize, Token<'a>)>,
     groups: HashMap<&'a str, &'a str>,
+    /// A few bytes of text can stand for very many instructions or bytes of data, so both are limited as they are read.
+    instructions_left: usize,
+    data_bytes: u64,
 }
 
 pub(crate) fn read(text: &str, triple: Option<&str>) -> Result<Module> {
@@ -44,6 +47,8 @@ pub(crate) fn read(text: &str, triple: Option<&str>) -> Result<Module> {
         attachments: Vec::new(),
         group_uses: Vec::new(),
         groups: HashMap::default(),
+        instructions_left: limits::INSTRUCTIONS.max(text.len()),
+        data_bytes: 0,
     };
     if text.starts_with("BC") {
         return reader.parser.fail(reader.parser.token, "this is LLVM bitcode; turn it into text with `llvm-dis`");
@@ -116,6 +121,10 @@ impl<'a> Reader<'a> {
     fn function(&mut self) -> Result<()> {
         let definition = function::read(&mut self.parser)?;
         self.define_name(definition.name)?;
+        let Some(left) = self.instructions_left.checked_sub(definition.func.inst_count()) else {
+            return self.parser.fail(definition.name, "the file expands to too many instructions; split it");
+        };
+        self.instructions_left = left;
         if !definition.is_external {
             let index = self.module.functions.len();
             self.attachments.extend(definition.attachments.iter().map(|&(subject, node)| (index, subject, node)));
@@ -155,6 +164,10 @@ impl<'a> Reader<'a> {
         let ty = parser.ty()?;
         let (start, value) = (parser.token, parser.constant(ty)?);
         let layout = parser.types.layout(ty);
+        self.data_bytes += u64::from(layout.size);
+        if self.data_bytes > limits::DATA_BYTES {
+            return parser.fail(name, format_args!("a module's data is limited to {} bytes", limits::DATA_BYTES));
+        }
         let mut attributes = Attributes { align: layout.align, ..Attributes::default() };
         while parser.eat(b',') {
             match parser.token.kind {

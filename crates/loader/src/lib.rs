@@ -15,6 +15,7 @@
 //! ```
 
 #![no_std]
+#![cfg_attr(not(all(target_arch = "arm", target_os = "none")), forbid(unsafe_code))]
 
 mod capabilities;
 #[cfg(all(target_arch = "arm", target_os = "none"))]

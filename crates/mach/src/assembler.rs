@@ -12,7 +12,7 @@ use core::fmt::{self, Write};
 use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, SourceLoc, TrapCode};
 
-use crate::{Error, Isa, MFunction, MInst, Operand};
+use crate::{Error, Form, Isa, MFunction, MInst, Operand};
 
 /// A place in code that needs a symbol's address.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +57,8 @@ pub struct Code {
     pub unwind: Option<Vec<u8>>,
     /// The body as assembly text, if that was asked for.
     pub assembly: String,
+    /// With `assembly`, the form of each instruction.
+    pub forms: Vec<&'static Form>,
 }
 
 /// Prints a symbol so that an assembler reads it as that name, whatever it holds.
@@ -200,8 +202,11 @@ impl Assembler {
         self.code.relocations.push(Relocation { offset: self.offset(), kind, symbol: symbol.into(), addend });
     }
 
-    /// Notes the trap, if it has one, of the instruction that comes next.
-    pub fn note_trap(&mut self, inst: &MInst) {
+    /// Notes the instruction that comes next: its form, and its trap if it has one.
+    pub fn note(&mut self, inst: &MInst) {
+        if self.text_id.is_some() {
+            self.code.forms.push(inst.form);
+        }
         if let Some(&Operand::Trap(code, source)) = inst.operands.last() {
             self.code.traps.push(TrapSite { offset: self.offset(), code, source });
         }

@@ -288,7 +288,6 @@ macro_rules! forms {
                 &$timing,
             )$(.$method($argument))*
         };)*
-        #[cfg(test)]
         pub(crate) static $all: &[&$crate::Form] = &[$(&$name),*];
     };
 }

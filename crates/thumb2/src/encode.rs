@@ -142,7 +142,7 @@ impl Encoder<'_> {
                 _ => operand.value()?,
             })?;
         }
-        self.asm.note_trap(inst);
+        self.asm.note(inst);
         self.put(word, form.size);
         let symbols = self.symbols;
         self.asm.line(|out| {

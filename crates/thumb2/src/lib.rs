@@ -27,6 +27,7 @@ use alloc::vec::Vec;
 
 pub use cpu::{CPUS, FloatAbi, TargetError};
 use cpu::{Cpu, Features};
+pub use forms::all_forms;
 use forms::*;
 use looplift_ir::types::{F32, F64};
 use looplift_ir::{Inst, Signature, Type};

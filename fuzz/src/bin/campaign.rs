@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use looplift::OptLevel;
-use looplift_fuzz::{Checker, Dice, Generator, Oracle, TARGETS};
+use looplift_fuzz::{BATCH, Checker, Counts, Dice, Generator, Oracle, TARGETS, choose_settings};
 
 /// Compares looplift with its interpreter on generated functions.
 #[derive(Parser)]
@@ -43,7 +43,7 @@ struct Arguments {
     /// Where reduced cases go
     #[arg(long, default_value = "fuzz/artifacts")]
     output: PathBuf,
-    /// Print how often each opcode, pass and remark occurred
+    /// Print how often each opcode, pass and instruction form occurred
     #[arg(long)]
     counts: bool,
     /// Leave out the plugin that checks alignment, which QEMU 9 and later cannot load
@@ -64,15 +64,19 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let Arguments { oracle, generator, .. } = arguments;
     let names = if arguments.target.is_empty() { TARGETS.map(String::from).into() } else { arguments.target.clone() };
     let mut checkers = names.iter().map(|name| name.parse().map(Checker::new)).collect::<Result<Vec<_>, _>>()?;
-    checkers.iter_mut().for_each(|checker| checker.checks_alignment = !arguments.no_alignment);
+    for checker in &mut checkers {
+        checker.checks_alignment = !arguments.no_alignment;
+        checker.counts = arguments.counts.then(|| Counts::new(&checker.target));
+    }
     let count = arguments.count.unwrap_or(if generator == Generator::Table { Generator::table_rows() } else { 1000 });
     let deadline = arguments.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let numbers = (0..count).map(|index| arguments.first + index * arguments.step);
-    let (mut failures, mut counts) = (BTreeMap::<String, u64>::new(), BTreeMap::<String, u64>::new());
+    let mut failures = BTreeMap::<String, u64>::new();
     let (mut cases, mut functions, mut undefined) = (0, 0, 0);
 
     for number in numbers.take_while(|_| deadline.is_none_or(|deadline| Instant::now() < deadline)) {
-        let which = fastrand::Rng::with_seed(!number).usize(..checkers.len());
+        let batch = &mut Dice::from_seed(!(number / BATCH));
+        let which = batch.below(checkers.len() as u32) as usize;
         let checker = &mut checkers[which];
         let case = generator.numbered(number, &checker.target);
         if arguments.print {
@@ -86,13 +90,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
                 continue;
             }
         };
-        checker.choose_settings(generator, &mut Dice::from_seed(number.rotate_left(32)));
+        checker.settings = choose_settings(generator == Generator::Nest, batch);
         checker.settings.level = arguments.level.unwrap_or(checker.settings.level);
         (cases, functions) = (cases + 1, functions + case.module.functions.len());
-        for func in case.module.functions.iter().filter(|_| arguments.counts) {
-            func.all_insts()
-                .for_each(|it| *counts.entry(format!("opcode {}", func[it].opcode.name())).or_default() += 1);
-        }
         let Err(failure) = checker.check(oracle, &case, &expected) else { continue };
         let (level, summary) = (checker.settings.level, failure.details.lines().next().unwrap_or_default());
         println!("case {number} on {} at {level:?}: {}: {summary}", names[which], failure.kind);
@@ -106,10 +106,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         }
     }
 
-    for (name, count) in checkers.into_iter().flat_map(|checker| checker.counts).filter(|_| arguments.counts) {
-        *counts.entry(name).or_default() += count;
-    }
-    counts.iter().chain(&failures).for_each(|(name, count)| println!("{count:9} {name}"));
+    let mut counts = Counts::default();
+    checkers.into_iter().flat_map(|checker| checker.counts).for_each(|own| counts.merge(own));
+    print!("{counts}");
+    failures.iter().for_each(|(name, count)| println!("{count:9} {name}"));
     let failed: u64 = failures.values().sum();
     println!("{cases} cases of {functions} functions, {failed} failed, {undefined} left out");
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -9,13 +9,16 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use looplift_fuzz::{Dice, robustness};
+use looplift_fuzz::{Dice, c_api, robustness};
 
 /// Checks that damaged input gives an error, and that whatever is accepted compiles.
 #[derive(Parser)]
 struct Arguments {
-    /// `.clif` or `.ll` files, or images; without any, generated functions are edited through the API
+    /// `.clif`, `.ll` or `.wasm` files, or images; without any, generated functions are edited through the API
     files: Vec<PathBuf>,
+    /// Make calls of the C interface instead
+    #[arg(long, conflicts_with = "files")]
+    c_api: bool,
     /// The number of the first mutation
     #[arg(long, default_value_t = 0)]
     first: u64,
@@ -28,13 +31,15 @@ struct Arguments {
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
-    let Arguments { files, first, seconds, output } = Arguments::parse();
+    let Arguments { files, c_api, first, seconds, output } = Arguments::parse();
     let contents = files.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
     let deadline = Instant::now() + Duration::from_secs(seconds);
     let (mut inputs, mut accepted, mut failed) = (0, 0, 0);
     for number in (first..).take_while(|_| Instant::now() < deadline) {
         let mut dice = Dice::from_seed(number);
-        let outcome = if files.is_empty() {
+        let outcome = if c_api {
+ panic::catch_unwind(move || c_api::make_calls(&mut dice))
+ } else if files.is_empty() {
             panic::catch_unwind(move || robustness::use_edited_function(&mut dice))
         } else {
             let index = dice.below(files.len() as u32) as usize;
@@ -43,6 +48,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             let outcome = panic::catch_unwind(|| match kind.to_str() {
                 Some("clif") => robustness::read_clif(&bytes),
                 Some("ll") => robustness::read_llvm(&bytes),
+                Some("wasm") => robustness::read_wasm(&bytes),
                 _ => robustness::load_image(&bytes),
             });
             if outcome.is_err() {

@@ -133,7 +133,12 @@ impl Body<'_> {
         self.budget -= 1;
         let ty = self.any_type();
         match self.dice.below(if depth < 3 { 100 } else { 80 }) {
-            0..=39 => {
+            0..=7 => {
+                let tree = self.tree(ty, 2);
+                self.pool.push(tree);
+                self.keep_last();
+            }
+            8..=39 => {
                 (0..self.dice.between(1, 4)).for_each(|_| self.compute());
                 self.keep_last();
             }

@@ -4,6 +4,7 @@
 //! floating-point operations see only numbers on which they are exact.
 
 mod flow;
+mod idiom;
 mod memory;
 mod nest;
 mod shapes;
@@ -26,6 +27,8 @@ static ROWS: LazyLock<Vec<table::Row>> = LazyLock::new(table::rows);
 pub enum Generator {
     /// Ordinary functions, with any opcode, type and control flow.
     Flow,
+    /// Small functions, each a tree of operations.
+    Idiom,
     /// Loop nests over arrays.
     Nest,
     /// One opcode at one type. Successive numbers go through them all.
@@ -55,6 +58,7 @@ impl Generator {
                 add_true_facts(&mut case, dice);
                 case
             }
+            Generator::Idiom => idiom::case(dice, target.isa().machine().vector_bytes),
             Generator::Nest => nest::case(dice),
             Generator::Table => {
                 let row = dice.pick(&ROWS);

@@ -38,6 +38,16 @@ pub fn shapes_of(main: Type) -> &'static [Shape] {
     SHAPES.get(&main).map_or(&[], |shapes| shapes)
 }
 
+/// The shapes whose first result has type `ty`, in the order of their opcodes.
+pub fn shapes_giving(ty: Type) -> &'static [&'static Shape] {
+    static SHAPES: LazyLock<BTreeMap<Type, Vec<&Shape>>> = LazyLock::new(|| {
+        let mut all: Vec<&Shape> = all_types().flat_map(shapes_of).collect();
+        all.sort_by_key(|shape| (shape.ty, shape.opcode));
+        all.chunk_by(|a, b| a.ty == b.ty).map(|shapes| (shapes[0].ty, shapes.into())).collect()
+    });
+    SHAPES.get(&ty).map_or(&[], |shapes| shapes)
+}
+
 type LazyShapes = LazyLock<Vec<Shape>, Box<dyn Fn() -> Vec<Shape> + Send + Sync>>;
 
 fn enumerate(main: Type) -> Vec<Shape> {

@@ -11,7 +11,7 @@ use super::shapes::{Shape, shapes_of};
 use crate::Dice;
 
 /// What ordinary code is made of, and so what most patterns of the optimizer and back ends match.
-const COMMON: &[Opcode] = {
+pub const COMMON: &[Opcode] = {
     use Opcode::*;
     &[Iadd, Isub, Imul, Band, Bor, Bxor, Bnot, Ishl, Ushr, Sshr, Icmp, Select, Uextend, Sextend, Ireduce, Smin, Smax]
 };

@@ -20,7 +20,7 @@ pub fn compare(object: &ObjectModule) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path();
     fs::write(path.join("ours.o"), object.to_elf()?)?;
-    fs::write(path.join("ours.s"), object.to_assembly().expect("the settings ask for it"))?;
+    fs::write(path.join("ours.s"), object.to_assembly()?)?;
     fs::write(path.join("link.ld"), LINKER_SCRIPT)?;
 
     let target = object.target();

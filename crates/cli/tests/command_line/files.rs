@@ -1,6 +1,7 @@
-use crate::{DOT, GCD, Shell};
+use crate::{DOT, GCD, Shell, repository};
 
 const LLVM: &str = "define i32 @add(i32 %a, i32 %b) {\n  %sum = add i32 %a, %b\n  ret i32 %sum\n}\n";
+const WAT: &str = "(module\n  ;; Adds.\n  (func (export \"add\") (param i32 i32) (result i32)\n  (i32.add (local.get 0) (local.get 1))))\n";
 
 #[test]
 fn ordinary_files_compile_as_clean_ones_do() {
@@ -10,10 +11,11 @@ fn ordinary_files_compile_as_clean_ones_do() {
         shell.succeed(&format!("looplift compile '{name}' --cpu cortex-m4 -o out.o"));
         shell.read("out.o")
     };
-    for (extension, clean) in [("clif", GCD), ("ll", LLVM)] {
+    for (extension, clean) in [("clif", GCD), ("ll", LLVM), ("wat", WAT)] {
         let (name, expected) = (format!("a.{extension}"), compile(&format!("clean.{extension}"), clean));
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-        for text in [&windows, &clean.replace("  ", "\t"), clean.trim_end(), &format!("; größe 大\n{clean}")] {
+        let commented = format!(";; größe 大\n{clean}");
+        for text in [&windows, &clean.replace("  ", "\t"), clean.trim_end(), &commented, &commented.replace('\n', "\r")] {
             assert!(compile(&name, text) == expected, "{text}");
         }
         for name in [&name.to_uppercase(), "no extension", "größe.txt"] {
@@ -21,6 +23,43 @@ fn ordinary_files_compile_as_clean_ones_do() {
         }
         shell.succeed(&format!("looplift compile - --cpu cortex-m4 < {name} > piped.o"));
         assert!(shell.read("piped.o") == expected);
+    }
+}
+
+#[test]
+fn debug_information_and_an_older_clang_change_nothing() {
+    let shell = Shell::with(&[("dot.c", include_str!("dot.c")), ("old.ll", include_str!("dot-clang19.ll"))]);
+    let compile = |file: &str| shell.succeed(&format!("looplift compile {file} --cpu cortex-m55 --emit asm"));
+    let translate = |source: &str, flags: &str| {
+        let target = "--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55 -ffreestanding -w";
+        shell.succeed(&format!("clang-22 {target} {flags} -S -emit-llvm {source} -o new.ll"));
+        compile("new.ll")
+    };
+    assert_eq!(compile("old.ll"), translate("dot.c", "-O1"));
+    let features = repository().join("crates/cli/tests/llvm/features.c").display().to_string();
+    assert!(translate(&features, "-O1 -g") == translate(&features, "-O1"));
+}
+
+#[test]
+fn input_past_a_limit_is_refused_within_bounds() {
+    let (shell, deep) = (Shell::with(&[]), |open: &str, core: &str, close: &str| open.repeat(20_000) + core + &close.repeat(20_000));
+    let function = |declaration: &str| format!("function %f() {{\n{declaration}\nblock0:\nreturn\n}}");
+    let doublings: String = (0..60).map(|n| format!("%t{} = type {{%t{n}, %t{n}}}\n", n + 1)).collect();
+    let globals: String = (0..9).map(|n| format!("@g{n} = global [200000000 x i8] zeroinitializer\n")).collect();
+    for (name, text, message) in [
+        ("frame.clif", function("ss0 = explicit_slot 4000000000"), "stack slots are limited"),
+        ("call.clif", function(&format!("sig0 = ({}i32)", "i32, ".repeat(40_000))), "limited to 32768 values"),
+        ("data.clif", "data %d size(4000000000) {}".into(), "data is limited"),
+        ("type.ll", format!("@g = global {} zeroinitializer", deep("[1 x ", "i8", "]")), "at most 128 deep"),
+        ("constant.ll", format!("@g = global i32 {}", deep("add (i32 ", "1", ", i32 1)")), "at most 128 deep"),
+        ("cycle.ll", "%t = type {%t}\n@g = global %t zeroinitializer".into(), "at most 128 deep"),
+        ("parts.ll", format!("%t0 = type {{i8}}\n{doublings}define void @f(%t28 %a) {{ ret void }}"), "4096 scalar parts"),
+        ("data.ll", globals, "data is limited"),
+        ("memory.wat", "(module (memory 65536))".into(), "the limit is 32767"),
+        ("table.wat", "(module (table 4000000000 funcref))".into(), "the limit is 1048576"),
+    ] {
+        shell.write(name, text);
+        shell.fail(&format!("ulimit -v 500000; ulimit -t 10; looplift compile {name} --cpu cortex-m4"), 1, &[message]);
     }
 }
 

@@ -24,6 +24,12 @@ pub const M55: Platform =
 pub const HEXAGON: Platform =
     Platform { cpu: "hexagonv66", features: "+hvx", clang: "--target=hexagon-unknown-none-elf -mv66 -G0" };
 
+impl Platform {
+    pub fn target(self) -> Target {
+        Target::for_cpu(self.cpu, self.features).unwrap()
+    }
+}
+
 /// Runs a program, and gives its output or else its complaint.
 pub fn run(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
@@ -51,7 +57,7 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(platform: Platform) -> Bench {
-        let target = Target::for_cpu(platform.cpu, platform.features).unwrap();
+        let target = platform.target();
         let mut emulator = Emulator::start(&target).unwrap();
         let [code, data] = reserve(&mut emulator);
         let mut bench = Bench { platform, emulator, folder: tempfile::tempdir().unwrap(), data, runtime: Vec::new() };
@@ -127,7 +133,6 @@ impl Bench {
     pub fn call(&mut self, function: u32, arguments: [u32; 4]) -> Result<u32, String> {
         self.emulator.call(function, arguments).map_err(|error| {
             self.emulator.restart().unwrap();
-
             error.to_string()
         })
     }

@@ -125,7 +125,7 @@ impl Encoder<'_> {
                 let value = self.value(constant).ok_or_else(illegal)?;
                 self.put(extender(value as u32) | parse_bits(self.word_index()));
             }
-            self.asm.note_trap(inst);
+            self.asm.note(inst);
             constant.inspect(|&constant| self.relocate(constant, self.relocation_kind(item)));
             let word = match item {
                 Item::Duplex(duplex) => duplex.word(),

@@ -39,6 +39,20 @@ pub(crate) const HINT_FIELD: u8 = b'h';
 /// Follows the operands of a branch whose target may be out of its reach.
 pub(crate) const FAR: Operand = Operand::Imm(1);
 
+/// Every form that has an encoding.
+pub fn all_forms() -> impl Iterator<Item = &'static Form> {
+    let scalar = [ALU_FORMS, XTYPE_FORMS, PACKED_FORMS, MEMORY_FORMS, CONTROL_FORMS, PSEUDO_FORMS];
+    scalar.into_iter().chain([HVX_ALU_FORMS, HVX_UNIT_FORMS]).flatten().copied().filter(|form| form.size != 0)
+}
+
+/// An instruction under a guard: a predicate, its sense and its `.new`. No predicated form takes a relocation.
+pub(crate) fn predicated(inst: &MInst, guard: [Operand; 3]) -> Option<MInst> {
+    let form = inst.form.variant(PREDICATED).filter(|_| !crate::elf::names_symbol(inst))?;
+    let mut guarded = MInst { form, ..inst.clone() };
+    guarded.operands.insert_from_slice(inst.form.fields.len(), &guard);
+    Some(guarded)
+}
+
 /// The number of the operand with a letter.
 pub(crate) fn field_named(form: &Form, letter: u8) -> Option<usize> {
     form.fields.iter().position(|field| field.letter == letter)

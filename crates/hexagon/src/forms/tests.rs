@@ -15,11 +15,6 @@ use looplift_mach::{Assembler, Class, Form, MFunction, MInst, Operand, Reg, Trai
 use super::*;
 use crate::{Config, Hexagon, finish, new_value_jump, packet};
 
-fn all_forms() -> impl Iterator<Item = &'static Form> {
-    let tables = [ALU_FORMS, XTYPE_FORMS, PACKED_FORMS, MEMORY_FORMS, CONTROL_FORMS, HVX_ALU_FORMS, HVX_UNIT_FORMS];
-    tables.into_iter().flatten().copied()
-}
-
 /// The code of LLVM's object file, which is its only section with contents of its own.
 fn assemble(text: &str) -> Vec<u8> {
     use object::{Object, ObjectSection};

@@ -56,11 +56,7 @@ fn fold(insts: &mut [MInst], mux: usize, sense: usize, block: Block, definitions
     let kept = other.used().filter(|&kept| kept == kept.whole())?;
     let is_read_later = insts[mux + 1..].iter().take(WINDOW).flat_map(MInst::uses).any(|reg| reg.whole() == kept);
     let is_constant = definitions.position(kept, block).is_some_and(|at| insts[at].form == &SET);
-    let mut predicated = MInst {
-        form: source.form.variant(PREDICATED).filter(|_| !crate::elf::names_symbol(source))?,
-        ..source.clone()
-    };
-    predicated.operands.extend(guard);
+    let mut predicated = predicated(source, guard)?;
     predicated.operands[0] = Operand::Modify { from: kept, to: result };
     if is_extended(&predicated) || source.uses().any(|reg| !reg.is_virtual()) || is_read_later || is_constant {
         return None;

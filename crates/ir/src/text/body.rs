@@ -13,7 +13,7 @@ use super::declaration::LINKAGES;
 use super::inference::{self, Pending};
 use super::lexer::{Kind, Lexer, Parsed, Token};
 use crate::types::{I8, VOID};
-use crate::{Block, BlockData, Callee, Edge, Function, HashMap, Inst, SourceLoc, StackSlotData, Symbol, Value};
+use crate::{Block, BlockData, Callee, Edge, Function, HashMap, Inst, SourceLoc, StackSlotData, Symbol, Value, limits};
 
 pub(super) struct Body<'a, 'b> {
     pub lexer: &'b mut Lexer<'a>,
@@ -171,6 +171,10 @@ impl<'a> Body<'a, '_> {
         self.lexer.expect(":")?;
         while !self.lexer.at("}") && self.lexer.token.numbered("block").is_none() {
             self.statement()?;
+            if self.func.inst_count() > limits::INSTRUCTIONS {
+                let message = format!("a function is limited to {} instructions", limits::INSTRUCTIONS);
+                return Err(self.lexer.error_at(self.start, message));
+            }
         }
         Ok(())
     }

@@ -56,8 +56,8 @@ impl InProcess {
         publish: fn(&[u8]),
     ) -> Result<InProcess, Error> {
         let start = address_of(memory.as_mut_ptr());
-        let arena = Arena::new(start..start.saturating_add(memory.len() as u32));
-        InProcess::checked(target, processor, Box::new(Supplied { arena, publish }))
+        let addresses = start..start.saturating_add(memory.len() as u32);
+        InProcess::checked(target, processor, Box::new(Supplied { arena: Arena::new(addresses.clone()), addresses, publish }))
     }
 
     fn checked(target: Target, processor: Capabilities, code: Box<dyn CodeMemory>) -> Result<InProcess, Error> {
@@ -149,6 +149,7 @@ impl Drop for InProcess {
 }
 
 struct Supplied {
+    addresses: Range<u32>,
     arena: Arena,
     publish: fn(&[u8]),
 }
@@ -163,6 +164,9 @@ impl CodeMemory for Supplied {
     }
 
     fn write(&mut self, address: u32, bytes: &[u8]) -> Result<(), Error> {
+        if address < self.addresses.start || bytes.len() > self.addresses.end.saturating_sub(address) as usize {
+            return Err(Error::Execution(format!("no code was allocated at {address:#x}")));
+        }
         // SAFETY: the range lies in the memory that the executor was given for good.
         let code = unsafe { core::slice::from_raw_parts_mut(pointer_to(address), bytes.len()) };
         code.copy_from_slice(bytes);

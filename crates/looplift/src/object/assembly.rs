@@ -5,7 +5,21 @@ use core::fmt::{Formatter, Result};
 use looplift_mach::AsmName;
 
 use super::{DataSection, ObjectModule};
+use crate::Error;
 use crate::ir::{Data, Linkage};
+
+/// Refuses what cannot be written: code without its text, or a name that no quotes make an ordinary symbol.
+pub(super) fn check(module: &ObjectModule) -> core::result::Result<(), Error> {
+    if let Some(func) = module.functions.first().filter(|_| !module.settings.assembly) {
+        return Err(Error::unsupported(&func.name, "it was compiled without the setting `assembly`"));
+    }
+    let is_section = |name| name == ".text" || DataSection::ALL.iter().any(|section| section.name() == name);
+    let defined = module.code().map(|func| &*func.name).chain(module.data.iter().map(|data| &*data.name));
+    match defined.chain(module.referents()).find(|&name| name.starts_with(".L") || is_section(name)) {
+        Some(name) => Err(Error::unsupported(name, "an assembler reads this name as a label or a section; rename it, or write an object")),
+        None => Ok(()),
+    }
+}
 
 pub(super) fn write(module: &ObjectModule, out: &mut Formatter) -> Result {
     let info = module.target.isa().elf();

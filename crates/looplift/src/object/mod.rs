@@ -17,7 +17,7 @@ use crate::runtime::{self, ENTRY_SYMBOL};
 use crate::{CompiledFunction, Context, Error, Module, Observer, OptLevel, Remark, Settings, Target};
 
 /// Ends the name of the word through which position-independent code finds an import.
-const ADDRESS_SUFFIX: &str = ".address";
+const ADDRESS_SUFFIX: &str = ".looplift_address";
 
 /// Collects functions and data for a linker. A name that is not defined is left for the linker to find.
 pub struct ObjectModule {
@@ -79,8 +79,9 @@ impl ObjectModule {
     }
 
     /// The assembly file, in LLVM's syntax. The module's settings must ask for `assembly`.
-    pub fn to_assembly(&self) -> Option<String> {
-        self.settings.assembly.then(|| format!("{}", core::fmt::from_fn(|out| assembly::write(self, out))))
+    pub fn to_assembly(&self) -> Result<String, Error> {
+        assembly::check(self)?;
+        Ok(format!("{}", core::fmt::from_fn(|out| assembly::write(self, out))))
     }
 
     /// Does the module-wide work, and gives the functions that are then to be compiled.

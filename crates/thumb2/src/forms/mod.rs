@@ -20,7 +20,7 @@ pub(crate) use codec::*;
 pub(crate) use control::*;
 pub(crate) use float::*;
 pub(crate) use integer::*;
-use looplift_mach::{Class, Guard, MInst, Reg, RegSet, Traits, Variant};
+use looplift_mach::{Class, Form, Guard, MInst, Reg, RegSet, Traits, Variant};
 pub(crate) use memory::*;
 pub(crate) use narrow::*;
 pub(crate) use vector::*;
@@ -49,6 +49,8 @@ pub(crate) const LANES_32: Traits = Traits::from_bits_retain(1 << 21);
 pub(crate) const ZERO_IF_ANY: Traits = Traits::from_bits_retain(1 << 22);
 /// A lane of its result, or what it adds to its accumulator, is zero if those of all its operands are.
 pub(crate) const ZERO_IF_ALL: Traits = Traits::from_bits_retain(1 << 23);
+/// Under a guard it zeroes the lanes that are off, where other instructions keep them.
+pub(crate) const ZEROES_INACTIVE: Traits = Traits::from_bits_retain(1 << 24);
 
 /// The same operation, setting the flags N and Z from its result.
 pub(crate) const FLAG_SETTING: Variant = Variant(16);
@@ -58,6 +60,12 @@ pub(crate) const BY_SCALAR: Variant = Variant(17);
 pub(crate) const PRE_INCREMENT: Variant = Variant(18);
 /// The same vector comparison, opening a VPT block whose mask is one more operand.
 pub(crate) const OPENING_BLOCK: Variant = Variant(19);
+
+/// Every form that has an encoding.
+pub fn all_forms() -> impl Iterator<Item = &'static Form> {
+    let scalar = [INTEGER, INTEGER_CHOICES, NARROW, MEMORY, ATOMICS, CONTROL, CONTROL_CHOICES, FLOATING];
+    scalar.into_iter().chain([VECTOR, VECTOR_MEMORY, INTERLEAVED]).flatten().copied().filter(|form| form.size != 0)
+}
 
 /// The general register with this number.
 pub(crate) const fn gpr(number: u32) -> Reg {

@@ -84,8 +84,7 @@ fn source(inst: &MInst) -> String {
 
 #[test]
 fn every_form_assembles_to_our_bytes() {
-    let tables = [INTEGER, NARROW, MEMORY, CONTROL, FLOATING, VECTOR, VECTOR_MEMORY, INTERLEAVED];
-    let insts: Vec<MInst> = tables.into_iter().flatten().flat_map(|form| samples(form)).collect();
+    let insts: Vec<MInst> = all_forms().flat_map(samples).collect();
     let text: String =
         insts.iter().enumerate().map(|(number, inst)| format!("case{number}: {}\n", source(inst))).collect();
     let mut assembler = Command::new("llvm-mc-22")

@@ -5,7 +5,7 @@ use looplift_mach::{Traits, forms};
 use super::timing::*;
 use super::*;
 
-const READS: Traits = LOADS.union(LANEWISE);
+const READS: Traits = LOADS.union(LANEWISE).union(ZEROES_INACTIVE);
 const WRITES: Traits = STORES.union(LANEWISE);
 
 forms! { VECTOR_MEMORY:
@@ -35,7 +35,7 @@ forms! { VECTOR_MEMORY:
     SCATTER_16 = "vstrh.$s $d, [$n, $m, uxtw #1]", "111011001000nnnn ddd0111ss001mmm1", [d: In Q, n: In R, m: In Q, s: In LARGE_SIZE], V_GATHER.is(WRITES);
     GATHER_32 = "vldrw.u32 $d, [$n, $m, uxtw #2]", "111111001001nnnn ddd011110100mmm1", [d: EarlyOut Q, n: In R, m: In Q], V_GATHER.is(READS).is(LANES_32);
     SCATTER_32 = "vstrw.32 $d, [$n, $m, uxtw #2]", "111011001000nnnn ddd011110100mmm1", [d: In Q, n: In R, m: In Q], V_GATHER.is(WRITES).is(LANES_32);
-    VLOAD_CONSTANT = "vldrw.u32 $d, [$n]", "111011011001nnnn ddd1111100000000", [d: Out Q, n: In R], V_ACCESS.is(LANEWISE);
+    VLOAD_CONSTANT = "vldrw.u32 $d, [$n]", "111011011001nnnn ddd1111100000000", [d: Out Q, n: In R], V_ACCESS.is(LANEWISE).is(ZEROES_INACTIVE);
 }
 
 // An interleaving access takes as many instructions as it has registers, which are consecutive. Each
