@@ -112,7 +112,7 @@ impl Checker {
 
     /// Gives a small case that fails in the same way, as a filetest that starts with the failure.
     pub fn report(&mut self, oracle: Oracle, case: &Case, mut failure: Failure) -> String {
-        let counts = self.counts.take();
+        let (counts, is_wrong_code) = (self.counts.take(), failure.kind.starts_with(WRONG));
         let mut still_fails = |case: &Case| {
             let outcome = case.expected().map(|expected| self.check(oracle, case, &expected));
             let same = outcome.ok().and_then(Result::err).filter(|other| other.kind == failure.kind);
@@ -130,7 +130,9 @@ impl Checker {
             }
             run /= 2;
         }
-        let roots: Vec<&str> = case.calls.iter().map(|(name, _)| name.as_str()).collect();
+        // A function can fail to compile though nothing calls it.
+        let is_root = |name: &&str| !is_wrong_code || case.calls.iter().any(|call| call.0 == *name);
+        let roots: Vec<&str> = case.module.functions.iter().map(|func| &*func.name).filter(is_root).collect();
         let with = |module: &ir::Module| Case { module: module.clone(), calls: case.calls.clone(), steps: case.steps };
         let module = ir::reduce::reduce(case.module.clone(), &roots, &mut |module| still_fails(&with(module)));
         still_fails(&with(&module));

@@ -26,10 +26,12 @@ pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
         if let Some((_, last)) = callees.last().filter(|_| dice.chance(40)) {
             signature.returns = last.returns.clone();
         }
+        let recurses = dice.chance(15);
+        signature.params.extend(recurses.then(|| AbiParam::new(I32)));
         let mut func = Function::new(format!("f{index}"), signature);
         (func.linkage, func.no_inline) = (dice.pick(&[Linkage::Local, Linkage::Export]), dice.chance(60));
         let budget = dice.between(1, 25);
-        fill(&mut func, dice, &palette, &callees, budget);
+        fill(&mut func, dice, &palette, &callees, budget, recurses);
         callees.push((func.name.clone(), func.signature.clone()));
         module.functions.push(func);
     }
@@ -42,7 +44,7 @@ pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
     let params: Vec<Type> = (0..dice.between(1, 6)).map(|_| dice.pick(&palette).lane_type()).collect();
     let mut main = Function::new("main", Signature::new(&params, &[I32]));
     let budget = dice.pick(&[4, 10, 25, 50, 120]) >> u32::from(palette.iter().any(|ty| ty.bytes() > 32));
-    fill(&mut main, dice, &palette, &callees, budget);
+    fill(&mut main, dice, &palette, &callees, budget, false);
     let calls = random_calls(dice, &main, 4);
     module.functions.push(main);
     Case { module, calls, steps: 20_000 }
@@ -102,8 +104,17 @@ fn signature(dice: &mut Dice, palette: &[Type]) -> Signature {
     }
 }
 
-fn fill(func: &mut Function, dice: &mut Dice, palette: &[Type], callees: &[(String, Signature)], budget: i32) {
+/// A function that `recurses` calls itself as often as the low bits of its last parameter say.
+fn fill(
+    func: &mut Function,
+    dice: &mut Dice,
+    palette: &[Type],
+    callees: &[(String, Signature)],
+    budget: i32,
+    recurses: bool,
+) {
     let (mut body, params) = Body::start(func, dice);
+    let depth = params.last().copied().filter(|_| recurses);
     (body.palette, body.callees, body.budget, body.pool) = (palette.into(), callees.into(), budget, params);
     let base = body.symbol_address(MEMORY);
     // Functions disagree about which half is in which scope, as an inliner must allow for.
@@ -123,7 +134,14 @@ fn fill(func: &mut Function, dice: &mut Dice, palette: &[Type], callees: &[(Stri
     while body.budget > 0 {
         body.statement(0);
     }
+    // So every function is within reach of `main`.
+    if let Some(last) = callees.last().filter(|last| body.b.func.callees.values().all(|callee| callee.name != last.0)) {
+        body.call_to(last.clone(), false).into_iter().for_each(|result| body.output(result));
+    }
     body.output_variables(usize::MAX);
+    if let Some(depth) = depth {
+        body.recurse(depth);
+    }
     body.leave();
     body.b.finalize();
 }
@@ -419,6 +437,25 @@ impl Body<'_> {
             let value = self.b.use_var(variable);
             self.output(value);
         }
+    }
+
+    fn recurse(&mut self, depth: Value) {
+        let ([again, done], own) = (self.blocks(), self.b.func.signature.clone());
+        let left = self.b.ins().op_imm(Opcode::Band, depth, 3);
+        self.b.ins().brif(left, again, &[], done, &[]);
+        self.b.switch_to_block(again);
+        let mut args: Vec<Value> = own.params.iter().map(|param| self.exact_value(param.value_type)).collect();
+        args.pop();
+        args.push(self.b.ins().iadd_imm(left, -1));
+        let callee = self.b.func.import_function(self.b.func.name.clone(), own);
+        if self.dice.chance(50) {
+            self.b.ins().return_call(callee, &args);
+        } else {
+            let call = self.b.ins().call(callee, &args);
+            let results = self.b.inst_results(call).to_vec();
+            self.b.ins().return_(&results);
+        }
+        self.b.switch_to_block(done);
     }
 
     fn leave(&mut self) {

@@ -20,7 +20,9 @@ pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
     let palette: Vec<Type> = match dice.below(10) {
         0..=3 if !vector_bytes.is_empty() => {
             let has_floats = dice.chance(20);
-            vectors_of(dice.pick(vector_bytes)).filter(|ty| ty.lane_bits() < 64 && (has_floats || ty.is_int())).collect()
+            vectors_of(dice.pick(vector_bytes))
+                .filter(|ty| ty.lane_bits() < 64 && (has_floats || ty.is_int()))
+                .collect()
         }
         4 => vec![F32, F32, F64, I32],
         5 | 6 => vec![I32, I64, I64],
@@ -58,7 +60,8 @@ fn caller(dice: &mut Dice, functions: &[Function], stride: u32) -> Function {
     body.b.switch_to_block(header);
     let mut at = body.b.ins();
     let (from, mut to) = (at.iadd(input, offset), at.iadd(output, offset));
-    let [x, y, z] = [(I32, 0), (I32, 20), (I64, 40)].map(|(ty, offset)| at.load(ty, MemFlags::trusted(4), from, offset));
+    let [x, y, z] =
+        [(I32, 0), (I32, 20), (I64, 40)].map(|(ty, offset)| at.load(ty, MemFlags::trusted(4), from, offset));
     for func in functions {
         let callee = at.func.import_function(func.name.clone(), func.signature.clone());
         at.call(callee, &[from, to, x, y, z]);
@@ -96,7 +99,11 @@ impl Body<'_> {
         if depth == 0 || self.dice.chance(8) {
             return self.leaf(ty);
         }
-        let result = if ty.is_int() && self.dice.chance(35) { self.idiom(ty, depth) } else { self.operation(ty, depth) };
+        let result = match self.dice.below(if ty.is_int() { 100 } else { 1 }) {
+            70.. => self.idiom(ty, depth),
+            45.. if ty.is_vector() && ty.lane_count() >= 2 => self.lane_idiom(ty, depth),
+            _ => self.operation(ty, depth),
+        };
         if self.dice.chance(10) {
             self.pool.push(result);
         }
@@ -137,16 +144,76 @@ impl Body<'_> {
                 let amount = self.amount(ty);
                 self.b.ins().constant(operand, amount)
             }
-            _ if self.dice.chance(if position == 0 { 6 } else { 25 }) => self.constant(operand),
-            _ if operand.is_vector() && !operand.is_mask() && self.dice.chance(15) => {
-                let lane = self.leaf(operand.lane_type());
-                let lane = self.exact(lane);
-                self.b.ins().splat(operand, lane)
+            0 if shape.opcode.typing() == Typing::Accumulate && self.dice.chance(40) => {
+                self.b.ins().constant(operand, 0)
             }
-            _ => self.tree(operand, depth - 1),
+            0 if self.dice.chance(70) => self.tree(operand, depth - 1),
+            _ => self.operand(operand, depth - 1),
         };
         let args = shape.operands.iter().enumerate().map(operand).collect();
         self.apply(shape, args, false)[0]
+    }
+
+    /// A tree, or else what many instructions have a special form for: a constant, or a repeated scalar.
+    fn operand(&mut self, ty: Type, depth: u32) -> Value {
+        match self.dice.below(10) {
+            0 if ty.is_int() => self.b.ins().constant(ty, self.dice.between(-130, 260).into()),
+            1 | 2 => self.constant(ty),
+            3 | 4 if ty.is_vector() && !ty.is_mask() => {
+                let narrower = self.dice.pick(&[I8, I16, I32]);
+                let lane = self.leaf(if ty.is_int() { narrower } else { ty.lane_type() });
+                let lane = self.exact(lane);
+                let lane =
+                    if ty.is_int() { self.b.ins().resize(ty.lane_type(), lane, self.dice.chance(50)) } else { lane };
+                self.b.ins().splat(ty, lane)
+            }
+            _ => self.tree(ty, depth),
+        }
+    }
+
+    /// What the vectorizer writes: the same work on both halves of a vector, or work under a mask.
+    fn lane_idiom(&mut self, ty: Type, depth: u32) -> Value {
+        use Opcode::*;
+        let (bits, lanes) = (ty.lane_bits(), ty.lane_count());
+        match self.dice.below(5) {
+            0 | 1 if bits < 32 && lanes >= 4 => {
+                let wide = Type::int(2 * bits).with_lanes(lanes / 2);
+                let (shift, amount) = (self.dice.pick(&[Sshr, Ushr, SshrRound, UshrRound]), self.amount(wide));
+                let halves = [(); 2].map(|()| {
+                    let half = self.tree(wide, depth - 1);
+                    self.b.ins().op_imm(shift, half, amount)
+                });
+                let zips = [InarrowZip, SnarrowZip, UnarrowZip, UunarrowZip];
+                self.b
+                    .ins()
+                    .op(self.dice.pick(&[&zips[..], &zips, &[Inarrow, Snarrow, Unarrow, Uunarrow]].concat()), &halves)
+            }
+            0..=3 if bits > 8 && lanes <= 64 => {
+                let narrow = Type::int(bits / 2).with_lanes(2 * lanes);
+                let sources = [self.tree(narrow, depth - 1), self.operand(narrow, depth - 1)];
+                let signs = self.dice.pick(&[[0, 0], [0, 0], [1, 1], [1, 1], [1, 0]]);
+                let (opcode, accumulates) = (self.dice.pick(&[Imul, Imul, Iadd, Isub, Ishl]), self.dice.chance(60));
+                let factor = self.dice.chance(25).then(|| self.operand(ty, 0));
+                let amount = self.amount(ty);
+                let [even, odd] = [[SwidenEven, UwidenEven], [SwidenOdd, UwidenOdd]].map(|widens| {
+                    let (sum, mut at) = (self.leaf(ty), self.b.ins());
+                    let [x, y] = [0, 1].map(|side| at.op(widens[signs[side]], &[sources[side]]));
+                    let term = if opcode == Ishl {
+                        at.op_imm(Ishl, x, amount)
+                    } else {
+                        at.op(opcode, &[x, factor.unwrap_or(y)])
+                    };
+                    if accumulates { at.iadd(sum, term) } else { term }
+                });
+                self.b.ins().bxor(even, odd)
+            }
+            _ => {
+                let (mask, x, y) = (self.tree(ty.as_mask(), 1), self.tree(ty, depth - 1), self.operand(ty, depth - 1));
+                let changed = self.b.ins().op(self.dice.pick(&[Iadd, Isub, Imul, Smax, Bxor]), &[x, y]);
+                let [then, otherwise] = self.dice.pick(&[[changed, x], [x, changed]]);
+                self.b.ins().vselect(mask, then, otherwise)
+            }
+        }
     }
 
     /// A comparison of trees, or a test of bits.
@@ -184,8 +251,11 @@ impl Body<'_> {
             }
             2 | 3 if bits < 64 && (!ty.is_vector() || ty.bytes() <= self.widest_vector().min(128)) => {
                 let wide = ty.with_lane_bits(2 * bits);
-                let mut x =
-                    if self.dice.chance(50) { self.widened_product(wide, depth, is_signed) } else { self.tree(wide, depth - 1) };
+                let mut x = if self.dice.chance(50) {
+                    self.widened_product(wide, depth, is_signed)
+                } else {
+                    self.tree(wide, depth - 1)
+                };
                 let amount = self.dice.pick(&[0, amount, bits.into(), bits.into(), i64::from(bits) - 1]);
                 if self.dice.chance(40) {
                     x = self.b.ins().iadd_imm(x, 1 << amount >> 1);
@@ -211,7 +281,11 @@ impl Body<'_> {
                 let (x, second) = (self.tree(ty, depth - 1), self.amount(ty));
                 let mut at = self.b.ins();
                 let shifted = at.op_imm(self.dice.pick(&[Ishl, right]), x, amount);
-                if self.dice.chance(50) { at.op_imm(right, shifted, second) } else { at.op_imm(Band, shifted, (1_i64 << second).wrapping_sub(1)) }
+                if self.dice.chance(50) {
+                    at.op_imm(right, shifted, second)
+                } else {
+                    at.op_imm(Band, shifted, (1_i64 << second).wrapping_sub(1))
+                }
             }
             _ => {
                 let [x, y, z] = [(); 3].map(|()| self.tree(ty, depth - 1));
@@ -222,7 +296,10 @@ impl Body<'_> {
                 let by_constant = is_shift && ty.is_vector() || self.dice.chance(40);
                 let part = if by_constant { at.op_imm(inner, x, amount) } else { at.op(inner, &[x, y]) };
                 let z = if self.dice.chance(20) { at.constant(ty, self.dice.lane(I8)) } else { z };
-                at.op(self.dice.pick(&[Iadd, Iadd, Iadd, Isub, Band, Bor, Bxor]), &self.dice.pick(&[[z, part], [part, z]]))
+                at.op(
+                    self.dice.pick(&[Iadd, Iadd, Iadd, Isub, Band, Bor, Bxor]),
+                    &self.dice.pick(&[[z, part], [part, z]]),
+                )
             }
         }
     }
@@ -233,12 +310,18 @@ impl Body<'_> {
         let [x, y] = [is_signed, is_signed != self.dice.chance(15)].map(|is_signed| {
             if !ty.is_vector() && self.dice.chance(30) {
                 let whole = self.tree(ty, depth - 1);
-                return self.b.ins().op_imm(if is_signed { Opcode::Sshr } else { Opcode::Ushr }, whole, half.bits().into());
+                return self.b.ins().op_imm(
+                    if is_signed { Opcode::Sshr } else { Opcode::Ushr },
+                    whole,
+                    half.bits().into(),
+                );
             }
             let narrow = self.tree(half, depth - 1);
             self.b.ins().resize(ty, narrow, is_signed)
         });
-        self.b.ins().op(self.dice.pick(&[Opcode::Imul, Opcode::Imul, Opcode::Imul, Opcode::Iadd, Opcode::Isub]), &[x, y])
+        self.b
+            .ins()
+            .op(self.dice.pick(&[Opcode::Imul, Opcode::Imul, Opcode::Imul, Opcode::Iadd, Opcode::Isub]), &[x, y])
     }
 
     /// `x`, saturated to a signed or an unsigned number of `bits` bits.

@@ -145,7 +145,7 @@ impl Body<'_> {
             _ => (Opcode::Memcpy, self.symbol_address(OUTPUT), to),
         };
         let data = self.b.ins().infer(opcode, &[to, from, length]);
-        self.b.ins().insert(data);
+        self.b.ins().insert(data.stating(self.dice.pick(&[Facts::NOTRAP, Facts::NOTRAP, Facts::empty()])));
     }
 
     pub fn atomic(&mut self, ty: Type, kind: usize) -> Option<Value> {

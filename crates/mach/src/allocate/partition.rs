@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use regalloc2::{MachineEnv, PReg, PRegSet};
 
 use super::Side;
-use super::problem::REGALLOC_CLASSES;
+use super::problem::{REGALLOC_CLASSES, register_limit};
 use crate::liveness::Peak;
 use crate::{Class, Error, MFunction, Pressure, RegSet, RegisterFile, Traits};
 
@@ -29,7 +29,9 @@ impl<'a> Partition<'a> {
         let all = file.allocatable - RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
         let mut partition =
             Partition { file, all, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
+        let mut limit = None;
         for inst in func.all_insts() {
+            limit = limit.or_else(|| inst.form.fields.iter().find_map(register_limit));
             let mut operands = Pressure::default();
             for (operand, reg) in
                 inst.operands.iter().filter_map(|it| Some((it, it.reg().filter(|reg| reg.is_virtual())?)))
@@ -43,6 +45,11 @@ impl<'a> Partition<'a> {
                 operands[reg.class] += i32::from(is_counted);
             }
             partition.least = partition.least.max(operands);
+        }
+        if let Some(limit) = limit {
+            // An operand that takes only the first few registers needs one of them to stay single.
+            let free = ((1 << limit) - 1) & all.units(Class::Int) & !partition.fixed[1].units(Class::Int);
+            partition.fixed[0] |= RegSet::of(Class::Int, free & free.wrapping_neg());
         }
         if partition.fixed[0].intersects(partition.fixed[1]) {
             return Err(Error::Internal("a register is needed both alone and as part of a wider one".into()));
