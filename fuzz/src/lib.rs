@@ -9,7 +9,6 @@ mod check;
 mod counts;
 mod dice;
 mod generate;
-mod large;
 pub mod robustness;
 mod session;
 pub mod wasm;
@@ -19,7 +18,6 @@ pub use check::{Checker, Failure, Oracle};
 pub use counts::Counts;
 pub use dice::Dice;
 pub use generate::Generator;
-pub use large::Excess;
 use looplift::{OptLevel, Settings};
 
 /// Each CPU that gets different code, and both float ABIs.

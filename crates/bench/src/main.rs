@@ -6,6 +6,7 @@ mod cranelift;
 mod cycles;
 mod interfaces;
 mod kernel;
+mod large;
 mod meter;
 mod platform;
 mod probe;
@@ -43,12 +44,12 @@ struct Arguments {
     #[arg(long, value_delimiter = ',')]
     target: Vec<Platform>,
     /// The level of `speed` and `scaling`
-    #[arg(short = 'O', default_value = "2", value_parser = crate::probe::level)]
+    #[arg(short = 'O', default_value = "2")]
     level: OptLevel,
     /// Passes that `speed` and `size` leave out
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     disable_pass: Vec<String>,
-    /// The most instructions in `scaling`
+    /// The most instructions in a generated function
     #[arg(long, default_value = "1000000")]
     largest: usize,
     /// How often `cranelift` and `interfaces` compile each function
@@ -92,6 +93,7 @@ impl Arguments {
             (self.platforms(Platform::value_variants()), Report { writes: self.write, is_detailed: self.detail });
         let mut settings = Settings::at(self.level);
         self.disable_pass.iter().try_for_each(|name| settings.disable_pass(name))?;
+        report.show("machine", tools::describe_machine()?)?;
         for measure in if self.measures.is_empty() { Measure::value_variants() } else { &self.measures } {
             match measure {
                 Measure::Speed => speed::compare(&kernels, platforms, &settings, &report)?,
@@ -101,7 +103,7 @@ impl Arguments {
                         |kernel: &&Kernel| !self.kernels.is_empty() || TIMED_GROUPS.contains(&&*kernel.group);
                     compile_time::compare(&kernels.iter().filter(is_timed).collect::<Vec<_>>(), platforms, &report)?;
                 }
-                Measure::Cranelift => cranelift::compare(&kernels, self.rounds, &report)?,
+                Measure::Cranelift => cranelift::compare(&kernels, self.largest, self.rounds, &report)?,
                 Measure::Interfaces => interfaces::measure(&kernels, self.rounds, &report)?,
                 Measure::Scaling => {
                     scaling::measure(

@@ -1,17 +1,19 @@
-//! Measurements that have a process to themselves. Each prints seconds and bytes.
+//! Measurements that have a process to themselves.
 
 use std::env;
 use std::ffi::OsString;
 use std::fs;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand, ValueEnum};
 use looplift::ir::text;
-use looplift::{OptLevel, Settings};
+use looplift::{OptLevel, Settings, Target};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
+use crate::large::Excess;
 use crate::meter::Cost;
 use crate::platform::Platform;
 use crate::scaling::Shape;
@@ -20,7 +22,7 @@ use crate::{cranelift, rig};
 
 #[derive(Args)]
 pub struct Code {
-    #[arg(short = 'O', default_value = "2", value_parser = crate::probe::level)]
+    #[arg(short = 'O', default_value = "2")]
     level: OptLevel,
     #[arg(long, default_value = "m55")]
     target: Platform,
@@ -42,6 +44,16 @@ pub enum Probe {
         size: usize,
         #[command(flatten)]
         code: Code,
+    },
+    /// Print a function that is huge in one way, or compile it at -O2
+    Large {
+        /// What there is a lot of
+        excess: Excess,
+        /// About how many instructions there are
+        size: usize,
+        /// Compile it for this target, such as cortex-m4, and print the size of the code
+        #[arg(long)]
+        target: Option<Target>,
     },
     /// Compile LLVM IR to an object
     #[command(hide = true)]
@@ -74,6 +86,14 @@ impl Probe {
                 }
             }
             Probe::Scale { shape, size, code } => print(shape.cost(size, code.target, Settings::at(code.level))?),
+            Probe::Large { excess, size, target: None } => io::stdout().write_all(excess.source(size).as_bytes())?,
+            Probe::Large { excess, size, target: Some(target) } => {
+                let func = text::parse(&excess.source(size))?.functions.remove(0);
+                println!(
+                    "{} bytes",
+                    looplift::Context::default().compile(&target, &Settings::default(), func)?.code.bytes.len()
+                );
+            }
             Probe::Compile { file, output, code } => {
                 fs::write(output, rig::compile(&fs::read_to_string(file)?, code.target, &Settings::at(code.level))?)?;
             }
@@ -110,9 +130,4 @@ pub fn parse_cost(line: &str) -> Result<Cost> {
 /// A value's name on the command line.
 pub fn name_of(value: &impl ValueEnum) -> String {
     value.to_possible_value().map_or_else(String::new, |value| value.get_name().into())
-}
-
-pub fn level(text: &str) -> Result<OptLevel, &'static str> {
-    let levels = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::Os];
-    levels.into_iter().find(|level| format!("{level:?}")[1..] == *text).ok_or("the levels are 0, 1, 2 and s")
 }

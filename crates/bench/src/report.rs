@@ -49,7 +49,7 @@ pub struct Report {
 impl Report {
     /// Prints a table. In the manual it replaces the lines between `<!-- name -->` and `<!-- end -->`.
     pub fn show(&self, name: &str, table: impl fmt::Display) -> Result<()> {
-        println!("{name}\n\n{table}");
+        println!("## {name}\n\n{table}");
         if self.writes {
             let path = root().join("docs/performance.md");
             let (page, opening) = (fs::read_to_string(&path)?, format!("<!-- {name} -->\n"));

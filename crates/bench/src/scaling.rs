@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 use looplift::ir::{self, text};
 use looplift::{Context, Module, ObjectModule, Settings};
-use looplift_fuzz::Excess;
 
+use crate::large::Excess;
 use crate::meter::{self, Cost};
 use crate::platform::Platform;
 use crate::probe;

@@ -12,6 +12,20 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in crates/")
 }
 
+/// A sentence that names the processor and the tools.
+pub fn describe_machine() -> Result<String> {
+    let processors = fs::read_to_string("/proc/cpuinfo").context("the benchmark needs Linux")?;
+    let model = processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let version = |program: &str| -> Result<String> {
+        let printed = Tool::new(program).arg("--version").text()?;
+        let number = printed.split_whitespace().find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+        Ok(number.unwrap_or_default().into())
+    };
+    let (model, rust, llvm) =
+        (model.map_or(std::env::consts::ARCH, |parts| parts.1), version("rustc")?, version("clang-22")?);
+    Ok(format!("Measured on {model}, with Rust {rust}, LLVM {llvm} and QEMU {}.\n", version("qemu-hexagon")?))
+}
+
 /// A short name that changes with `inputs`.
 pub fn digest(inputs: impl Hash) -> String {
     let mut hasher = DefaultHasher::new();

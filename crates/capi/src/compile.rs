@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::ptr;
 
 use looplift::ir::DataValue;
-use looplift::{Context, Jit, Known, Module, ObjectModule, OptLevel, Rom, Settings, Target};
+use looplift::{Context, Jit, Known, Module, ObjectModule, Rom, Settings, Target};
 
 use crate::{LoopliftModule, Result, array, attempt, string};
 
@@ -68,18 +68,14 @@ impl LoopliftModule {
 fn parse_options(options: &str) -> Result<(Settings, bool)> {
     let (mut settings, mut has_helpers) = (Settings::default(), false);
     for option in options.split_whitespace() {
-        match option {
-            "-O0" => settings.level = OptLevel::O0,
-            "-O1" => settings.level = OptLevel::O1,
-            "-O2" => settings.level = OptLevel::O2,
-            "-Os" => settings.level = OptLevel::Os,
-            "--bundle-helpers" => has_helpers = true,
-            _ => match option.strip_prefix("--disable-pass=") {
-                Some(pass) => settings.disable_pass(pass)?,
-                None => {
-                    *settings.flag(&option.replace("--", "")).ok_or(format!("there is no option `{option}`"))? = true
-                }
-            },
+        if let Some(level) = option.strip_prefix("-O") {
+            settings.level = level.parse().map_err(|why| format!("there is no option `{option}`; {why}"))?;
+        } else if let Some(pass) = option.strip_prefix("--disable-pass=") {
+            settings.disable_pass(pass)?;
+        } else if option == "--bundle-helpers" {
+            has_helpers = true;
+        } else {
+            *settings.flag(&option.replace("--", "")).ok_or(format!("there is no option `{option}`"))? = true;
         }
     }
     Ok((settings, has_helpers))

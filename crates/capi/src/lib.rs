@@ -7,6 +7,19 @@
 //! Every function that is `unsafe` asks the same of its caller: a module comes from
 //! `looplift_module_new` and is used by one thread at a time; a string ends in a zero byte; and an
 //! array has as many elements as its count says. A null pointer is an error, not a crash.
+//!
+//! ```
+//! use looplift_capi::*;
+//!
+//! // SAFETY: the module is this thread's, and the strings end in zero.
+//! unsafe {
+//!     let module = looplift_module_new(c"cortex-m55".as_ptr());
+//!     looplift_parse(module, c"function %tick() { block0: return }".as_ptr());
+//!     let object = looplift_emit_object(module, c"-O2".as_ptr());
+//!     assert!(looplift_error(module).is_null() && object.size > 0);
+//!     looplift_module_free(module);
+//! }
+//! ```
 
 #![expect(unsafe_code, reason = "every entry point takes pointers from C")]
 #![expect(clippy::missing_safety_doc, reason = "the crate's documentation has the one contract")]

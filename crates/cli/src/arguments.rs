@@ -1,6 +1,7 @@
 //! The options that several commands share.
 
-use std::fmt;
+use std::num::NonZero;
+use std::{fmt, thread};
 
 use anyhow::Result;
 use clap::Args;
@@ -24,6 +25,19 @@ pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
     let closest = known.into_iter().map(|other| (strsim::damerau_levenshtein(name, other), other)).min();
     let closest = closest.filter(|&(distance, _)| (1..=name.len() / 3 + 1).contains(&distance));
     closest.map_or_else(String::new, |(_, other)| format!("\nhelp: did you mean `{other}`?"))
+}
+
+#[derive(Args)]
+pub struct Jobs {
+    /// The most threads to use; the result is the same for any number [default: one a core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+}
+
+impl Jobs {
+    pub fn threads(&self) -> usize {
+        self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from)
+    }
 }
 
 #[derive(Args)]
@@ -68,21 +82,11 @@ impl TargetArguments {
     }
 }
 
-pub fn parse_level(text: &str) -> Result<OptLevel, &'static str> {
-    match text {
-        "0" => Ok(OptLevel::O0),
-        "1" => Ok(OptLevel::O1),
-        "2" => Ok(OptLevel::O2),
-        "s" => Ok(OptLevel::Os),
-        _ => Err("the levels are 0, 1, 2 and s"),
-    }
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Code generation")]
 pub struct CodeArguments {
     /// 0: none; 1: scalar passes, if-conversion and hardware loops; 2: everything; s: small code [default: 2]
-    #[arg(short = 'O', value_name = "LEVEL", value_parser = parse_level, overrides_with = "level")]
+    #[arg(short = 'O', value_name = "LEVEL", overrides_with = "level")]
     pub level: Option<OptLevel>,
     /// Leave a pass out; `looplift targets` lists them
     #[arg(long, value_name = "NAME", value_delimiter = ',', hide_possible_values = true,

@@ -2,16 +2,15 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use looplift::{CompiledFunction, Context, Error, ObjectModule, Observer, Remark, Settings, Target, ir};
 
-use crate::arguments::{BadUsage, CodeArguments, TargetArguments};
+use crate::arguments::{BadUsage, CodeArguments, Jobs, TargetArguments, suggest};
 use crate::input::InputArguments;
 use crate::output::{self, RemarkFormat};
+use crate::progress::{Progress, Step};
 use crate::stages::Watcher;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -48,9 +47,8 @@ pub struct Compile {
     /// Print how long each pass and stage took
     #[arg(long)]
     time_passes: bool,
-    /// The most threads to use; the output is the same for any number [default: one a core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<std::num::NonZero<usize>>,
+    #[command(flatten)]
+    jobs: Jobs,
     #[command(flatten)]
     target: TargetArguments,
     #[command(flatten)]
@@ -68,17 +66,21 @@ impl Compile {
 
         let mut watcher = Watcher::new(&self.print_after);
         let source = self.input.read()?;
-        let module = source.parse(Some(&target))?;
-        watcher.lap("parse");
-        let observer = (self.time_passes || !self.print_after.is_empty()).then_some(&mut watcher as &mut dyn Observer);
-        let compiled = match self.emit {
-            Emit::Ir => optimize(module, &target, &settings, observer),
-            Emit::Image => {
-                looplift::build_image(&target, &settings, module).map(|it| (it.bytes, remarks(&it.functions)))
-            }
-            Emit::Obj | Emit::Asm => self.compile(module, target, settings, observer),
-        };
-        let (bytes, remarks) = compiled.map_err(|error| source.locate(error))?;
+        let is_watched = self.time_passes || !self.print_after.is_empty();
+        let (bytes, remarks) = Progress::during(self.print_after.is_empty(), |progress| {
+            let module = source.parse(Some(&target))?;
+            watcher.lap("parse");
+            progress.report(Step::Compiling);
+            let observer = is_watched.then_some(&mut watcher as &mut dyn Observer);
+            let compiled = match self.emit {
+                Emit::Ir => optimize(module, &target, &settings, observer),
+                Emit::Image => {
+                    looplift::build_image(&target, &settings, module).map(|it| (it.bytes, remarks(&it.functions)))
+                }
+                Emit::Obj | Emit::Asm => self.compile(module, target, settings, observer, progress),
+            };
+            compiled.map_err(|error| source.locate(error))
+        })?;
         output::write(&destination, &bytes)?;
         watcher.lap("write");
 
@@ -86,7 +88,11 @@ impl Compile {
             output::print_remarks(function, remarks, self.remarks.unwrap_or(RemarkFormat::Text))?;
         }
         if let Some((unknown, known)) = watcher.unknown_stage() {
-            eprintln!("warning: no stage called `{unknown}` ran; these did: {}", known.join(", "));
+            eprintln!(
+                "warning: no stage called `{unknown}` ran; these did: {}{}",
+                known.join(", "),
+                suggest(unknown, known.iter().copied())
+            );
         }
         if self.time_passes {
             watcher.print_times();
@@ -117,14 +123,14 @@ impl Compile {
         target: Target,
         settings: Settings,
         observer: Option<&mut dyn Observer>,
+        progress: &Progress,
     ) -> Result<Compiled, Error> {
         let (mut object, mut context) = (ObjectModule::new(target, settings), Context::default());
         if observer.is_some() {
             object.define_observed(&mut context, module, observer)?;
         } else {
-            let threads = self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
-            let progress = Progress::new();
-            object.define_in_parallel(module, threads, &|done, total| progress.show(done, total))?;
+            let report = |index, total| progress.report(Step::Function(index + 1, total));
+            object.define_in_parallel(module, self.jobs.threads(), &report)?;
         }
         let remarks = remarks(object.functions());
         if self.bundle_helpers {
@@ -155,33 +161,4 @@ fn optimize(
         remarks.push((func.name.clone(), context.optimize(target, settings, func, observer.as_deref_mut())?));
     }
     Ok((module.to_string().into(), remarks))
-}
-
-/// A line on the terminal that counts functions, once a compile has taken a second.
-struct Progress {
-    start: Option<Instant>,
-    seconds_shown: AtomicU64,
-}
-
-impl Progress {
-    const CLEAR_LINE: &str = "\r\x1b[K";
-
-    fn new() -> Progress {
-        Progress { start: io::stderr().is_terminal().then(Instant::now), seconds_shown: AtomicU64::new(0) }
-    }
-
-    fn show(&self, done: usize, total: usize) {
-        let Some(seconds) = self.start.map(|start| start.elapsed().as_secs()) else { return };
-        if self.seconds_shown.fetch_max(seconds, Ordering::Relaxed) < seconds {
-            eprint!("{}compiling function {done} of {total}", Progress::CLEAR_LINE);
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if *self.seconds_shown.get_mut() > 0 {
-            eprint!("{}", Progress::CLEAR_LINE);
-        }
-    }
 }

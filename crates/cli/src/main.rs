@@ -8,6 +8,7 @@ mod explain;
 mod filetest;
 mod input;
 mod output;
+mod progress;
 mod reduce;
 mod run;
 mod stages;
@@ -19,19 +20,26 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-const EXAMPLES: &str = "\
-Examples:
-  looplift compile dot.clif --cpu cortex-m55 --emit asm --remarks
-  looplift compile fir.ll --target hexagon-unknown-none-elf --cpu hexagonv66 --features +hvx -o fir.o
-  looplift run gcd.clif --cpu cortex-m4 --call 'gcd(12, 18)'
-  looplift explain fir.ll --cpu cortex-m55 -o report.html
-  looplift test filetests
+const EXAMPLES: [&str; 8] = [
+    "compile dot.clif --cpu cortex-m55 --emit asm --remarks",
+    "compile fir.ll --cpu hexagonv66 --features +hvx -o fir.o",
+    "run gcd.clif --cpu cortex-m4 --call 'gcd(12, 18)'",
+    "run sieve.wasm --cpu cortex-m55 --call 'count(1000)'",
+    "test filetests",
+    "explain fir.ll --cpu cortex-m55 -o report.html",
+    "reduce wrong.clif --cpu cortex-m4 --call 'f(1, 2)' -o small.clif",
+    "targets",
+];
 
-Bad input exits with 1, and bad usage with 2.";
+/// The end of a help text: the examples that start with `command`.
+fn examples(command: &str) -> String {
+    let wanted = EXAMPLES.iter().filter(|example| example.starts_with(command));
+    wanted.fold("Examples:\n".into(), |text: String, example| text + "  looplift " + example + "\n")
+}
 
 /// A compiler back end for Hexagon and Thumb-2, with a loop optimizer.
 #[derive(Parser)]
-#[command(name = "looplift", version, after_help = EXAMPLES)]
+#[command(name = "looplift", version, after_help = examples("") + "\nBad input exits with 1, and bad usage with 2.")]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
@@ -40,14 +48,19 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Compile a file to an ELF object, assembly or optimized IR
+    #[command(after_help = examples("compile"))]
     Compile(compile::Compile),
     /// Call a function: under QEMU, or without a target on the interpreter
+    #[command(after_help = examples("run"))]
     Run(run::Run),
     /// Run filetests
+    #[command(after_help = examples("test"))]
     Test(filetest::Test),
     /// Write an HTML page that says why each loop is fast or slow
+    #[command(after_help = examples("explain"))]
     Explain(explain::Explain),
     /// Shrink a file that fails to compile, or that runs wrongly, to a small filetest
+    #[command(after_help = examples("reduce"))]
     Reduce(reduce::Reduce),
     /// List the CPUs, their features, and the passes
     Targets,

@@ -52,12 +52,13 @@ pub fn kind_name(kind: RemarkKind) -> &'static str {
 
 pub fn print_remarks(function: &str, remarks: &[Remark], format: RemarkFormat) -> Result<()> {
     let mut out = io::stderr().lock();
-    for Remark { kind, pass, block, text, details } in remarks {
-        let kind = kind_name(*kind);
+    for remark @ Remark { kind, pass, block, text, details } in remarks {
+        let (kind, help) = (kind_name(*kind), looplift::advice(remark));
         if format == RemarkFormat::Json {
             let block = block.to_string();
             let object = serde_json::json!({
                 "kind": kind, "function": function, "pass": pass, "block": block, "text": text, "details": details,
+                "help": help,
             });
             writeln!(out, "{object}")?;
             continue;
@@ -65,6 +66,7 @@ pub fn print_remarks(function: &str, remarks: &[Remark], format: RemarkFormat) -
         writeln!(out, "{kind}: {function}: {pass}: {text}")?;
         if format == RemarkFormat::Full {
             details.lines().try_for_each(|line| writeln!(out, "    {line}"))?;
+            help.map_or(Ok(()), |help| writeln!(out, "    help: {help}"))?;
         }
     }
     Ok(())

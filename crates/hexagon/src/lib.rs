@@ -1,4 +1,12 @@
 //! The back end for Hexagon v66 and later, with or without 128-byte HVX vectors.
+//!
+//! ```
+//! use looplift_hexagon::{Config, Hexagon};
+//! use looplift_mach::Isa;
+//!
+//! let isa = Hexagon::new(Config { version: 66, hvx: true });
+//! assert_eq!(isa.machine().vector_bytes, [128, 8]);
+//! ```
 
 #![no_std]
 #![forbid(unsafe_code)]

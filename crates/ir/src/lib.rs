@@ -2,6 +2,15 @@
 //!
 //! Opcodes that Cranelift also has keep its names and meaning. On top of them come vectors of any
 //! power-of-two length, masks, guarded memory accesses, and [`Facts`] that a front end can state.
+//!
+//! ```
+//! use looplift_ir::{DataValue, interpreter::Interpreter, text, types::I32};
+//!
+//! let module = text::parse("function %twice(i32) -> i32 { block0(v0: i32): v1 = iadd v0, v0\n return v1 }")?;
+//! let results = Interpreter::new(&module)?.call("twice", &[DataValue::int(I32, 21)])?;
+//! assert_eq!(results, [DataValue::int(I32, 42)]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![no_std]
 #![forbid(unsafe_code)]

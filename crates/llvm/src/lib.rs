@@ -2,6 +2,13 @@
 //!
 //! The text is read once, straight into IR. `emit` knows how LLVM's types and operations map to
 //! looplift's; `function` and `module` know the syntax. `docs/front-ends.md` lists what is accepted.
+//!
+//! ```
+//! let module = looplift_llvm::read("define i32 @next(i32 %x) {\n %y = add nsw i32 %x, 1\n ret i32 %y\n}", None)?;
+//! assert_eq!(module.functions[0].name, "next");
+//! assert!(module.functions[0].to_string().contains("iadd nsw"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![forbid(unsafe_code)]
 

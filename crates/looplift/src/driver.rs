@@ -1,6 +1,7 @@
 //! What happens between two stages of a compile: checking the result, and showing it to an observer.
 
 use alloc::string::ToString;
+#[cfg(feature = "text")]
 use core::fmt;
 
 use looplift_mach::MFunction;
@@ -13,8 +14,8 @@ use crate::{Code, Error, Settings};
 pub enum Stage<'a> {
     /// It is in the IR.
     Ir(&'a Function),
-    /// It is in machine instructions, which can only be printed, and only with the feature `text`.
-    Machine(&'a dyn fmt::Debug),
+    /// It is in machine instructions.
+    Machine(&'a MFunction),
     /// It is encoded.
     Code(&'a Code),
 }
@@ -24,7 +25,7 @@ impl fmt::Display for Stage<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Stage::Ir(func) => fmt::Display::fmt(func, f),
-            Stage::Machine(func) => func.fmt(f),
+            Stage::Machine(func) => fmt::Debug::fmt(func, f),
             Stage::Code(code) => f.write_str(&code.assembly),
         }
     }
@@ -57,7 +58,7 @@ impl Driver<'_, '_> {
     }
 
     pub fn finished_machine(&mut self, stage: &'static str, func: &MFunction) {
-        self.show(stage, Stage::Machine(if cfg!(feature = "text") { func } else { &() }));
+        self.show(stage, Stage::Machine(func));
     }
 
     pub fn show(&mut self, stage: &'static str, result: Stage) {

@@ -3,6 +3,18 @@
 //! Build a function with [`ir::FunctionBuilder`], and define it in a [`Module`]: a [`Jit`] to run
 //! it, or an [`ObjectModule`] to link it. A [`Target`] says what to compile for, [`Settings`] say
 //! how, and a [`Context`] keeps the compiler's buffers from one function to the next.
+//!
+//! ```
+//! use looplift::ir::text;
+//! use looplift::{Context, Module, ObjectModule, Settings};
+//!
+//! let source = text::parse("function %square(i32) -> i32 { block0(v0: i32): v1 = imul v0, v0\n return v1 }")?;
+//! let mut object = ObjectModule::new("cortex-m4".parse()?, Settings { assembly: true, ..Settings::default() });
+//! object.define_module(&mut Context::default(), source)?;
+//! assert!(object.to_elf()?.starts_with(b"\x7fELF"));
+//! assert!(object.to_assembly().is_some_and(|text| text.contains("mul")));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![no_std]
 
@@ -10,6 +22,7 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod advice;
 mod context;
 mod driver;
 mod error;
@@ -25,6 +38,7 @@ mod settings;
 mod specialize;
 mod target;
 
+pub use advice::advice;
 pub use context::{CompiledFunction, Context};
 pub use driver::{Observer, Stage};
 pub use error::Error;

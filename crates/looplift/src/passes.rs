@@ -1,7 +1,7 @@
 //! The passes over the IR, in their order.
 
 use looplift_mach::OptLevel::{self, O0, O1, O2, Os};
-use looplift_opt::analysis::has_cycle;
+use looplift_opt::has_cycle;
 use looplift_opt::if_convert::{self, Goal};
 use looplift_opt::unroll::{self, Limits};
 use looplift_opt::{

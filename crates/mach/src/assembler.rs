@@ -57,6 +57,8 @@ pub struct Code {
     pub unwind: Option<Vec<u8>>,
     /// The body as assembly text, if that was asked for.
     pub assembly: String,
+    /// Offsets in `assembly` at which instructions start, with the origins that are known.
+    pub assembly_origins: Vec<(usize, SourceLoc)>,
     /// With `assembly`, the form of each instruction.
     pub forms: Vec<&'static Form>,
 }
@@ -209,6 +211,13 @@ impl Assembler {
         }
         if let Some(&Operand::Trap(code, source)) = inst.operands.last() {
             self.code.traps.push(TrapSite { offset: self.offset(), code, source });
+        }
+    }
+
+    /// Notes where the next line of assembly text came from.
+    pub fn note_origin(&mut self, inst: &MInst) {
+        if self.text_id.is_some() && inst.origin.0 != SourceLoc::default() {
+            self.code.assembly_origins.push((self.code.assembly.len(), inst.origin.0));
         }
     }
 

@@ -89,6 +89,15 @@ impl MBlock {
     }
 }
 
+/// Where an instruction is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// Its block.
+    pub block: Block,
+    /// Its position there.
+    pub index: u32,
+}
+
 /// A function of machine instructions.
 #[derive(Clone, Default)]
 pub struct MFunction {
@@ -178,14 +187,6 @@ impl MFunction {
         self.emit(form, inputs).def(0)
     }
 
-    /// Emits an instruction whose result replaces a part of `wide`, and gives the new whole.
-    pub fn op_into(&mut self, wide: Reg, unit: u8, form: &'static Form, inputs: impl Operands) -> Reg {
-        let to = self.new_reg(wide.class);
-        let result = self.emit(form, inputs).operands.iter_mut().find(|operand| matches!(operand, Operand::Def(_)));
-        *result.expect("the form has a result") = Operand::Modify { from: wide, to: to.part(unit) };
-        to
-    }
-
     /// A register with no particular value.
     pub fn undefined(&mut self, class: Class) -> Reg {
         let reg = self.new_reg(class);
@@ -233,6 +234,19 @@ impl MFunction {
                 *reg = reg.renamed(rename(reg.whole()));
             }
         }
+    }
+
+    /// The instruction that defines each virtual register, by its number; `None` for a block's parameter.
+    pub fn definitions(&self) -> Vec<Option<Site>> {
+        let mut sites = alloc::vec![None; self.register_count()];
+        for &block in &self.layout {
+            for (inst, index) in self.blocks[block].insts.iter().zip(0..) {
+                inst.defs()
+                    .filter(|reg| reg.is_virtual())
+                    .for_each(|reg| sites[reg.index()] = Some(Site { block, index }));
+            }
+        }
+        sites
     }
 
     /// How many times each virtual register is read, by its number.

@@ -150,6 +150,17 @@ pub struct MemoryRef {
     pub readonly: bool,
 }
 
+/// The source of the IR instruction that a machine instruction was selected for, or 0. It is only for reports, so
+/// any two are equal.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin(pub SourceLoc);
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Origin) -> bool {
+        true
+    }
+}
+
 /// A machine instruction. Until [`Isa::finish`](crate::Isa::finish), a block means what its
 /// instructions do one after another, whatever packets they are in.
 #[derive(Clone, PartialEq)]
@@ -165,6 +176,8 @@ pub struct MInst {
     pub memory: Option<u32>,
     /// Whether the scheduler put it in the same cycle as the instruction before it.
     pub joins_packet: bool,
+    /// Where it came from.
+    pub origin: Origin,
 }
 
 impl MInst {
@@ -184,7 +197,7 @@ impl MInst {
                 _ => {}
             }
         }
-        MInst { form, operands, guard: None, memory: None, joins_packet: false }
+        MInst { form, operands, guard: None, memory: None, joins_packet: false, origin: Origin::default() }
     }
 
     /// Whether the form has any of these traits.
@@ -307,7 +320,13 @@ impl fmt::Debug for MInst {
             Operand::Use(reg) | Operand::Def(reg) => write!(out, "{reg:?}"),
             Operand::Modify { from, to } if from == to => write!(out, "{to:?}"),
             Operand::Modify { from, to } => write!(out, "{to:?}<-{from:?}"),
-            Operand::Imm(number) => write!(out, "{number}"),
+            // A number may stand for a part of the mnemonic.
+            Operand::Imm(number) => match self.form.fields.get(index) {
+                Some(field) if field.codec.class.is_none() && field.encode(number).is_some() => {
+                    (field.codec.print)(number, out)
+                }
+                _ => write!(out, "{number}"),
+            },
             other => write!(out, "{other:?}"),
         };
         self.form.print(f, operand)?;

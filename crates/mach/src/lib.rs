@@ -1,5 +1,16 @@
 //! What looplift's back ends share: everything between optimized IR and bytes that is not
 //! particular to one instruction set. A back end implements [`Isa`].
+//!
+//! ```
+//! use looplift_ir::Function;
+//! use looplift_mach::{Code, Error, Generator, Isa, Options, legalize, lower};
+//!
+//! /// The whole way from IR to bytes, for any back end.
+//! fn compile(mut func: Function, isa: &dyn Isa, options: Options) -> Result<Code, Error> {
+//!     legalize(&mut func, isa, options)?;
+//!     Generator::default().generate(lower(&func, isa, options)?, isa)
+//! }
+//! ```
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -32,9 +43,9 @@ pub use assembler::{AsmName, Assembler, Code, Relocation, TrapSite};
 pub use cost::{Addressing, Cost, HelperNames, Machine, Need, Operation, Timing, UnitLoad};
 pub use form::{Codec, Field, Form, Role, Traits, Variant};
 pub use frame::{Area, CallLayout, Frame, Place};
-pub use function::{CountedLoop, MBlock, MEdge, MFunction};
+pub use function::{CountedLoop, MBlock, MEdge, MFunction, Site};
 pub use generate::Generator;
-pub use instruction::{Guard, MInst, MemoryRef, Operand, Operands, pseudo};
+pub use instruction::{Guard, MInst, MemoryRef, Operand, Operands, Origin, pseudo};
 pub use isa::{ElfInfo, Isa, Link};
 pub use legalize::legalize;
 pub use liveness::{Liveness, Pressure, live_out};

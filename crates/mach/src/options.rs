@@ -20,6 +20,21 @@ pub enum OptLevel {
     Os,
 }
 
+/// Reads what follows `-O`.
+impl core::str::FromStr for OptLevel {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<OptLevel, &'static str> {
+        match text {
+            "0" => Ok(OptLevel::O0),
+            "1" => Ok(OptLevel::O1),
+            "2" => Ok(OptLevel::O2),
+            "s" => Ok(OptLevel::Os),
+            _ => Err("the levels are 0, 1, 2 and s"),
+        }
+    }
+}
+
 /// The settings that reach a back end.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {

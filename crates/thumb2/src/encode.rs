@@ -144,6 +144,7 @@ impl Encoder<'_> {
         }
         self.asm.note(inst);
         self.put(word, form.size);
+        self.asm.note_origin(inst);
         let symbols = self.symbols;
         self.asm.line(|out| {
             print(inst, out, &|operand, out| match (operand, &label_name) {

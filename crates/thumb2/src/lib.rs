@@ -4,6 +4,15 @@
 //! never allocated: whatever needs them sets them just before, and `refine` drops the repeats. An
 //! instruction that runs under either carries a guard, and only `finish`, when the order is final,
 //! adds IT and VPT instructions and picks 16-bit forms.
+//!
+//! ```
+//! use looplift_mach::Isa;
+//! use looplift_thumb2::{FloatAbi, Thumb2};
+//!
+//! let isa = Thumb2::new("cortex-m55", FloatAbi::Hard, &[(false, "mve")])?;
+//! assert!(isa.machine().vector_bytes.is_empty());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -3,6 +3,17 @@
 //! A [`Module`] is a validated binary. A [`Store`] compiles and links instances of modules, and runs
 //! them on any [`Executor`](looplift::Executor). [`Module::translate`] instead gives IR that stands
 //! alone, for an object file or an image.
+//!
+//! ```
+//! use looplift_wasm::{Limits, Module};
+//!
+//! // (module (func (export "f") (result i32) i32.const 42))
+//! let binary = b"\0asm\x01\0\0\0\x01\x05\x01\x60\0\x01\x7f\x03\x02\x01\0\x07\x05\x01\x01f\0\0\x0a\x06\x01\x04\0\x41\x2a\x0b";
+//! let module = Module::new(binary, Limits::default())?.translate(None)?;
+//! let export = format!("{}f", looplift_wasm::EXPORT_PREFIX);
+//! assert!(module.functions.iter().any(|func| func.name == export));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -35,7 +35,7 @@ struct Arguments {
     #[arg(long)]
     seconds: Option<u64>,
     /// 0, 1, 2 or s; without it, each case has its own
-    #[arg(short = 'O', value_parser = parse_level)]
+    #[arg(short = 'O')]
     level: Option<OptLevel>,
     /// How many failures of each kind to reduce
     #[arg(long, default_value_t = 2)]
@@ -52,11 +52,6 @@ struct Arguments {
     /// Print each case before it runs
     #[arg(long)]
     print: bool,
-}
-
-fn parse_level(text: &str) -> Result<OptLevel, &'static str> {
-    let levels = [("0", OptLevel::O0), ("1", OptLevel::O1), ("2", OptLevel::O2), ("s", OptLevel::Os)];
-    levels.into_iter().find(|(name, _)| *name == text).map(|(_, level)| level).ok_or("the levels are 0, 1, 2 and s")
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {

@@ -9,10 +9,10 @@ use looplift::ir::{
     text,
 };
 use looplift::{OptLevel, Settings};
-use looplift_fuzz::Excess;
 use regex::Regex;
 
 use crate::kernel::Kernel;
+use crate::large::Excess;
 use crate::platform::Platform;
 
 pub struct Set {
@@ -21,7 +21,7 @@ pub struct Set {
     pub text: String,
 }
 
-pub fn sets(kernels: &[Kernel]) -> Result<Vec<Set>> {
+pub fn sets(kernels: &[Kernel], generated_size: usize) -> Result<Vec<Set>> {
     let (mut small, mut joined) = (Vec::new(), Vec::new());
     for group in kernels.chunk_by(|a, b| a.group == b.group) {
         let functions = group.iter().map(read).collect::<Result<Vec<_>>>()?;
@@ -36,7 +36,7 @@ pub fn sets(kernels: &[Kernel]) -> Result<Vec<Set>> {
     let sets = [
         ("kernels", "kernels", small),
         ("joined groups", "joined", joined),
-        ("generated", "generated", generated(2000)?),
+        ("generated", "generated", generated(generated_size)?),
     ];
     Ok(sets
         .map(|(title, file, functions)| Set {

@@ -16,7 +16,9 @@ use crate::probe;
 use crate::report::{Report, Table, figure, geometric_mean, mean_cost};
 use crate::tools::{Tool, root};
 
-pub fn compare(kernels: &[Kernel], rounds: usize, report: &Report) -> Result<()> {
+const GENERATED_INSTRUCTIONS: usize = 2000;
+
+pub fn compare(kernels: &[Kernel], largest: usize, rounds: usize, report: &Report) -> Result<()> {
     let peer = build_peer()?;
     let mut table = Table::new([
         "Functions",
@@ -32,7 +34,7 @@ pub fn compare(kernels: &[Kernel], rounds: usize, report: &Report) -> Result<()>
     ]);
     let folder = root().join("target/bench/clif");
     fs::create_dir_all(&folder)?;
-    let sets = functions::sets(kernels)?;
+    let sets = functions::sets(kernels, largest.min(GENERATED_INSTRUCTIONS))?;
     for (our_level, their_level) in [(OptLevel::O1, "speed"), (OptLevel::O0, "none")] {
         for set in &sets {
             let file = folder.join(set.file).with_extension("clif");

@@ -82,3 +82,30 @@ fn price_with<T: Timing>(units: &HashMap<u32, Unit>, symbols: &Symbols, trace: &
     }
     Ok(totals)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The cycles of straight-line code. In Thumb code, an instruction that ends in `;` is narrow.
+    fn cycles<T: Timing>(code: &[&str]) -> Vec<u64> {
+        let unit = |text: &str| Unit { address: 0, size: if text.ends_with(';') { 2 } else { 4 }, text: text.into() };
+        let timings: Vec<T> = code.iter().map(|text| T::of(&unit(text))).collect();
+        T::cycles(&timings.iter().map(|timing| (timing, false)).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn hexagon_stalls_only_for_an_early_read() {
+        let after_load = |packet| cycles::<hexagon::Packet>(&["{ r1:0 = memd(r2+#0x0) }", packet])[1];
+        let packets =
+            ["{ r3 = add(r0,r1) }", "{ r3 = mpyi(r4,r1) }", "{ r3 = memw(r0+#0x0) }", "{ memw(r4+#0x0) = r0 }"];
+        assert_eq!(packets.map(after_load), [1, 2, 2, 1]);
+    }
+
+    #[test]
+    fn cortex_m55_overlaps_its_pipes_and_pairs_narrow_instructions() {
+        let cycles = cycles::<cortex_m55::Instruction>;
+        assert_eq!(cycles(&["vldrb.u8 q0, [r0]", "vldrb.u8 q1, [r1]", "vadd.i8 q2, q0, q1"]), [1, 2, 1]);
+        assert_eq!(cycles(&["ldr r0, [r1];", "adds r2, #0x1;", "ldr r3, [r1];", "adds r3, #0x1;"]), [1, 0, 1, 2]);
+    }
+}

@@ -1,5 +1,7 @@
 //! `looplift explain`: one HTML page that says why each loop is fast or slow.
 
+mod listing;
+mod outcome;
 mod page;
 mod record;
 
@@ -42,7 +44,8 @@ impl Explain {
         }
 
         let title = format!("{} for {target} at -{:?}", source.name, settings.level);
-        let (mut object, mut recorder) = (ObjectModule::new(target, settings), Recorder::new(&self.function));
+        let (mut object, mut recorder) =
+            (ObjectModule::new(target.clone(), settings), Recorder::new(&self.function, target.isa()));
         let compiled = object.define_observed(&mut Context::default(), module, Some(&mut recorder));
         compiled.map_err(|error| source.locate(error))?;
         let page = page::render(

@@ -1,5 +1,6 @@
 //! The report as HTML. All text from the input goes through [`Escaped`].
 
+use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter, Write};
 
 use looplift::{Remark, RemarkKind};
@@ -56,11 +57,13 @@ fn write_function(out: &mut Formatter, number: usize, func: &FunctionReport, sou
         out.write_str("</article>")?;
     }
 
-    out.write_str("<h3>After each pass <small>Click a value, register or block to follow it.</small></h3>")?;
+    out.write_str("<h3>After each pass <small>Click a value, register or block to follow it. The lines that compute it are shaded.</small></h3>")?;
     out.write_str("<div class=\"stages\">")?;
-    for (index, (name, text)) in func.stages.iter().enumerate() {
+    for (index, (name, listing)) in func.stages.iter().enumerate() {
         let name = if index + 1 == func.stages.len() { "assembly" } else { name };
-        writeln!(out, "<details open><summary>{name}</summary><pre>{}</pre></details>", Escaped(text))?;
+        let origins = listing.origins.iter().map(u32::to_string).collect::<Vec<_>>().join(" ");
+        write!(out, "<details open><summary>{name}</summary>")?;
+        writeln!(out, "<pre data-origins=\"{origins}\">{}</pre></details>", Escaped(&listing.text))?;
     }
     out.write_str("</div></section>\n")
 }
@@ -84,6 +87,18 @@ fn write_loop(out: &mut Formatter, report: &LoopReport, source: &[&str]) -> fmt:
         out.write_str("<p>No pass says anything of this loop alone; see the loops around and inside it.</p>")?;
     }
     report.remarks.iter().try_for_each(|remark| write_remark(out, remark))?;
+    for outcome in &report.outcomes {
+        write!(out, "<div class=\"remark outcome\"><div><b>result</b> <small>{}</small></div>", outcome.header)?;
+        writeln!(out, "<div>{outcome}</div></div>")?;
+    }
+    let mut said = HashSet::new();
+    for advice in report.remarks.iter().filter_map(|remark| looplift::advice(remark)).filter(|&it| said.insert(it)) {
+        writeln!(
+            out,
+            "<div class=\"remark advice\"><div><b>what would help</b></div><div>{}</div></div>",
+            Escaped(advice)
+        )?;
+    }
     out.write_str("</article>\n")
 }
 

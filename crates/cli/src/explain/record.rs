@@ -6,9 +6,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
+use looplift::ir::entity::SecondaryMap;
 use looplift::ir::graph::{Cfg, Dominators, Loops};
 use looplift::ir::{Block, Function};
 use looplift::{CompiledFunction, Observer, Remark, Stage};
+use looplift_mach::{Isa, MFunction};
+
+use super::listing::Listing;
+use super::outcome::{self, Outcome};
 
 pub struct FunctionReport<'a> {
     pub compiled: &'a CompiledFunction,
@@ -16,7 +21,7 @@ pub struct FunctionReport<'a> {
     /// The remarks that are about no loop.
     pub other_remarks: Vec<&'a Remark>,
     /// The text after each stage that changed it.
-    pub stages: Vec<(&'static str, String)>,
+    pub stages: Vec<(&'static str, Listing)>,
 }
 
 pub struct LoopReport<'a> {
@@ -25,27 +30,31 @@ pub struct LoopReport<'a> {
     pub depth: u32,
     pub lines: Option<RangeInclusive<u32>>,
     pub remarks: Vec<&'a Remark>,
+    /// The innermost loops of the final code that came from it.
+    pub outcomes: Vec<Outcome>,
 }
 
 #[derive(Default)]
 struct Record {
-    stages: Vec<(&'static str, String)>,
+    stages: Vec<(&'static str, Listing)>,
     loops: Vec<LoopReport<'static>>,
     /// Indices of `loops`, or `None` for what is in no loop.
     loop_of_line: HashMap<u32, Option<usize>>,
     loop_of_block: HashMap<Block, Option<usize>>,
+    spills: SecondaryMap<Block, usize>,
 }
 
 pub struct Recorder<'a> {
     /// The functions to keep, or empty for all.
     wanted: &'a [String],
+    isa: &'a dyn Isa,
     /// One for each function so far.
     records: Vec<Option<Record>>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(wanted: &'a [String]) -> Recorder<'a> {
-        Recorder { wanted, records: Vec::new() }
+    pub fn new(wanted: &'a [String], isa: &'a dyn Isa) -> Recorder<'a> {
+        Recorder { wanted, isa, records: Vec::new() }
     }
 
     pub fn finish(self, functions: &[CompiledFunction]) -> Vec<FunctionReport<'_>> {
@@ -63,9 +72,14 @@ impl Observer for Recorder<'_> {
             self.records.push((self.wanted.is_empty() || self.wanted.contains(&func.name)).then(|| Record::new(func)));
         }
         let Some(Some(record)) = self.records.last_mut() else { return };
-        let text = result.to_string();
-        if record.stages.last().is_none_or(|(_, last)| *last != text) {
-            record.stages.push((name, text));
+        match (name, result) {
+            ("allocate", Stage::Machine(func)) => record.spills = outcome::count_spills(func),
+            ("layout", Stage::Machine(func)) => record.place_outcomes(func, self.isa),
+            _ => {}
+        }
+        let listing = Listing::of(result);
+        if record.stages.last().is_none_or(|(_, last)| last.text != listing.text) {
+            record.stages.push((name, listing));
             if let Stage::Ir(func) = result {
                 record.place_new_blocks(func);
             }
@@ -93,7 +107,7 @@ impl Record {
             let lines = || forest.blocks(id).iter().flat_map(|&block| lines(func, block));
             let lines = lines().min().zip(lines().max()).map(|(first, last)| first..=last);
             let (header, depth) = (forest[id].header, forest[id].depth);
-            record.loops.push(LoopReport { header, depth, lines, remarks: Vec::new() });
+            record.loops.push(LoopReport { header, depth, lines, remarks: Vec::new(), outcomes: Vec::new() });
         }
         let index_of: HashMap<_, _> = ids.into_iter().zip(0..).collect();
         for &block in cfg.order() {
@@ -111,12 +125,24 @@ impl Record {
             let headed = forest.innermost(block).filter(|&id| forest[id].header == block);
             let members = headed.map_or(std::slice::from_ref(&block), |id| forest.blocks(id));
             let own = members.iter().filter(|&&member| headed.is_none() || forest.innermost(member) == headed);
-            let mut votes = BTreeMap::<_, u32>::new();
-            for &index in own.flat_map(|&member| lines(func, member)).filter_map(|line| self.loop_of_line.get(&line)) {
-                *votes.entry(index).or_default() += 1;
-            }
-            if let Some((index, _)) = votes.into_iter().max_by_key(|&(_, count)| count) {
+            if let Some(index) = self.vote(own.flat_map(|&member| lines(func, member))) {
                 self.loop_of_block.entry(block).or_insert(index);
+            }
+        }
+    }
+
+    /// The place that most of these source lines came from.
+    fn vote(&self, lines: impl Iterator<Item = u32>) -> Option<Option<usize>> {
+        let mut votes = BTreeMap::<_, u32>::new();
+        lines.filter_map(|line| self.loop_of_line.get(&line)).for_each(|&index| *votes.entry(index).or_default() += 1);
+        votes.into_iter().max_by_key(|&(_, count)| count).map(|(index, _)| index)
+    }
+
+    fn place_outcomes(&mut self, func: &MFunction, isa: &dyn Isa) {
+        for outcome in outcome::of_loops(func, &self.spills, isa) {
+            let by_block = self.loop_of_block.get(&outcome.header).copied().flatten();
+            if let Some(index) = by_block.or_else(|| self.vote(outcome.lines.iter().copied())?) {
+                self.loops[index].outcomes.push(outcome);
             }
         }
     }

@@ -1,9 +1,8 @@
 //! The `test`, `target` and `set` lines that open a filetest.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use looplift::{OptLevel, Settings, Target};
 
-use crate::arguments::parse_level;
 use crate::input::Source;
 
 /// What `target all` stands for: each CPU that gets different code, and both float ABIs.
@@ -102,7 +101,7 @@ fn parse_test(kind: &str, options: &[&str]) -> Result<TestLine> {
                 test.passes.extend(names.split(',').map(String::from))
             }
             (Some(("disable", names)), _) => test.disabled.extend(names.split(',').map(String::from)),
-            (None, Some(level)) => test.levels.push(parse_level(level).map_err(|error| anyhow!(error))?),
+            (None, Some(level)) => test.levels.push(level.parse().map_err(Error::msg)?),
             _ => bail!("the options are O0, O1, O2, Os, disable=A,B and, for `test optimize`, passes=A,B"),
         }
     }

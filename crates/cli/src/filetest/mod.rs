@@ -14,7 +14,7 @@ use std::{fmt, fs, thread};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
-use crate::arguments::{CodeArguments, TargetArguments};
+use crate::arguments::{CodeArguments, Jobs, TargetArguments};
 use crate::input::Source;
 use crate::run::Call;
 use crate::wasm;
@@ -31,9 +31,8 @@ pub struct Test {
     /// Name each file that passes too
     #[arg(short, long)]
     verbose: bool,
-    /// The most files to run at once [default: one a core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<std::num::NonZero<usize>>,
+    #[command(flatten)]
+    jobs: Jobs,
     #[command(flatten)]
     target: TargetArguments,
     #[command(flatten)]
@@ -80,8 +79,7 @@ impl Test {
             }
             calls.fetch_add(runner.calls, Ordering::Relaxed);
         };
-        let threads = self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
-        thread::scope(|scope| (0..threads.min(files.len())).for_each(|_| drop(scope.spawn(work))));
+        thread::scope(|scope| (0..self.jobs.threads().min(files.len())).for_each(|_| drop(scope.spawn(work))));
 
         let (calls, failed) = (calls.into_inner(), failed.into_inner());
         writeln!(io::stdout(), "{calls} calls checked\n{} passed, {failed} failed", files.len() - failed)?;

@@ -194,16 +194,21 @@ impl Encoder<'_> {
     }
 
     fn print(&mut self, packet: &[MInst], ends: [bool; 2]) {
-        let mut text = alloc::string::String::from("{");
-        for (index, inst) in packet.iter().filter(|inst| !inst.is(Traits::LOOP_END)).enumerate() {
-            text.push_str(if index == 0 { " " } else { "\n\t  " });
+        let end = [["", ":endloop1"], [":endloop0", ":endloop01"]][usize::from(ends[0])][usize::from(ends[1])];
+        let insts: Vec<_> = packet.iter().filter(|inst| !inst.is(Traits::LOOP_END)).collect();
+        if insts.is_empty() {
+            self.asm.line(|out| write!(out, "{{ nop }}{end}"));
+        }
+        for (index, inst) in insts.iter().enumerate() {
+            let mut text = alloc::string::String::from(if index == 0 { "{ " } else { "  " });
             inst.form
                 .print(&mut text, |field, out| self.print_operand(inst, field, out))
                 .expect("a string takes any text");
+            self.asm.note_origin(inst);
+            self.asm.line(
+                |out| if index + 1 == insts.len() { write!(out, "{text} }}{end}") } else { out.write_str(&text) },
+            );
         }
-        let end = [["", ":endloop1"], [":endloop0", ":endloop01"]][usize::from(ends[0])][usize::from(ends[1])];
-        let filler = if text.len() == 1 { " nop" } else { "" };
-        self.asm.line(|out| write!(out, "{text}{filler} }}{end}"));
     }
 
     fn print_operand(&mut self, inst: &MInst, index: usize, out: &mut dyn Write) -> fmt::Result {

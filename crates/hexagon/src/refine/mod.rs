@@ -3,11 +3,10 @@
 mod pairs;
 mod predicate;
 
-use alloc::vec;
 use alloc::vec::Vec;
 
 use looplift_ir::Block;
-use looplift_mach::{MFunction, Reg};
+use looplift_mach::{MFunction, Reg, Site};
 
 pub(crate) fn run(func: &mut MFunction) {
     predicate::run(func);
@@ -19,24 +18,18 @@ pub(crate) fn run(func: &mut MFunction) {
 
 /// Where each virtual register is defined, and how often it is read.
 struct Definitions {
-    places: Vec<Option<(Block, u32)>>,
+    sites: Vec<Option<Site>>,
     use_counts: Vec<u32>,
 }
 
 impl Definitions {
     fn of(func: &MFunction) -> Definitions {
-        let mut places = vec![None; func.register_count()];
-        for &block in &func.layout {
-            for (inst, index) in func.blocks[block].insts.iter().zip(0..) {
-                inst.defs().filter(|reg| reg.is_virtual()).for_each(|reg| places[reg.index()] = Some((block, index)));
-            }
-        }
-        Definitions { places, use_counts: func.use_counts() }
+        Definitions { sites: func.definitions(), use_counts: func.use_counts() }
     }
 
     /// The position of the instruction that defines a register, if that is in `block`.
     fn position(&self, reg: Reg, block: Block) -> Option<usize> {
-        let (home, index) = (*self.places.get(reg.index()).filter(|_| reg.is_virtual())?)?;
+        let Site { block: home, index } = (*self.sites.get(reg.index()).filter(|_| reg.is_virtual())?)?;
         (home == block).then_some(index as usize)
     }
 

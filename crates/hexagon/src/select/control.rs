@@ -2,7 +2,7 @@
 
 use looplift_ir::types::I32;
 use looplift_ir::{Opcode, Payload};
-use looplift_mach::{Area, Class, MInst, Operand, Operation, Reg};
+use looplift_mach::{Area, MInst, Operand, Operation, Reg};
 
 use super::{Rule, Selector};
 use crate::abi::{PINNED, STACK};
@@ -55,12 +55,12 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
         }),
         CallCatching => Rule::value(&CALL_R, 5, |s| {
             let (callee, buffer, argument) = (s.arg_in(0, 1), s.arg_in(1, 2), s.arg_in(2, 0));
-            s.with_result_in_r0(MInst::new(&CALL_CATCHING, (callee, buffer, argument)))
+            s.push_with_fixed_result(MInst::new(&CALL_CATCHING, (callee, buffer, argument)))
         }),
         Unwind => Rule::effect(&JUMP_R, 4, |s| _ = emit!(s, &UNWIND, s.arg_in(0, 1), s.arg_in(1, 0))),
         SystemCall => Rule::value(&SYSTEM_CALL, 1, |s| {
             let operands = (s.arg_in(0, 6), s.arg_in(1, 0), s.arg_in(2, 1), s.arg_in(3, 2));
-            s.with_result_in_r0(MInst::new(&SYSTEM_CALL, operands))
+            s.push_with_fixed_result(MInst::new(&SYSTEM_CALL, operands))
         }),
         SyncCode => Rule::effect(&ISYNC, 2, |s| {
             emit!(s, &SYNCHT);
@@ -77,13 +77,6 @@ impl Selector<'_, '_> {
 
     /// An operand, in the general register `number`.
     fn arg_in(&mut self, index: usize, number: u8) -> Reg {
-        let reg = self.arg_reg(index);
-        self.copy(Class::Int, reg).at(number)
-    }
-
-    fn with_result_in_r0(&mut self, inst: MInst) -> Reg {
-        let result = self.new_reg(Class::Int);
-        self.push(inst).operands.push(Operand::Def(result.at(0)));
-        result
+        self.cx.copy_to_fixed(self.data.args[index], number)
     }
 }

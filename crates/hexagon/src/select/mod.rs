@@ -214,10 +214,6 @@ impl Selector<'_, '_> {
         self.reg(value)
     }
 
-    fn type_of(&self, value: Value) -> Type {
-        self.ir.value_type(value)
-    }
-
     /// Emits the rule's form on the operands in order.
     fn direct(&mut self) -> Reg {
         let data = self.data;

@@ -81,7 +81,7 @@ impl Walk<'_> {
         cx.start_block(block);
         (cx.blocks[block].cold, cx.blocks[block].depth) = (ir.blocks[block].cold, self.loops.depth(block));
         for &inst in &ir.blocks[block].insts {
-            let data = &ir[inst];
+            let (data, first) = (&ir[inst], cx.emitted.len());
             cx.note_boolean_results(inst);
             match data.opcode {
                 Opcode::Jump | Opcode::Brif | Opcode::BrTable => return self.branch(cx, inst),
@@ -99,7 +99,6 @@ impl Walk<'_> {
                     if opcode == Opcode::VarargsAddr {
                         cx.func.varargs = Some(cx.own_layout.clone());
                     }
-                    let first = cx.emitted.len();
                     cx.isa.lower(cx, inst)?;
                     self.roots.describe(cx, inst, first);
                     if opcode.is_call() {
@@ -107,6 +106,7 @@ impl Walk<'_> {
                     }
                 }
             }
+            cx.note_origin(inst, first);
         }
         cx.finish_block();
         Ok(())
@@ -137,7 +137,9 @@ impl Walk<'_> {
             counted.inspect(|found| cx.start_hardware_loop(found));
             cx.emit(&pseudo::CONTINUE, ());
         } else {
+            let first = cx.emitted.len();
             cx.isa.lower(cx, inst)?;
+            cx.note_origin(inst, first);
         }
         let mut deferred = Vec::new();
         for edge in edges {
@@ -171,6 +173,14 @@ impl<'a> Lowering<'a> {
         self.epoch += 1;
         self.memo.clear();
         self.func.layout.push(block);
+    }
+
+    /// Marks what has been emitted from number `first` on as coming from `inst`.
+    fn note_origin(&mut self, inst: Inst, first: usize) {
+        if self.func.options.assembly.is_some() {
+            let origin = crate::Origin(self.ir.source(inst));
+            self.func.emitted[first..].iter_mut().for_each(|emitted| emitted.origin = origin);
+        }
     }
 
     fn finish_block(&mut self) {

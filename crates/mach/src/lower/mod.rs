@@ -11,11 +11,11 @@ use core::ops::{Deref, DerefMut};
 
 pub use blocks::lower;
 use cranelift_entity::SecondaryMap;
-use looplift_ir::{Block, Function, HashMap, Opcode, StackSlot, Value};
+use looplift_ir::{Block, Function, HashMap, Opcode, StackSlot, Type, Value};
 use smallvec::SmallVec;
 pub use snippet::lower_snippet;
 
-use crate::{Area, Error, Isa, MFunction, Operand, Reg};
+use crate::{Area, Error, Isa, MFunction, MInst, Operand, Reg};
 
 /// The registers of one value, lowest bits first.
 pub type ValueRegs = SmallVec<[Reg; 2]>;
@@ -104,6 +104,25 @@ impl<'a> Lowering<'a> {
     /// Says which registers hold a value. They may be parts, and may hold other values too.
     pub fn define(&mut self, value: Value, regs: &[Reg]) {
         self.regs[value] = regs.into();
+    }
+
+    /// The type of a value.
+    pub fn type_of(&self, value: Value) -> Type {
+        self.ir.value_type(value)
+    }
+
+    /// A copy of a word that must be in the general register `number`. The allocator cannot put one value in two
+    /// places at once.
+    pub fn copy_to_fixed(&mut self, value: Value, number: u8) -> Reg {
+        let reg = self.reg(value);
+        self.copy(crate::Class::Int, reg).at(number)
+    }
+
+    /// Emits an instruction that leaves a word in the first general register, and gives that word.
+    pub fn push_with_fixed_result(&mut self, inst: MInst) -> Reg {
+        let result = self.new_reg(crate::Class::Int);
+        self.push(inst).operands.push(Operand::Def(result.at(0)));
+        result
     }
 
     /// How many times a value is used.

@@ -121,11 +121,6 @@ pub fn are_separate(func: &Function, a: Inst, b: Inst) -> bool {
     Location::of(func, &func[a]).zip(Location::of(func, &func[b])).is_some_and(|(a, b)| a.is_separate(func, &b))
 }
 
-/// Whether two instructions that touch memory may be dependent within one iteration.
-pub fn may_overlap(func: &Function, a: Inst, b: Inst) -> bool {
-    Location::of(func, &func[a]).zip(Location::of(func, &func[b])).is_none_or(|(a, b)| a.may_overlap(func, &b))
-}
-
 /// Whether this is a load or store of one whole value, with no guard, and not volatile.
 pub fn is_plain(data: &InstData) -> bool {
     data.address_index().is_some_and(|index| index + 1 == data.args.len())

@@ -142,11 +142,6 @@ pub fn possible_bits(func: &Function, value: Value) -> u64 {
     Query { func, known: &|_| Range::ANY }.bits(value, DEPTH)
 }
 
-/// Whether a scalar integer is always 0 or 1.
-pub fn is_boolean(func: &Function, value: Value) -> bool {
-    possible_bits(func, value) <= 1
-}
-
 struct Query<'a> {
     func: &'a Function,
     known: &'a dyn Fn(Value) -> Range,

@@ -25,11 +25,6 @@ impl Renaming {
         Edge { block: self.block(old.block), args: old.args.iter().map(|&arg| self.value(arg)).collect() }
     }
 
-    /// Makes `new` stand for `old`.
-    pub fn set(&mut self, old: Value, new: Value) {
-        self.values.insert(old, new);
-    }
-
     /// Makes each of `new` stand for its fellow in `old`.
     pub fn set_all(&mut self, old: &[Value], new: &[Value]) {
         self.values.extend(old.iter().copied().zip(new.iter().copied()));

@@ -9,7 +9,8 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::types::I32;
 use looplift_ir::{
-    Block, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHints, Opcode, OpcodeBuilder, Payload, Value,
+    Block, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHints, Opcode, OpcodeBuilder, Payload, SourceLoc,
+    Value,
 };
 use looplift_mach::Isa;
 use smallvec::SmallVec;
@@ -35,6 +36,8 @@ pub struct Generator<'a> {
     pub func: &'a mut Function,
     /// The block that instructions go to. It has no terminator yet.
     pub block: Block,
+    /// The origin that instructions get.
+    pub source: SourceLoc,
     values: SecondaryMap<Node, Option<Value>>,
     /// The earlier entries of `values`, to restore when a scope ends.
     undo: Vec<(Node, Option<Value>)>,
@@ -52,11 +55,15 @@ impl InstBuilder for Generator<'_> {
     }
 
     fn insert(&mut self, data: InstData) -> Inst {
-        self.func.at_end(self.block).insert(data)
+        let mut cursor = self.func.at_end(self.block);
+        cursor.source = self.source;
+        cursor.insert(data)
     }
 
     fn value(&mut self, data: InstData) -> Value {
-        Folder::new(self.func.at_end(self.block), &mut self.numbering).value(data)
+        let mut cursor = self.func.at_end(self.block);
+        cursor.source = self.source;
+        Folder::new(cursor, &mut self.numbering).value(data)
     }
 }
 
@@ -67,6 +74,7 @@ impl<'a> Generator<'a> {
             isa,
             func,
             block,
+            source: SourceLoc::default(),
             values: SecondaryMap::with_capacity(nest.node_count()),
             undo: Vec::new(),
             numbering: Numbering::default(),
@@ -111,7 +119,11 @@ impl<'a> Generator<'a> {
                     Expr::Constant(bits) => self.constant(nest[node].ty, *bits),
                     Expr::Op(op) => {
                         let args: Values = op.args.iter().filter_map(|&arg| self.values[arg]).collect();
-                        self.value(InstData::new(op.opcode, nest[node].ty, &args).with(op.payload).stating(op.facts))
+                        let outer = core::mem::replace(&mut self.source, nest.sources[node]);
+                        let value = self
+                            .value(InstData::new(op.opcode, nest[node].ty, &args).with(op.payload).stating(op.facts));
+                        self.source = outer;
+                        value
                     }
                     leaf => unreachable!("{leaf:?} is used where it has no value"),
                 };
@@ -243,7 +255,9 @@ impl<'a> Generator<'a> {
         args.extend(access.guard.map(|guard| self.scalar(guard)));
         let opcode = if access.is_store { Opcode::Store } else { Opcode::Load };
         let data = InstData::new(opcode, self.nest[access.value].ty, &args).stating(access.flags.facts);
+        let outer = core::mem::replace(&mut self.source, self.nest.sources[access.value]);
         let inst = self.insert(data.with(Payload::Access(access.flags.access(offset))));
+        self.source = outer;
         if !access.is_store {
             self.bind(access.value, self.func.result(inst));
         }

@@ -10,8 +10,10 @@ use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::ops::{Index, IndexMut};
 
+use cranelift_entity::SecondaryMap;
 use cranelift_entity::{PrimaryMap, entity_impl};
-use looplift_ir::{Block, Facts, HashMap, LoopHints, MemFlags, Opcode, Payload, Type, Value};
+use looplift_ir::{Block, Facts, HashMap, LoopHints, MemFlags, Opcode, Payload, SourceLoc, Type, Value};
+use looplift_mach::features::DIAGNOSTICS;
 use smallvec::SmallVec;
 
 use super::NodeSet;
@@ -181,6 +183,8 @@ pub struct Nest {
     pub(super) accesses: PrimaryMap<AccessId, Access>,
     pub(super) branches: PrimaryMap<BranchId, Branch>,
     pub(super) shared: HashMap<NodeData, Node>,
+    /// Where in the input each node came from, for reports.
+    pub sources: SecondaryMap<Node, SourceLoc>,
 }
 
 macro_rules! tables {
@@ -209,6 +213,13 @@ tables! {
 }
 
 impl Nest {
+    /// Says where a node came from, unless that is known.
+    pub(super) fn note_source(&mut self, node: Node, source: SourceLoc) {
+        if DIAGNOSTICS && source != SourceLoc::default() && self.sources[node] == SourceLoc::default() {
+            self.sources[node] = source;
+        }
+    }
+
     /// One more than the highest node number.
     pub fn node_count(&self) -> usize {
         self.nodes.len()

@@ -50,7 +50,9 @@ impl Rewriter {
             } else {
                 let args: SmallVec<_> = nest.args(node).iter().filter_map(|&arg| self.replacements[arg]).collect();
                 let changed = nest.op(node).filter(|op| op.args != args).map(|op| Op { args, ..*op });
-                self.set(node, changed.map_or(node, |op| nest.make(op, nest[node].ty)));
+                let new = changed.map_or(node, |op| nest.make(op, nest[node].ty));
+                nest.note_source(new, nest.sources[node]);
+                self.set(node, new);
             }
         }
     }

@@ -143,6 +143,7 @@ impl Reader<'_> {
                 if self.graph.is_too_deep(node) {
                     return Err(Refusal::TooLarge);
                 }
+                self.graph.note_origin(node, self.nest.sources[source]);
                 if self.uses[source] > 1 {
                     self.graph.share(node);
                 }

@@ -158,7 +158,7 @@ impl OperandAccess for MInst {
     }
 
     fn replaced_by(&self, other: MInst) -> MInst {
-        MInst { guard: self.guard, memory: self.memory, ..other }
+        MInst { guard: self.guard, memory: self.memory, origin: self.origin, ..other }
     }
 }
 

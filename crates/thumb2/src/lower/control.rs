@@ -1,7 +1,7 @@
 //! Branches, traps, atomics, and the operations for language runtimes.
 
 use looplift_ir::{Inst, InstData, Opcode, Payload, Value};
-use looplift_mach::{Area, Class, Form, Isa, MInst, Operand, Reg, ValueRegs};
+use looplift_mach::{Area, Form, Isa, MInst, Operand, Reg, ValueRegs};
 
 use super::{Selector, one};
 use crate::abi;
@@ -28,7 +28,10 @@ impl Selector<'_, '_> {
                 let value = self.reg(args[0]);
                 self.push(MInst::new(&SET_RESERVED, (PINNED, value)));
             }
-            (Opcode::Unwind, _) => _ = self.with_fixed_registers(&UNWIND, args, &[1, 0]),
+            (Opcode::Unwind, _) => {
+                let unwind = self.with_fixed_registers(&UNWIND, args, &[1, 0]);
+                self.push(unwind);
+            }
             (Opcode::CallCatching, _) => return one(self.call_like(&CALL_CATCHING, args, &[1, 2, 0])),
             (Opcode::SystemCall, _) if self.isa.cpu.is_application() => {
                 return one(self.call_like(&SVC, args, &[7, 0, 1, 2]));
@@ -61,21 +64,16 @@ impl Selector<'_, '_> {
         }
     }
 
-    fn with_fixed_registers(&mut self, form: &'static Form, args: &[Value], registers: &[u8]) -> &mut MInst {
+    fn with_fixed_registers(&mut self, form: &'static Form, args: &[Value], registers: &[u8]) -> MInst {
         let mut inst = MInst::new(form, ());
-        for (&arg, &register) in args.iter().zip(registers) {
-            // The allocator cannot put one value in two places at once.
-            let reg = self.reg(arg);
-            inst.operands.push(self.copy(Class::Int, reg).at(register).into());
-        }
-        self.push(inst)
+        inst.operands.extend(args.iter().zip(registers).map(|(&arg, &number)| self.copy_to_fixed(arg, number).into()));
+        inst
     }
 
     /// An instruction that takes `args` in `registers`, and gives a result in `r0`.
     fn call_like(&mut self, form: &'static Form, args: &[Value], registers: &[u8]) -> Reg {
-        let result = self.new_reg(Class::Int);
-        self.with_fixed_registers(form, args, registers).operands.push(Operand::Def(result.at(0)));
-        result
+        let inst = self.with_fixed_registers(form, args, registers);
+        self.push_with_fixed_result(inst)
     }
 
     fn atomic(&mut self, data: &InstData) -> Option<ValueRegs> {

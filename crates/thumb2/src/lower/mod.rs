@@ -15,7 +15,7 @@ use alloc::format;
 use core::ops::{Deref, DerefMut};
 
 pub(crate) use float::float_form;
-use looplift_ir::{Effects, Format, Function, Inst, InstData, Opcode, Payload, Type, Value};
+use looplift_ir::{Effects, Format, Function, Inst, InstData, Opcode, Payload, Value};
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Error, Isa, Lowering, Reg, ValueRegs};
 pub(crate) use memory::Transfer;
@@ -93,10 +93,6 @@ impl<'b> Selector<'_, 'b> {
             results => results.iter().zip(regs).for_each(|(&result, reg)| self.define(result, &[reg])),
         }
         Some(())
-    }
-
-    fn type_of(&self, value: Value) -> Type {
-        self.ir.value_type(value)
     }
 
     /// The low word of an integer constant.

@@ -9,20 +9,13 @@ mod state;
 use alloc::vec;
 use alloc::vec::Vec;
 
-use looplift_ir::Block;
 use looplift_mach::features::VECTORS;
-use looplift_mach::{MFunction, MInst, OptLevel, Reg};
+use looplift_mach::{MFunction, MInst, OptLevel, Reg, Site};
 
 use crate::Thumb2;
 use crate::forms::{FLAGS, FLOAT_FLAGS, P0};
 
-/// Where an instruction is. Instructions keep their places here: one that is folded is left dead.
-#[derive(Clone, Copy, PartialEq)]
-struct Site {
-    block: Block,
-    index: u32,
-}
-
+/// Instructions keep their sites here: one that is folded is left dead.
 struct Refiner<'a> {
     isa: &'a Thumb2,
     func: &'a mut MFunction,
@@ -35,15 +28,7 @@ struct Refiner<'a> {
 }
 
 pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
-    let mut definitions = vec![None; func.register_count()];
-    for &block in &func.layout {
-        for (inst, index) in func.blocks[block].insts.iter().zip(0..) {
-            inst.defs()
-                .filter(|reg| reg.is_virtual())
-                .for_each(|reg| definitions[reg.index()] = Some(Site { block, index }));
-        }
-    }
-    let (uses, twins) = (func.use_counts(), vec![None; func.register_count()]);
+    let (definitions, uses, twins) = (func.definitions(), func.use_counts(), vec![None; func.register_count()]);
     let mut refiner = Refiner { isa, func, definitions, uses, twins };
     refiner.for_each_site(Refiner::fold_operands);
     refiner.rename_twins();

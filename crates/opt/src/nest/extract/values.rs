@@ -105,6 +105,9 @@ impl Extractor<'_> {
                 _ if data.can_trap() => return Err("an operation in it may trap"),
                 _ => return Err("it has an operation with side effects or two results"),
             }
+            if let Some(&node) = func.results(inst).first().and_then(|result| self.nodes.get(result)) {
+                self.nest.note_source(node, func.source(inst));
+            }
         }
         Ok(())
     }
@@ -135,6 +138,7 @@ impl Extractor<'_> {
         let id = self.add_access(pointer, address, stored, ty, data);
         self.nest[id].guard = guard;
         let loaded = self.nest[id].value;
+        self.nest.note_source(loaded, func.source(inst));
         if is_fixed && is_safe_early && !self.pinned.contains(&inst) {
             self.nest.known.insert(loaded);
             self.premises.push(Premise::Load(id));

@@ -295,6 +295,16 @@ impl<'a> Emitter<'a, '_> {
             let mut rest = updated.iter_mut();
             for tally in tallies {
                 let total = rest.next()?;
+                let carried = match tally {
+                    Tally::Sum { carried, .. } => carried.first(),
+                    Tally::Fold { carried, .. } => Some(carried),
+                    Tally::Search(_) => None,
+                };
+                let nest = self.g.nest;
+                self.g.source = carried
+                    .and_then(|&index| nest[self.id].carried.get(index))
+                    .map(|it| nest.sources[it.next])
+                    .unwrap_or_default();
                 match *tally {
                     Tally::Sum { ref addends, .. } => {
                         *total = addends.iter().try_fold(*total, |total, addend| self.add(total, addend, copy))?;
@@ -307,6 +317,7 @@ impl<'a> Emitter<'a, '_> {
                 }
             }
         }
+        self.g.source = Default::default();
         Some(updated)
     }
 

@@ -59,7 +59,9 @@ impl Emitter<'_, '_> {
         }
         // A rule that comes back to the node which it is computing fails.
         self.state.strip.known.insert(key, None);
+        let outer = core::mem::replace(&mut self.g.source, self.graph[node].origin);
         let values = compute(self);
+        self.g.source = outer;
         self.state.strip.known.insert(key, values.clone());
         values
     }

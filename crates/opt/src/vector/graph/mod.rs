@@ -15,7 +15,7 @@ mod translate;
 use alloc::vec::Vec;
 use core::ops::Index;
 
-use looplift_ir::{Facts, FloatCC, HashMap, Opcode, Type};
+use looplift_ir::{Facts, FloatCC, HashMap, Opcode, SourceLoc, Type};
 use smallvec::SmallVec;
 
 use crate::nest;
@@ -109,6 +109,8 @@ pub struct NodeData {
     pub is_float: bool,
     /// Whether the source uses it twice, so that sums should not take it apart.
     pub is_shared: bool,
+    /// Where in the input it came from, for reports.
+    pub origin: SourceLoc,
     /// The length of the longest path to a leaf.
     depth: u32,
 }
@@ -138,6 +140,14 @@ impl Graph {
     /// The widest lanes that any node which differs between lanes may need.
     pub fn widest(&self) -> u32 {
         self.nodes.iter().filter(|data| !data.is_uniform).map(|data| data.home).max().unwrap_or(0)
+    }
+
+    /// Says where a node came from, unless that is known.
+    pub fn note_origin(&mut self, node: Node, origin: SourceLoc) {
+        let known = &mut self.nodes[node.0 as usize].origin;
+        if *known == SourceLoc::default() {
+            *known = origin;
+        }
     }
 
     pub fn share(&mut self, node: Node) {
@@ -219,7 +229,16 @@ impl Graph {
         let depth = operands().map(|data| data.depth + 1).max().unwrap_or(0);
         let node = Node(self.nodes.len() as u32);
         self.known.insert(expr.clone(), node);
-        self.nodes.push(NodeData { expr, range, home, is_uniform, is_float, is_shared: false, depth });
+        self.nodes.push(NodeData {
+            expr,
+            range,
+            home,
+            is_uniform,
+            is_float,
+            is_shared: false,
+            origin: SourceLoc::default(),
+            depth,
+        });
         node
     }
 

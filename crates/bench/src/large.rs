@@ -37,7 +37,7 @@ impl Excess {
     /// The text of a function `large(i32, i32) -> i32` with about `size` instructions. Its first argument is a pointer.
     pub fn source(self, size: usize) -> String {
         let mut w = Writer { declarations: String::new(), body: String::new(), values: 2, blocks: 1 };
-        let x = w.body(self, size);
+        let x = w.body(self, size.max(12));
         format!(
             "function %large(i32, i32) -> i32 {{\n{}block0(v0: i32, v1: i32):\n{}return {x}\n}}\n",
             w.declarations, w.body
