@@ -27,7 +27,7 @@ impl Extractor<'_> {
     pub(super) fn sequence(
         &mut self,
         mut at: Arrival,
-        mut scope: Option<Block>,
+        scope: Option<Block>,
         body: &mut Vec<Stmt>,
     ) -> Result<Arrival, Refusal> {
         let Source { func, flow, .. } = self.source;
@@ -40,11 +40,9 @@ impl Extractor<'_> {
                 Some(&(id, _)) => flow.loops[id].header == at.block,
                 None => self.units.is_empty(),
             };
-            let has_left = scope.is_some_and(|scope| !flow.dominators.dominates(scope, at.block));
-            if is_done || has_left && !self.has_one_way_in(at.block) {
+            if is_done || scope.is_some_and(|scope| !flow.dominators.dominates(scope, at.block)) {
                 return Ok(at);
             }
-            scope = if has_left { Some(at.block) } else { scope };
             let is_unit = self.open.is_empty() && self.units[0] == at.block;
             if is_unit && !self.branches.is_empty() {
                 return Err(TANGLED);
@@ -96,7 +94,8 @@ impl Extractor<'_> {
         if let Some(edge) = self.edge_to_assume(targets).filter(|_| self.nest.known.contains(condition)) {
             let (premise, first) = (self.assume(tests[edge]), self.nest.accesses.len());
             self.untaken.push(graph::Predecessor { block, edge: 1 - edge as u32 });
-            let arrival = self.read_arm(block, edge, body)?;
+            let arrival = self.arrive(block, edge)?;
+let arrival = self.sequence(arrival, Some(targets[edge]), body)?;
             if !self.open.is_empty()
                 && self.after_empty_blocks(targets[1 - edge]) == self.after_empty_blocks(arrival.block)
             {
@@ -130,11 +129,12 @@ impl Extractor<'_> {
 
     /// Reads the code that only this edge leads to.
     fn read_arm(&mut self, block: Block, edge: usize, body: &mut Vec<Stmt>) -> Result<Arrival, Refusal> {
-        let arrival = self.arrive(block, edge)?;
-        match self.has_one_way_in(arrival.block) {
-            true => self.sequence(arrival, Some(self.source.func.blocks[block].edges[edge].block), body),
-            false => Ok(arrival),
+        let (mut at, mut scope) = (self.arrive(block, edge)?, None);
+        while scope != Some(at.block) && self.has_one_way_in(at.block) {
+            scope = Some(at.block);
+            at = self.sequence(at, scope, body)?;
         }
+        Ok(at)
     }
 
     /// Whether the premises leave just one edge into a block.
