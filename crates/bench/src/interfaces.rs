@@ -12,9 +12,8 @@ use looplift_wasm::Limits;
 
 use crate::kernel::Kernel;
 use crate::meter;
-use crate::platform::{Platform, driver_folder};
+use crate::platform::Platform;
 use crate::report::{Report, Table, figure, mean_cost};
-use crate::tools::{Tool, cached};
 
 const PLATFORM: Platform = Platform::M55;
 
@@ -80,10 +79,7 @@ impl Input {
     fn new(kernel: &Kernel) -> Result<Input> {
         let llvm_ir = fs::read_to_string(kernel.llvm_ir(PLATFORM, "-O2")?)?;
         let module = looplift_llvm::read(&llvm_ir, None)?;
-        let wasm = cached(&kernel.folder(PLATFORM)?.join("kernel.wasm"), || {
-            let clang = Tool::new("clang-22 --target=wasm32 -O2 -fno-unroll-loops -ffreestanding -nostdlib -o - -I");
-            Ok(clang.arg(driver_folder()).arg("-Wl,--no-entry,--export=kernel").arg(&kernel.source).run()?.stdout)
-        })?;
+        let wasm = kernel.webassembly(PLATFORM, "-fno-unroll-loops")?;
         Ok(Input { clif: CString::new(module.to_string())?, llvm_ir, module, wasm })
     }
 }

@@ -72,6 +72,15 @@ impl Kernel {
         cache_folder(&format!("{}-{}", platform.name(), self.name), contents)
     }
 
+    /// Its WebAssembly binary, which imports its memory.
+    pub fn webassembly(&self, platform: Platform, options: &str) -> Result<Vec<u8>> {
+        cached(&self.folder(platform)?.join(format!("kernel{options}.wasm")), || {
+            let clang = Tool::new("clang-22 --target=wasm32 -O2 -ffreestanding -nostdlib -o - -I").arg(driver_folder());
+            let clang = clang.words(options).arg("-Wl,--no-entry,--export=kernel,--import-memory");
+            Ok(clang.arg(&self.source).run()?.stdout)
+        })
+    }
+
     /// The file of its LLVM IR, in SSA form but not optimized. `level` decides the attributes of its functions.
     pub fn llvm_ir(&self, platform: Platform, level: &str) -> Result<PathBuf> {
         let path = self.folder(platform)?.join(format!("input{level}.ll"));

@@ -12,6 +12,7 @@ mod platform;
 mod probe;
 mod report;
 mod rig;
+mod sandbox;
 mod scaling;
 mod size;
 mod speed;
@@ -40,7 +41,7 @@ struct Arguments {
     /// Kernel files, or folders of them [default: benchmarks/kernels]
     #[arg(long, num_args = 1..)]
     kernels: Vec<PathBuf>,
-    /// The targets of `speed`, `compile-time` and `scaling`
+    /// The targets of `speed`, `sandbox`, `compile-time` and `scaling`
     #[arg(long, value_delimiter = ',')]
     target: Vec<Platform>,
     /// The level of `speed` and `scaling`
@@ -69,6 +70,8 @@ enum Measure {
     Speed,
     /// Code size at -Os, beside LLVM's
     Size,
+    /// Modelled cycles as WebAssembly, beside those of native code
+    Sandbox,
     /// Compile time and memory, beside LLVM's
     CompileTime,
     /// Compile time and heap, beside Cranelift's
@@ -98,6 +101,11 @@ impl Arguments {
             match measure {
                 Measure::Speed => speed::compare(&kernels, platforms, &settings, &report)?,
                 Measure::Size => size::compare(&kernels, &settings, &report)?,
+                Measure::Sandbox => {
+                    let mut kernels = Kernel::find(&self.kernels)?;
+                    kernels.retain(|kernel| !self.kernels.is_empty() || kernel.group == "loops");
+                    sandbox::compare(kernels, self.platforms(&[Platform::Hvx, Platform::M55]), &settings, &report)?;
+                }
                 Measure::CompileTime => {
                     let is_timed =
                         |kernel: &&Kernel| !self.kernels.is_empty() || TIMED_GROUPS.contains(&&*kernel.group);

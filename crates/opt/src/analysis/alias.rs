@@ -145,6 +145,8 @@ pub fn can_speculate(func: &Function, data: &InstData) -> bool {
     match data.opcode {
         Opcode::Udiv | Opcode::Urem => divisor().is_some_and(|by| by != 0),
         Opcode::Sdiv | Opcode::Srem => divisor().is_some_and(|by| by != 0 && by != -1),
+        // Out of range they give poison, and no target faults.
+        Opcode::FcvtToSint | Opcode::FcvtToUint => data.facts.contains(Facts::INRANGE),
         _ if data.has_side_effects() => false,
         _ if data.facts.contains(Facts::CAN_MOVE) => true,
         _ if reads(data) => Location::of(func, data).is_some_and(|place| place.is_in_frame(func)),

@@ -13,7 +13,7 @@ use super::Enabled;
 use super::extract::Refusal;
 use super::model::*;
 use super::price::{AS_FAST, Obstacle, Price, price};
-use super::transform::jam::{Leftover, jam};
+use super::transform::jam::{Leftover, jam, quotients};
 use super::transform::{Plan, distribute, fuse, interchange, replace, reuse, split, unroll};
 
 /// The sum of the sizes, in nodes, of the plans that one search may price.
@@ -101,7 +101,7 @@ impl<'a> Search<'a> {
             enabled,
         };
         let (inwards, outwards) = (false, true);
-        let phases: [(Phase<'a>, bool, bool); 9] = [
+        let phases: [(Phase<'a>, bool, bool); 10] = [
             (Self::fuse, inwards, enabled.polyhedral),
             (Self::unroll, inwards, enabled.polyhedral),
             (Self::split, inwards, enabled.polyhedral),
@@ -111,6 +111,7 @@ impl<'a> Search<'a> {
             (Self::reuse, outwards, enabled.polyhedral),
             (Self::collapse, outwards, enabled.polyhedral),
             (Self::jam, outwards, enabled.polyhedral),
+            (Self::interleave, outwards, enabled.polyhedral),
         ];
         for (bit, (phase, goes_outwards, _)) in phases.into_iter().enumerate().filter(|(_, phase)| phase.2) {
             search.stalled = None;
@@ -259,7 +260,12 @@ impl<'a> Search<'a> {
         let is_fixed = |&access: &AccessId| nest[access].address.atoms().all(|atom| atom != nest[id].counter);
         // With its lanes outermost, a sum over the nest is gathered from them only once.
         let gathers_less = !nest[id].carried.is_empty() && self.is_vectorized(innermost);
-        let has_fixed = is_perfect && (gathers_less || accesses.iter().any(is_fixed));
+        // A run of channels is often one wide vector, which the loop around it then need not mask anew.
+        let is_channels = self.isa.machine().vector_bytes.first().is_some_and(|&bytes| bytes >= 64)
+            && self.is_vectorized(innermost)
+            && nest[id].body == [Stmt::Loop(innermost)]
+            && !nest.top.body.contains(&Stmt::Loop(id));
+        let has_fixed = is_perfect && (gathers_less || is_channels || accesses.iter().any(is_fixed));
         let has_reuse = is_perfect && reuse::is_possible(nest, innermost, id);
         if interchange::only_child(nest, id).is_none() {
             if is_local && !self.is_in_lanes(innermost) {
@@ -301,6 +307,24 @@ impl<'a> Search<'a> {
         if let Some(cache_bytes @ 1..) = hinted {
             let outcome = self.attempt(margin::FORCED, &mut |plan| interchange::tile(plan, id, cache_bytes));
             self.note(outcome);
+        }
+    }
+
+    /// Jams an innermost loop, to make `x[i / 2]` affine or to shorten a chain of floating-point sums.
+    fn interleave(&mut self, id: LoopId) {
+        let nest = &self.plan.nest;
+        if !nest.is_straight(id) || nest[id].hints.unroll == LoopHint::Forbid {
+            return;
+        }
+        let is_slow = |it: &Carried| matches!(it.evolution, Evolution::Reduction(_)) && nest[it.next].ty.is_float();
+        let has_chain = nest[id].carried.iter().any(is_slow) && nest[id].carried.len() < 4 && !self.is_in_lanes(id);
+        let factor = quotients(nest, id).iter().map(|quotient| quotient.1).max().or(has_chain.then_some(4));
+        if let Some(factor) = factor.filter(|&factor| factor as usize * nest[id].body.len() <= MAX_COPIED_ACCESSES) {
+            _ = self.attempt(margin::MUCH_MORE_CODE, &mut |plan| {
+                jam(plan, id, factor, &[Leftover::Looped])?;
+                replace::run(plan);
+                Ok(())
+            });
         }
     }
 

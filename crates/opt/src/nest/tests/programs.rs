@@ -29,6 +29,7 @@ enum Factor {
     Stride,
 }
 
+#[derive(Clone, Copy)]
 struct Array {
     base: Value,
     ty: Type,
@@ -287,6 +288,18 @@ impl Writer<'_> {
                 self.b.ins().jump(join, &[]);
                 self.b.switch_to_block(join);
             }
+            7 if self.random.bool() => {
+                let (Array { base, ty, .. }, counter) = (self.arrays[1], self.counters[self.counters.len() - 1]);
+                let best = self.b.use_var(self.accumulators[1]);
+                let [held, fresh] = [best, counter].map(|index| {
+                    let offset = self.b.ins().imul_imm(index, ty.bytes().into());
+                    let address = self.add(base, offset, self.facts);
+                    self.load_from(1, address, MemFlags::trusted(1))
+                });
+                let is_better = self.b.ins().icmp(IntCC::ALL[self.random.usize(..IntCC::ALL.len())], fresh, held);
+                let best = self.b.ins().select(is_better, counter, best);
+                self.b.def_var(self.accumulators[1], best);
+            }
             kind => {
                 let mut old = self.b.use_var(accumulator);
                 if kind == 7 && self.random.bool() {
@@ -371,6 +384,10 @@ impl Writer<'_> {
                         displaced,
                         self.random.i64(0..9),
                     ),
+                    false => displaced,
+                };
+                let displaced = match self.is_rare() && self.random.bool() {
+                    true => self.b.ins().op_imm(Opcode::Sshr, counter, self.random.i64(1..3)),
                     false => displaced,
                 };
                 let factor = match factor {

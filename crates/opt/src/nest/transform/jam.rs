@@ -7,6 +7,7 @@ use looplift_ir::{IntCC, LoopHint, Opcode};
 
 use super::{Plan, Step, guarded};
 use crate::nest::NodeSet;
+use crate::nest::bounds::Bounds;
 use crate::nest::checks::Check;
 use crate::nest::dependence::{self, Leeway};
 use crate::nest::extract::Refusal;
@@ -45,6 +46,11 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftovers: &[Leftover]) -> 
         return Err("its iterations are not independent");
     }
     plan.checks.extend(&freedom.strict_checks);
+    let (quotients, mut bounds) = (quotients(&plan.nest, id), Bounds::new(&plan.nest));
+    if !quotients.is_empty() {
+        bounds.limit(&Poly::constant(1), id).ok_or("its counter may be negative")?;
+        plan.checks.extend(&bounds.checks);
+    }
     plan.settle();
     plan.record(id, Step::Jammed(factor));
 
@@ -74,7 +80,13 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftovers: &[Leftover]) -> 
     let position = |copy: u32| {
         let position = nest.binary_imm(Opcode::Iadd, first, copy.into());
         let is_clamped = leftover == Leftover::Repeated && copy > 0;
-        Rewriter::of([(counter, if is_clamped { nest.binary(Opcode::Umin, position, last) } else { position })])
+        let mut rewriter =
+            Rewriter::of([(counter, if is_clamped { nest.binary(Opcode::Umin, position, last) } else { position })]);
+        for &(quotient, divisor) in quotients.iter().filter(|quotient| !repeats && quotient.1 <= factor) {
+            let groups = Poly::atom(nest[main].counter).scaled((factor / divisor) as i32);
+            rewriter.set(quotient, nest.node_of(&groups.plus((copy / divisor) as i32)));
+        }
+        rewriter
     };
     let mut copies: Vec<Rewriter> = (0..factor).map(position).collect();
     nest[main].body = jam_body(nest, &nest[id].body.clone(), &mut copies, &varying);
@@ -100,6 +112,23 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftovers: &[Leftover]) -> 
     nest.substitute(carried.iter().map(|carried| carried.result).zip(results));
     nest.prune();
     Ok(())
+}
+
+/// The atoms of a loop's addresses that are its counter over 2 or 4, each with that divisor.
+pub fn quotients(nest: &Nest, id: LoopId) -> Vec<(Node, u32)> {
+    let mut found = Vec::new();
+    for access in nest[id].body.iter().filter_map(|stmt| stmt.as_access()) {
+        for atom in nest[access].address.atoms() {
+            let &[dividend, by] = nest.args(atom) else { continue };
+            let divisor = match (nest.op(atom).map(|op| op.opcode), nest.constant_of(by)) {
+                (Some(Opcode::Ushr | Opcode::Sshr), Some(amount @ (1 | 2))) => 1 << amount,
+                (Some(Opcode::Udiv | Opcode::Sdiv), Some(divisor @ (2 | 4))) => divisor as u32,
+                _ => continue,
+            };
+            found.extend((dividend == nest[id].counter).then_some((atom, divisor)));
+        }
+    }
+    found
 }
 
 /// Makes the jammed loop carry what its copies of a reduction or a last value come to.

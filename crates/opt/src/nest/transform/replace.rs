@@ -3,6 +3,8 @@
 
 use alloc::vec::Vec;
 
+use looplift_ir::{Facts, Opcode};
+
 use super::{Plan, Step};
 use crate::nest::model::*;
 
@@ -17,7 +19,7 @@ pub fn run(plan: &mut Plan) -> bool {
             plan.record(id, Step::Forwarded);
             changed = true;
         }
-        changed |= promote(plan, id);
+        changed |= promote(plan, id) | carry_chosen(plan, id).is_some();
     }
     if changed {
         forward(plan, plan.nest.top.body.clone());
@@ -84,6 +86,35 @@ fn promote(plan: &mut Plan, id: LoopId) -> bool {
         (index, changed) = (index - 1, true);
     }
     changed
+}
+
+/// Carries `x[best]` beside `best`, in a loop that only loads and where `best` moves to places just loaded.
+fn carry_chosen(plan: &mut Plan, id: LoopId) -> Option<()> {
+    let nest = &mut plan.nest;
+    let is_choice = |carried: &&Carried| nest.op(carried.next).is_some_and(|op| op.opcode == Opcode::Select);
+    let Carried { init, current, next, .. } = *nest[id].carried.iter().find(is_choice)?;
+    let [condition, taken, other] = nest.operands_of(next, Opcode::Select)?;
+    let candidate = if other == current { taken } else { (taken == current).then_some(other)? };
+    let loads: Vec<AccessId> = nest[id].body.iter().map(|stmt| stmt.as_access()).collect::<Option<_>>()?;
+    loads.iter().all(|&load| !nest[load].is_store && nest[load].guard.is_none()).then_some(())?;
+    let chosen = loads.iter().copied().find(|&load| nest[load].address.atoms().any(|atom| atom == current))?;
+    let ((step, base), inside) = (nest[chosen].address.split(current)?, nest.defined_in(&[Stmt::Loop(id)]));
+    (!inside.meets(&step) && !inside.meets(&base)).then_some(())?;
+    let [first, moved] = [init, candidate].map(|index| &base + &step.times(&nest.poly(index)));
+    let is_source =
+        |&load: &AccessId| nest[load].address == moved && nest[nest[load].value].ty == nest[nest[chosen].value].ty;
+    let source = loads.iter().copied().find(is_source).filter(|&source| source != chosen)?;
+
+    let before = nest.add_access(Access { address: first, ..nest[chosen].clone() });
+    let index = nest.add_carried(id, nest[before].value);
+    let (held, fresh) = (nest[id].carried[index].current, nest[source].value);
+    let arms = if other == current { [fresh, held] } else { [held, fresh] };
+    nest[id].carried[index].next = nest.apply(Opcode::Select, Facts::empty(), &[condition, arms[0], arms[1]]);
+    nest[id].body.retain(|&stmt| stmt != Stmt::Access(chosen));
+    nest.replace_loop(id, [Stmt::Access(before), Stmt::Loop(id)]);
+    nest.substitute([(nest[chosen].value, held)]);
+    plan.record(id, Step::Promoted);
+    Some(())
 }
 
 fn keep_in_register(nest: &mut Nest, id: LoopId, members: &[AccessId], last_store: Option<AccessId>) {
