@@ -25,7 +25,7 @@ const WINDOW: usize = 24;
 
 /// The operand of a new-value jump that is new.
 pub(crate) fn new_operand(form: &Form) -> Option<usize> {
-    form.fields.iter().position(is_new_value).filter(|_| form.traits.contains(Traits::BRANCH))
+    if form.traits.contains(Traits::BRANCH) { form.fields.iter().position(is_new_value) } else { None }
 }
 
 pub(crate) fn fuse(func: &mut MFunction, file: &RegisterFile) {

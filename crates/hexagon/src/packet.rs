@@ -11,7 +11,6 @@
 //! - the arguments of a call or a return, which happens after the rest of its packet.
 
 use looplift_mach::{Class, Form, Link, MInst, Need, Operand, Reg, Role, Traits};
-use smallvec::SmallVec;
 
 use crate::abi::{SCRATCH, STACK};
 use crate::forms::*;
@@ -31,7 +30,7 @@ pub(crate) fn overlap(a: Reg, b: Reg) -> bool {
 }
 
 pub(crate) fn is_mux(form: &Form) -> bool {
-    [&MUX, &MUX_RI, &MUX_IR, &MUX_II].contains(&form)
+    form == &MUX || form == &MUX_RI || form == &MUX_IR || form == &MUX_II
 }
 
 /// The operand of a store that can be `.new`.
@@ -137,26 +136,38 @@ pub(crate) fn producer_in<'a>(earlier: &[&'a MInst], operand: &Operand) -> Optio
     earlier.iter().rev().find(|inst| inst.defs().any(|def| overlap(def, used))).copied()
 }
 
-/// Whether every claim can have a unit. The sets of units nest, so the narrowest claims go first.
-fn units_suffice(claims: &[u16], vector_pairs: usize) -> bool {
-    let mut taken = 0;
-    for width in [1, 2, 4] {
-        if width == 4 {
-            for _ in 0..vector_pairs {
-                let pairs = [MULTIPLIERS, ANY_VECTOR_UNIT & !MULTIPLIERS];
-                let Some(pair) = pairs.into_iter().find(|pair| pair & taken == 0) else { return false };
-                taken |= pair;
-            }
+/// The units that a packet asks for. Their sets nest, so counting them tells whether they suffice.
+#[derive(Default)]
+struct Claims {
+    /// The units that are asked for by name.
+    named: u16,
+    is_contested: bool,
+    /// How many claims there are to each of [`Claims::SETS`].
+    counts: [u8; 5],
+}
+
+impl Claims {
+    const SETS: [u16; 5] = [MEMORY_SLOTS, XTYPE_SLOTS, ANY_SLOT, MULTIPLIERS, ANY_VECTOR_UNIT];
+
+    fn add(&mut self, units: u16) {
+        if units.is_power_of_two() {
+            self.is_contested |= self.named & units != 0;
+            self.named |= units;
         }
-        for units in claims.iter().filter(|units| units.count_ones() == width) {
-            let free = units & !taken;
-            if free == 0 {
-                return false;
-            }
-            taken |= free & free.wrapping_neg();
+        for (count, set) in self.counts.iter_mut().zip(Claims::SETS) {
+            *count += u8::from(units & !set == 0);
         }
     }
-    true
+
+    /// A vector pair takes both multipliers, or both of the other vector units.
+    fn can_be_met(&self, vector_pairs: usize) -> bool {
+        let [.., multipliers, vector_units] = self.counts.map(usize::from);
+        let free_pairs = usize::from(multipliers == 0) + usize::from(self.named & ANY_VECTOR_UNIT & !MULTIPLIERS == 0);
+        !self.is_contested
+            && self.counts.iter().zip(Claims::SETS).all(|(&count, set)| u32::from(count) <= set.count_ones())
+            && vector_pairs <= free_pairs
+            && vector_units + 2 * vector_pairs <= ANY_VECTOR_UNIT.count_ones() as usize
+    }
 }
 
 /// Whether `next` may follow a branch or a call in its packet.
@@ -170,7 +181,7 @@ pub(crate) fn can_bundle(packet: &[&MInst]) -> bool {
         return true;
     }
     let mut most_branches = 2;
-    let mut claims = SmallVec::<[u16; 16]>::new();
+    let mut claims = Claims::default();
     let (mut vector_pairs, mut stores, mut branches, mut excludes_stores) = (0, 0, 0, false);
     for (index, &inst) in packet.iter().enumerate() {
         let earlier = &packet[..index];
@@ -195,7 +206,7 @@ pub(crate) fn can_bundle(packet: &[&MInst]) -> bool {
                 Some(_) => most_branches = 1,
                 None => {
                     form = &JUMP_IF;
-                    claims.push(if inst.form == &JUMP_NEW_ODD { XTYPE_SLOTS } else { ANY_SLOT });
+                    claims.add(if inst.form == &JUMP_NEW_ODD { XTYPE_SLOTS } else { ANY_SLOT });
                 }
             }
         }
@@ -210,11 +221,11 @@ pub(crate) fn can_bundle(packet: &[&MInst]) -> bool {
         let is_pair = is_class(form, &[&VECTOR_PAIR, &VECTOR_EXTEND]);
         vector_pairs += usize::from(is_pair);
         let needs: &[Need] = if is_pair { &form.timing.needs[..1] } else { form.timing.needs };
-        claims.extend(needs.iter().map(|need| need.units));
+        needs.iter().for_each(|need| claims.add(need.units));
         let extra_words = usize::from(is_extended(inst)) + usize::from(splits_mux(inst, earlier) && !keeps_one(inst));
-        claims.extend(core::iter::repeat_n(ANY_SLOT, extra_words));
+        (0..extra_words).for_each(|_| claims.add(ANY_SLOT));
     }
-    branches <= most_branches && !(excludes_stores && stores > 1) && units_suffice(&claims, vector_pairs)
+    branches <= most_branches && !(excludes_stores && stores > 1) && claims.can_be_met(vector_pairs)
 }
 
 /// Whether this is a `mux` whose predicate comes from its own packet.

@@ -12,7 +12,7 @@ use core::fmt::{self, Write};
 use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, SourceLoc, TrapCode};
 
-use crate::{Error, Form, Isa, MFunction, MInst, Operand};
+use crate::{Error, Form, Isa, MFunction, MInst, Operand, Traits};
 
 /// A place in code that needs a symbol's address.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,12 +93,22 @@ struct LabelState {
     pass: u32,
 }
 
+/// The instructions at the top of a block that need encoding only once, and their bytes of the first pass.
+#[derive(Clone, Copy, Default)]
+struct Settled {
+    count: u32,
+    start: u32,
+    end: u32,
+}
+
 /// Collects the bytes and the text of one function.
 #[derive(Default)]
 pub struct Assembler {
     /// The result so far.
     pub code: Code,
     labels: SecondaryMap<Block, LabelState>,
+    settled: SecondaryMap<Block, Settled>,
+    first_bytes: Vec<u8>,
     pass: u32,
     /// How far the last label has moved since the pass before.
     drift: u32,
@@ -113,9 +123,14 @@ impl Assembler {
     pub fn run(isa: &dyn Isa, func: &mut MFunction) -> Result<Code, Error> {
         const MAX_PASSES: u32 = 100;
         let mut asm = Assembler { text_id: func.options.assembly, ..Assembler::default() };
+        asm.labels.resize(func.blocks.len());
+        asm.settled.resize(func.blocks.len());
+        let most_bytes = 4 * func.layout.iter().map(|&block| func.blocks[block].insts.len()).sum::<usize>();
         while asm.pass < MAX_PASSES {
-            let mut bytes = core::mem::take(&mut asm.code.bytes);
-            bytes.clear();
+            if asm.pass == 1 {
+                asm.first_bytes = core::mem::take(&mut asm.code.bytes);
+            }
+            let bytes = Vec::with_capacity(if asm.pass == 0 { most_bytes } else { asm.first_bytes.len() });
             asm.code = Code { bytes, align: 4, frame_bytes: func.frame.total_bytes, ..Code::default() };
             (asm.pass, asm.drift) = (asm.pass + 1, 0);
             isa.encode(func, &mut asm)?;
@@ -130,6 +145,7 @@ impl Assembler {
     }
 
     /// The number of bytes so far.
+    #[inline]
     pub fn offset(&self) -> u32 {
         self.code.bytes.len() as u32
     }
@@ -147,6 +163,28 @@ impl Assembler {
         if self.text_id.is_some() {
             let name = self.label_name(label);
             writeln!(self.code.assembly, "{name}:").expect("a string takes any text");
+        }
+    }
+
+    /// Puts a block's label here. After the first pass, also copies what that made of the
+    /// instructions which are the same at any address, and gives their number.
+    pub fn start_block(&mut self, label: Block) -> usize {
+        self.bind(label);
+        let Settled { count, start, end } = self.settled[label];
+        self.code.bytes.extend_from_slice(&self.first_bytes[start as usize..end as usize]);
+        count as usize
+    }
+
+    /// Notes that the first `count` instructions of a block are encoded, the last being `latest`.
+    pub fn note_progress(&mut self, label: Block, count: usize, latest: &[MInst]) {
+        let is_placed =
+            |operand: &Operand| matches!(operand, Operand::Label(_) | Operand::Symbol(..) | Operand::Trap(..));
+        if self.pass == 1
+            && self.text_id.is_none()
+            && self.settled[label].count as usize + latest.len() == count
+            && !latest.iter().any(|inst| inst.is(Traits::BRANCH) || inst.operands.iter().any(is_placed))
+        {
+            self.settled[label] = Settled { count: count as u32, start: self.labels[label].offset, end: self.offset() };
         }
     }
 
@@ -169,6 +207,7 @@ impl Assembler {
     }
 
     /// Appends bytes of instructions.
+    #[inline]
     pub fn put(&mut self, bytes: &[u8]) {
         self.code.bytes.extend_from_slice(bytes);
     }
@@ -205,6 +244,7 @@ impl Assembler {
     }
 
     /// Notes the instruction that comes next: its form, and its trap if it has one.
+    #[inline]
     pub fn note(&mut self, inst: &MInst) {
         if self.text_id.is_some() {
             self.code.forms.push(inst.form);

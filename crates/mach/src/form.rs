@@ -86,16 +86,19 @@ impl Field {
     }
 
     /// Whether `value` has an encoding.
+    #[inline]
     pub fn fits(&self, value: i32) -> bool {
         (self.codec.encode)(value, self.width()).is_some()
     }
 
     /// The bits that `value` adds to the instruction, if it fits.
+    #[inline]
     pub fn encode(&self, value: i32) -> Option<u32> {
         (self.codec.encode)(value, self.width()).map(|bits| self.deposit(bits))
     }
 
     /// Spreads the low bits of `bits` over the field's places.
+    #[inline]
     pub fn deposit(&self, mut bits: u32) -> u32 {
         let (mut rest, mut word) = (self.mask, 0);
         while rest != 0 {
@@ -186,6 +189,7 @@ pub struct Form {
 }
 
 impl PartialEq for Form {
+    #[inline]
     fn eq(&self, other: &Form) -> bool {
         core::ptr::eq(self, other)
     }
@@ -231,11 +235,13 @@ impl Form {
     }
 
     /// The form that has this relation to this one.
+    #[inline]
     pub fn variant(&self, relation: Variant) -> Option<&'static Form> {
         self.variants.iter().find(|(candidate, _)| *candidate == relation).map(|&(_, form)| form)
     }
 
     /// The first operand with a role.
+    #[inline]
     pub fn field(&self, role: Role) -> Option<usize> {
         self.fields.iter().position(|field| field.role == role)
     }

@@ -160,21 +160,24 @@ impl MFunction {
 
     /// Emits an instruction. `inputs` leaves out the pure results; each result gets a new register.
     pub fn emit(&mut self, form: &'static Form, inputs: impl Operands) -> &mut MInst {
-        self.emit_list(form, inputs.list())
+        self.emit_list(form, &inputs.list())
     }
 
-    fn emit_list(&mut self, form: &'static Form, mut operands: SmallVec<[Operand; 4]>) -> &mut MInst {
-        for (index, field) in form.fields.iter().enumerate() {
-            match (field.role, field.codec.class) {
-                (Role::Out | Role::EarlyOut, Some(class)) => operands.insert(index, Operand::Def(self.new_reg(class))),
+    fn emit_list(&mut self, form: &'static Form, inputs: &[Operand]) -> &mut MInst {
+        let (mut operands, mut inputs) = (SmallVec::new(), inputs.iter().copied());
+        for field in form.fields {
+            let mut input = || inputs.next().expect("every field but a result has an operand");
+            operands.push(match (field.role, field.codec.class) {
+                (Role::Out | Role::EarlyOut, Some(class)) => Operand::Def(self.new_reg(class)),
                 (Role::InOut | Role::SteppedBase, Some(class)) => {
-                    let from = operands[index].used().expect("a modified operand is a register");
-                    operands[index] = Operand::Modify { from, to: self.new_reg(class) };
+                    let from = input().used().expect("a modified operand is a register");
+                    Operand::Modify { from, to: self.new_reg(class) }
                 }
-                _ => {}
-            }
+                _ => input(),
+            });
         }
-        self.push(MInst::new(form, &operands[..]))
+        inputs.for_each(|operand| operands.push(operand));
+        self.push(MInst::from_list(form, operands))
     }
 
     /// Emits an instruction that is already built.

@@ -186,7 +186,7 @@ impl MInst {
         MInst::from_list(form, operands.list())
     }
 
-    fn from_list(form: &'static Form, mut operands: SmallVec<[Operand; 4]>) -> MInst {
+    pub(crate) fn from_list(form: &'static Form, mut operands: SmallVec<[Operand; 4]>) -> MInst {
         debug_assert!(operands.len() >= form.fields.len(), "too few operands for `{form:?}`");
         for (operand, field) in operands.iter_mut().zip(form.fields) {
             match (*operand, field.role) {
@@ -292,7 +292,7 @@ impl MInst {
     /// The physical units and implicit state that it reads, and those that it writes or clobbers.
     pub fn effects(&self, file: &RegisterFile) -> (RegSet, RegSet) {
         let (mut reads, mut writes) = (RegSet::state(self.state_read()), RegSet::state(self.state_written()));
-        for (index, operand) in self.operands.iter().enumerate() {
+        for (index, operand) in self.operands.iter().enumerate().filter(|(_, operand)| operand.reg().is_some()) {
             let units = self.units(index, file);
             if operand.used().is_some() {
                 reads |= units;

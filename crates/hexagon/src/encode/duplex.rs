@@ -1,6 +1,6 @@
 //! Duplexes: two short sub-instructions in the last word of a packet, which run in slots 1 and 0.
 
-use looplift_mach::{Form, MInst, Operand, Traits};
+use looplift_mach::{Class, Form, MInst, Operand, Reg, Traits};
 
 use super::EXTENDED_BITS;
 use crate::forms::*;
@@ -113,6 +113,12 @@ impl Fit {
 }
 
 impl<'a> Half<'a> {
+    /// A quick test that most other instructions fail.
+    pub fn is_possible(inst: &MInst) -> bool {
+        let is_short = |reg: Reg| reg.class.single() != Class::Vec && (reg.number & 8 == 0 || reg.number >= 29);
+        inst.operands.iter().take(inst.form.fields.len()).filter_map(Operand::reg).all(is_short)
+    }
+
     pub fn of(inst: &'a MInst) -> Option<Half<'a>> {
         let first = inst.operands.first().and_then(Operand::value);
         let mut rows = SUB_INSTRUCTIONS.iter().filter(|row| row.0 == inst.form);

@@ -76,7 +76,9 @@ fn try_pinning(placed: &mut Placed, pins: &[(usize, u16)]) -> bool {
 }
 
 fn positions(placed: &Placed, test: impl Fn(Item) -> bool) -> SmallVec<[usize; 4]> {
-    (0..placed.len()).filter(|&index| test(placed[index].0)).collect()
+    let mut found = SmallVec::new();
+    (0..placed.len()).filter(|&index| test(placed[index].0)).for_each(|index| found.push(index));
+    found
 }
 
 /// Sorts the items of a packet, unless they have no legal order.
@@ -124,12 +126,15 @@ pub(super) fn sort(items: &mut Items) -> bool {
             done += 1;
         }
     }
-    *items = placed.into_iter().map(|(item, _)| item).collect();
+    items.iter_mut().zip(&placed).for_each(|(item, &(sorted, _))| *item = sorted);
     true
 }
 
 /// Joins two of the sorted items into a duplex, if any can be. Those furthest apart are tried first.
 pub(super) fn form_duplex(items: &mut Items) {
+    if items.iter().filter(|item| Half::is_possible(item.main())).count() < 2 {
+        return;
+    }
     let halves: SmallVec<[Option<Half>; 4]> = items.iter().map(|item| Half::of(item.main())).collect();
     if halves.iter().flatten().count() < 2 {
         return;

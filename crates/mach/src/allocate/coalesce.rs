@@ -6,7 +6,6 @@
 //! of a move if that is free throughout the web, or can be made so. The busiest moves go first.
 //! regalloc2 also spreads values over every register, so they are then gathered into few callee-saved ones.
 
-use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -131,7 +130,7 @@ impl Coalescer {
     fn for_each_step(
         problem: &Problem,
         output: &mut Output,
-        mut visit: impl FnMut(Block, Option<regalloc2::Inst>, &mut [&mut Allocation]),
+        mut visit: impl FnMut(Block, Option<regalloc2::Inst>, &mut [Allocation]),
     ) {
         let mut edits = output.edits.iter_mut().peekable();
         for block in (0..problem.num_blocks()).map(Block::new) {
@@ -140,13 +139,13 @@ impl Coalescer {
                     while let Some((_, Edit::Move { from, to })) =
                         edits.next_if(|(at, _)| (at.inst(), at.pos()) == (inst, position))
                     {
-                        visit(block, None, &mut [from, to]);
+                        let mut ends = [*from, *to];
+                        visit(block, None, &mut ends);
+                        [*from, *to] = ends;
                     }
                     if position == InstPosition::Before {
                         let allocations = &mut output.allocs[output.inst_alloc_offsets[inst.index()] as usize..];
-                        let mut allocations: SmallVec<[_; 8]> =
-                            allocations.iter_mut().take(problem.inst_operands(inst).len()).collect();
-                        visit(block, Some(inst), &mut allocations);
+                        visit(block, Some(inst), &mut allocations[..problem.inst_operands(inst).len()]);
                     }
                 }
             }
@@ -185,7 +184,10 @@ impl Coalescer {
             if self.mentions.len() == first + 2 && inst.is_none_or(|inst| copies.next_if_eq(&&inst).is_some()) {
                 self.moves.push((problem.blocks[block.index()].weight, first));
             }
-            self.taken.extend([0, inst.map_or(0, |inst| mask(problem.inst_clobbers(inst)))]);
+            self.taken.extend([
+                0,
+                inst.filter(|&inst| problem.is_call(inst)).map_or(0, |inst| mask(problem.inst_clobbers(inst))),
+            ]);
             self.blocks.resize(block.index() + 1, (first..first, point..point));
             let (mentions, points) = &mut self.blocks[block.index()];
             (mentions.end, points.end) = (self.mentions.len(), point + 2);
@@ -240,9 +242,10 @@ impl Coalescer {
                 step = step.end
                     ..step.end
                         + self.mentions[step.end..mentions.end].iter().take_while(|it| it.point / 2 == point).count();
-                for (writes, index) in
-                    [false, true].into_iter().flat_map(|writes| step.clone().map(move |index| (writes, index)))
-                {
+                // The reads of a step come before its writes.
+                for turn in 0..2 * step.len() {
+                    let writes = turn >= step.len();
+                    let index = step.start + turn - if writes { step.len() } else { 0 };
                     let mention = self.mentions[index];
                     if mention.writes != writes {
                         continue;
@@ -272,7 +275,8 @@ impl Coalescer {
                 .for_each(|set| *set |= 1 << web.reg);
         }
         links.into_iter().for_each(|(a, b)| self.unite(a, b));
-        self.holders = vec![Vec::new(); current.len()];
+        self.holders.resize(current.len(), Vec::new());
+        self.holders.iter_mut().for_each(Vec::clear);
         for (web, index) in self.webs.iter().zip(0..).filter(|(web, index)| web.parent == *index) {
             self.holders[usize::from(web.reg)].push(index);
         }
@@ -290,7 +294,9 @@ impl Coalescer {
     fn unite(&mut self, a: u32, b: u32) {
         let mut roots = [self.find(a), self.find(b)];
         if roots[0] != roots[1] {
-            roots.sort_by_key(|&root| self.webs[root as usize].points.len());
+            if self.webs[roots[0] as usize].points.len() > self.webs[roots[1] as usize].points.len() {
+                roots.swap(0, 1);
+            }
             let small = &mut self.webs[roots[0] as usize];
             let (points, allowed) = (core::mem::take(&mut small.points), small.allowed);
             small.parent = roots[1];
@@ -301,9 +307,12 @@ impl Coalescer {
 
     /// The registers that are taken somewhere in a web.
     fn neighbours(&mut self, web: u32) -> Mask {
-        let points = self.webs[web as usize].points.iter().flat_map(Range::clone);
-        self.budget -= points.clone().count() as isize;
-        points.fold(0, |set, point| set | self.taken[point as usize])
+        let mut found = 0;
+        for points in &self.webs[web as usize].points {
+            self.budget -= points.len() as isize;
+            found = self.taken[points.start as usize..points.end as usize].iter().fold(found, |set, taken| set | taken);
+        }
+        found
     }
 
     fn toggle(&mut self, web: u32) {
@@ -359,6 +368,7 @@ impl Coalescer {
         for index in 0..self.holders[usize::from(reg)].len() {
             let web = self.holders[usize::from(reg)][index];
             let holds = self.holds(web, reg) && !ends.contains(&web);
+            self.budget -= 1;
             if self.budget <= 0 {
                 break;
             }
@@ -386,7 +396,7 @@ impl Coalescer {
             for allocation in allocations.iter_mut().filter(|allocation| allocation.is_reg()) {
                 let web = self.find(self.mentions[next].web);
                 let reg = usize::from(self.webs[web as usize].reg);
-                **allocation = Allocation::reg(PReg::new(reg % 32, REGALLOC_CLASSES[reg / 32]));
+                *allocation = Allocation::reg(PReg::new(reg % 32, REGALLOC_CLASSES[reg / 32]));
                 next += 1;
             }
         });

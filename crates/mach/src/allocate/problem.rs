@@ -121,6 +121,10 @@ impl Problem {
         }
     }
 
+    pub(super) fn is_call(&self, inst: Inst) -> bool {
+        self.insts[inst.index()].clobbers != 0
+    }
+
     fn clear(&mut self, register_count: usize) {
         self.blocks.clear();
         self.places.clear();

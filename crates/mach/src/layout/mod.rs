@@ -127,23 +127,23 @@ fn copy_short_tails(func: &mut MFunction, isa: &dyn Isa) {
 /// A hardware loop goes back to the label that its set-up names. If moves are left on the back
 /// edge, they take that label, and the loop is entered behind them.
 fn point_loops_at_their_heads(func: &mut MFunction) {
-    for position in 0..func.layout.len() {
-        let latch = func.layout[position];
+    let mut heads = SecondaryMap::<Block, Option<Block>>::new();
+    for &latch in &func.layout {
         if !func.blocks[latch].insts.last().is_some_and(|last| last.is(Traits::LOOP_END)) {
             continue;
         }
         let head = func.blocks[latch].edges[0].block;
-        if func.blocks[head].counted.is_some() {
-            continue;
+        if func.blocks[head].counted.is_none() {
+            let header = func.blocks[head].edges[0].block;
+            (func.blocks[head].counted, heads[header]) = (func.blocks[header].counted.take(), Some(head));
         }
-        let header = func.blocks[head].edges[0].block;
-        func.blocks[head].counted = func.blocks[header].counted.take();
-        for &block in &func.layout {
-            for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.is(Traits::LOOP_START)) {
-                inst.operands
-                    .iter_mut()
-                    .filter(|operand| **operand == Operand::Label(header))
-                    .for_each(|label| *label = Operand::Label(head));
+    }
+    for &block in func.layout.iter().filter(|_| !heads.is_empty()) {
+        for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.is(Traits::LOOP_START)) {
+            for operand in &mut inst.operands {
+                if let Operand::Label(label) = operand {
+                    *label = heads[*label].unwrap_or(*label);
+                }
             }
         }
     }

@@ -53,6 +53,9 @@ impl PressureGauge<'_> {
 
     /// Whether issuing `inst` takes a register from a class that has few left.
     fn strains(&self, inst: &MInst) -> bool {
+        if inst.defs().all(|Reg { class, .. }| self.live[class] + 4 <= self.limits[class]) {
+            return false;
+        }
         let after = self.after(inst);
         inst.defs().any(|Reg { class, .. }| {
             let reserve = match self.limits[class] {
@@ -134,7 +137,7 @@ impl Scheduler {
         liveness: &mut Liveness,
         limits: Pressure,
     ) {
-        if func.blocks[block].pipelined || func.blocks[block].insts.len() < 4 {
+        if func.blocks[block].pipelined || func.blocks[block].cold || func.blocks[block].insts.len() < 4 {
             return;
         }
         let mut reads_left = core::mem::take(&mut self.reads_left);
@@ -243,7 +246,7 @@ impl Scheduler {
             }
         }
         let mut packet = SmallVec::<[&MInst; 6]>::new();
-        let mut cycle = 0;
+        let (mut cycle, has_packets) = (0, isa.machine().packets);
         while !self.ready.is_empty() {
             let oldest = self.ready.iter().copied().min().unwrap_or(0);
             let mut can_issue = |&index: &u16| {
@@ -263,11 +266,15 @@ impl Scheduler {
                 if inst.is_pseudo() {
                     return true;
                 }
+                if !packet.is_empty() && !has_packets || !self.reservations.reserve(cycle as usize, inst, isa) {
+                    return false;
+                }
                 packet.push(inst);
-                let fits = (packet.len() == 1 || isa.machine().packets && isa.can_bundle(&packet))
-                    && self.reservations.reserve(cycle as usize, inst, isa);
+                // Before allocation the units are guide enough.
+                let fits = packet.len() == 1 || gauge.is_some() || isa.can_bundle(&packet);
                 if !fits {
                     packet.pop();
+                    self.reservations.cancel(cycle as usize, inst, isa);
                 }
                 fits
             };

@@ -2,9 +2,7 @@
 
 use alloc::vec::Vec;
 
-use smallvec::SmallVec;
-
-use crate::{Isa, MInst, Need};
+use crate::{Class, Isa, MInst, Need, RegSet};
 
 /// Every unit that an instruction takes.
 pub fn needs(inst: &MInst, isa: &dyn Isa) -> impl Iterator<Item = Need> + use<> {
@@ -19,7 +17,16 @@ struct Row {
     taken: u16,
 }
 
+fn members(units: u16) -> impl Iterator<Item = usize> {
+    RegSet::of(Class::Int, units.into()).members()
+}
+
 impl Row {
+    /// Whether all of `units` are taken, by holders that can go nowhere else.
+    fn is_closed_to(&self, units: u16) -> bool {
+        units & !self.taken == 0 && members(units).all(|unit| self.holders[unit] & !units == 0)
+    }
+
     /// Takes one of `units`, moving other holders aside if that frees one.
     fn take(&mut self, units: u16, tried: &mut u16) -> bool {
         let free = units & !self.taken;
@@ -61,31 +68,42 @@ impl Reservations {
 
     /// Gives back what [`reserve`](Self::reserve) took.
     pub fn cancel(&mut self, cycle: usize, inst: &MInst, isa: &dyn Isa) {
-        let count = self.rows.len();
+        self.give_back(cycle, inst, isa, usize::MAX);
+    }
+
+    /// Frees the first `count` of the units and cycles that an instruction needs.
+    fn give_back(&mut self, cycle: usize, inst: &MInst, isa: &dyn Isa, mut count: usize) {
+        let rows = self.rows.len();
         for need in needs(inst, isa) {
-            for busy in 0..usize::from(need.cycles) {
-                let row = &mut self.rows[(cycle + busy) % count];
-                let held = (0..16).find(|&unit| row.taken >> unit & 1 != 0 && row.holders[unit] == need.units);
+            for busy in (0..usize::from(need.cycles)).take(count) {
+                let row = &mut self.rows[(cycle + busy) % rows];
+                let held = members(row.taken & need.units).find(|&unit| row.holders[unit] == need.units);
                 row.taken &= !held.map_or(0, |unit| 1 << unit);
+                count -= 1;
             }
         }
     }
 
     /// Takes the units that `inst` needs to issue in `cycle`, if they are all free.
     pub fn reserve(&mut self, cycle: usize, inst: &MInst, isa: &dyn Isa) -> bool {
-        let mut before = SmallVec::<[(usize, Row); 3]>::new();
-        for need in needs(inst, isa) {
-            for busy in 0..usize::from(need.cycles) {
-                let row = (cycle + busy) % self.rows.len();
-                if before.iter().all(|(saved, _)| *saved != row) {
-                    before.push((row, self.rows[row]));
-                }
-                if !self.rows[row].take(need.units, &mut 0) {
-                    before.into_iter().for_each(|(row, saved)| self.rows[row] = saved);
-                    return false;
-                }
-            }
+        let mut needs = inst.form.timing.needs.iter().copied();
+        let first = cycle % self.rows.len();
+        if needs.clone().any(|need| self.rows[first].is_closed_to(need.units)) {
+            return false;
         }
-        true
+        let mut taken = 0;
+        let mut take = |need: Need| {
+            (0..usize::from(need.cycles)).all(|busy| {
+                let row = if busy == 0 { first } else { (first + busy) % self.rows.len() };
+                let is_taken = self.rows[row].take(need.units, &mut 0);
+                taken += usize::from(is_taken);
+                is_taken
+            })
+        };
+        let fits = needs.all(&mut take) && (inst.is_pseudo() || isa.extra_needs(inst).iter().copied().all(take));
+        if !fits {
+            self.give_back(cycle, inst, isa, taken);
+        }
+        fits
     }
 }

@@ -127,7 +127,7 @@ pub(super) fn bounds(body: &Body, graph: &Graph, isa: &dyn Isa) -> Result<(), St
             (0..nodes).any(|node| longest[node][node] > 0)
         })
     };
-    let reported = graph.resource_bound.max(graph.recurrence_bound);
+    let reported = graph.bound();
     let is_reachable = reported > resources
         && nodes <= MOST_NODES
         && !has_long_cycle(reported - 1)

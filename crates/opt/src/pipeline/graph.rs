@@ -99,6 +99,11 @@ impl Graph {
         graph
     }
 
+    /// The least interval that any schedule can have.
+    pub(super) fn bound(&self) -> u32 {
+        self.resource_bound.max(self.recurrence_bound)
+    }
+
     fn add_carried_registers(&mut self, body: &Body, isa: &dyn Isa) {
         for value in &body.values {
             for read in value.reads.iter().filter(|read| read.distance > 0) {

@@ -20,7 +20,7 @@ use graph::Graph;
 use kernel::Kernel;
 use looplift_ir::graph::Cfg;
 use looplift_ir::{Block, LoopHint};
-use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, Pressure, RemarkKind};
+use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, MemoryRef, Pressure, RemarkKind};
 use search::Search;
 
 use crate::Context;
@@ -102,40 +102,41 @@ fn plan(
         _ => {}
     }
     let as_written = liveness.pressure(func, header);
-    let mut attempt = |may_overlap: bool, to_beat: Option<u32>| {
-        let mut body = Body::new(func, header, cfg, liveness, may_overlap, cx.isa)?;
-        loop {
-            let graph = Graph::new(&body, &func.memory, cx.isa);
-            let chosen = choose(&body, &graph, counted, as_written, to_beat, cx.isa);
-            // An access whose offset cannot follow its pointer must depend on it after all.
-            if !chosen.0.as_ref().is_ok_and(|kernel| body.tie_unreachable_offsets(kernel)) {
-                return Ok((body, graph, chosen));
-            }
+    let attempt = |mut body: Body, memory: &[MemoryRef], allowance: u32| loop {
+        let graph = Graph::new(&body, memory, cx.isa);
+        let kernel = choose(&body, &graph, counted, as_written, allowance, cx.isa)?;
+        // An access whose offset cannot follow its pointer must depend on it after all.
+        if !body.tie_unreachable_offsets(&kernel) {
+            return Ok((body, graph, kernel));
         }
     };
-    let (body, graph, (kernel, total)) = attempt(false, None)?;
-    if body.has_overlaps
-        && body.unroll_choices(None).len() > 1
-        && !body.reads_counter
-        && let Ok((body, graph, (Ok(kernel), _))) = attempt(true, Some(total.saturating_add(MOVE_FREE_ALLOWANCE)))
-    {
-        return Ok((body, graph, kernel));
+    let with_moves = Body::new(func, header, cfg, liveness, false, cx.isa)?;
+    if !with_moves.has_overlaps || with_moves.unroll_choices(None).len() == 1 || with_moves.reads_counter {
+        return attempt(with_moves, &func.memory, 0);
     }
-    Ok((body, graph, kernel?))
+    let without = Body::new(func, header, cfg, liveness, true, cx.isa)?;
+    match attempt(without, &func.memory, MOVE_FREE_ALLOWANCE) {
+        Ok(plan) if plan.2.interval <= plan.1.bound() => Ok(plan),
+        Ok(plan) => {
+            let other = attempt(with_moves, &func.memory, 0);
+            Ok(other.ok().filter(|other| other.2.interval < plan.2.interval).unwrap_or(plan))
+        }
+        Err(_) => attempt(with_moves, &func.memory, 0),
+    }
 }
 
-/// Tries intervals from the lower bound up, and for each the least unrolling first. Also gives the
-/// cycles of the whole loop, pipelined or not.
+/// Tries intervals from the lower bound up, and for each the least unrolling first. A kernel may
+/// take `allowance` cycles more in all than the loop as it is.
 fn choose(
     body: &Body,
     graph: &Graph,
     counted: CountedLoop,
     as_written: Pressure,
-    to_beat: Option<u32>,
+    allowance: u32,
     isa: &dyn Isa,
-) -> (Result<Kernel, Refusal>, u32) {
+) -> Result<Kernel, Refusal> {
     let (resources, recurrences) = (graph.resource_bound, graph.recurrence_bound);
-    let bound = resources.max(recurrences);
+    let bound = graph.bound();
     let mut search = Search::new(body, graph, isa);
     let cycles = search.unpipelined_cycles();
     let is_forced = counted.pipeline == LoopHint::Force || counted.stages != 0;
@@ -144,13 +145,13 @@ fn choose(
     let trips = body.known_trips.unwrap_or((ASSUMED_BYTES / body.longest_step()).clamp(4, ASSUMED_TRIPS)).min(1 << 16);
     let file = isa.registers();
     // The list scheduler knows less about the next iteration, so a kernel that only ties is kept.
-    let (mut best, mut best_cycles) = (None, to_beat.unwrap_or(if is_forced { u32::MAX } else { trips * cycles + 1 }));
+    let (mut best, mut best_cycles) = (None, if is_forced { u32::MAX } else { trips * cycles + 1 + allowance });
     let mut refusal = Refusal::NoGain { cycles, resources, recurrences };
     let mut interval = bound;
     if cycles <= bound {
         refusal = Refusal::AtBound { cycles, resources, recurrences };
         if body.insts.len() <= 2 && !is_forced {
-            return (Err(refusal), best_cycles);
+            return Err(refusal);
         }
     }
     while trips * interval < best_cycles && interval <= 2 * cycles + 2 && search.has_budget() {
@@ -166,14 +167,18 @@ fn choose(
             }
             Some(())
         };
-        if interval == cycles && to_beat.is_none() && wanted_stages.is_none_or(|stages| stages == 1) {
+        if interval == cycles && allowance == 0 && wanted_stages.is_none_or(|stages| stages == 1) {
             search.schedule(interval, 1, Some(1)).and_then(|times| try_times(times, Some(1)));
         } else {
             let mut choices = body.unroll_choices(stage_limit).iter();
             choices.find_map(|&copies| try_times(search.schedule(interval, copies, stage_limit)?, stage_limit));
         }
+        // A longer interval could only win by fewer stages.
+        if best.as_ref().is_some_and(|kernel: &Kernel| kernel.stages <= 2 && kernel.copies == 1 && 2 * trips > cycles) {
+            break;
+        }
         let next = interval + 1 + (interval - bound) / 4 + interval / 32;
         interval = if interval < cycles { next.min(cycles) } else { next };
     }
-    (best.ok_or(refusal), best_cycles)
+    best.ok_or(refusal)
 }

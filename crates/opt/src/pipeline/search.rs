@@ -29,6 +29,8 @@ pub(super) struct Search<'a> {
     depth: Vec<i32>,
     height: Vec<i32>,
     order: Vec<usize>,
+    /// The most cycles for which an instruction holds a unit.
+    longest_hold: i32,
     budget: usize,
     interval: u32,
     times: Vec<Option<i32>>,
@@ -50,6 +52,7 @@ impl<'a> Search<'a> {
         let within = || graph.edges.iter().filter(|edge| edge.distance == 0);
         within().for_each(|edge| depth[edge.to] = depth[edge.to].max(depth[edge.from] + edge.latency));
         within().rev().for_each(|edge| height[edge.from] = height[edge.from].max(height[edge.to] + edge.latency));
+        let holds = body.insts.iter().flat_map(|inst| inst.form.timing.needs);
         let (order, times, rows, units) = Default::default();
         Search {
             body,
@@ -58,6 +61,7 @@ impl<'a> Search<'a> {
             depth,
             height,
             order,
+            longest_hold: holds.fold(1, |longest, need| longest.max(need.cycles.into())),
             budget: PLACEMENTS_IN_ALL * (nodes + 4),
             interval: 1,
             times,
@@ -150,8 +154,9 @@ impl<'a> Search<'a> {
             let stalling = |edge: &Edge| {
                 if edge.to == node { Some(self.times[edge.from]? + 1) } else { Some(self.times[edge.to]? - 1) }
             };
-            let stalls: SmallVec<[i32; 4]> =
-                before.clone().chain(after.clone()).filter(|edge| edge.skips_a_cycle).filter_map(stalling).collect();
+            let mut stalls = SmallVec::<[i32; 4]>::new();
+            let forwarded = incoming[node].iter().chain(&outgoing[node]).filter(|edge| edge.skips_a_cycle);
+            forwarded.filter_map(stalling).for_each(|time| stalls.push(time));
             let steps = 0..interval as i32 + if stalls.is_empty() { 0 } else { 2 };
             let mut window =
                 steps.map(|step| start + direction * step).take_while(is_allowed).filter(|time| !stalls.contains(time));
@@ -199,7 +204,8 @@ impl<'a> Search<'a> {
             let position =
                 self.rows[row].partition_point(|&other| key(other, self.times[other]) < key(node, Some(time)));
             self.rows[row].insert(position, node);
-            let packet: SmallVec<[&MInst; 6]> = self.rows[row].iter().map(|&node| &self.body.insts[node]).collect();
+            let mut packet = SmallVec::<[&MInst; 6]>::new();
+            self.rows[row].iter().for_each(|&node| packet.push(&self.body.insts[node]));
             if packet.len() > 1 && !self.isa.can_bundle(&packet) {
                 self.rows[row].remove(position);
                 self.units.cancel(row, inst, self.isa);
@@ -220,16 +226,8 @@ impl<'a> Search<'a> {
 
     /// Places `node` at `time` by removing what is in its way. `turn` varies the choice.
     fn displace_for(&mut self, node: usize, time: i32, turn: usize) -> bool {
-        let reach = self
-            .body
-            .insts
-            .iter()
-            .flat_map(|inst| inst.form.timing.needs)
-            .map(|need| i32::from(need.cycles))
-            .max()
-            .unwrap_or(1);
         let mut rivals: SmallVec<[(usize, i32); 8]> = SmallVec::new();
-        for shift in (0..reach).flat_map(|shift| [shift, -shift]) {
+        for shift in 1 - self.longest_hold..self.longest_hold {
             for &other in &self.rows[self.row(time + shift)] {
                 if rivals.iter().all(|&(known, _)| known != other) {
                     rivals.extend(self.times[other].map(|time| (other, time)));
@@ -248,7 +246,7 @@ impl<'a> Search<'a> {
     fn swing_order(&self, incoming: &EdgeLists, outgoing: &EdgeLists) -> Vec<usize> {
         let nodes = self.body.insts.len();
         let tightness = self.tightness();
-        let bound = self.graph.resource_bound.max(self.graph.recurrence_bound) as i32;
+        let bound = self.graph.bound() as i32;
         let mut order: Vec<usize> =
             (0..nodes).filter(|&node| tightness[node] > 1 && 3 * tightness[node] > 2 * bound).collect();
         order.sort_by_key(|&node| Reverse(tightness[node]));

@@ -68,7 +68,7 @@ pub(super) fn take_out(
             func.blocks[shape.header].insts = as_written;
             continue;
         };
-        if func.options.check {
+        if func.options.checks() {
             colour::check(&body, &units, file)?;
         }
         let stand_in = stand_in(func, shape, (&body, &units), &is_live_after, partition);
