@@ -1,4 +1,6 @@
-//! The CPU time and heap that a call takes. `benchmarks/cranelift` includes this file, so both compilers are measured alike.
+//! The CPU time and heap that a call takes.
+//!
+//! `benchmarks/cranelift` includes this file, so that both compilers are measured alike.
 
 #![expect(unsafe_code, reason = "a global allocator")]
 

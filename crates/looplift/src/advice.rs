@@ -4,14 +4,11 @@ use crate::Remark;
 
 const NO_ALIAS: &str =
     "State that its arrays do not overlap: `restrict` in C, `noalias` in LLVM IR, or `scope(N)` on each access.";
-const NO_WRAP: &str = "Count with a signed index, or state `nsw` or `nuw` on its step, and compare it with a bound that the loop does not change.";
+const NO_WRAP: &str = "Compare the index with a bound that the loop does not change, and state `nsw` on its step.";
 
 /// Words of a remark, and the advice for it.
 const ADVICE: [(&str, &str); 14] = [
-    (
-        "run-time check",
-        "Facts remove run-time checks, and the second copy of the loop: `restrict`, `noalias` or `scope(N)` those on overlap, and `nsw` those on wrapping.",
-    ),
+    ("run-time check", "State `restrict`, `noalias` or `scope(N)` to drop checks for overlap, and `nsw` for wrapping."),
     ("arrays may overlap", NO_ALIAS),
     ("through memory", NO_ALIAS),
     ("trip count is not known", NO_WRAP),
@@ -20,7 +17,7 @@ const ADVICE: [(&str, &str); 14] = [
     ("an operation in it may trap", "Divide by a constant, or state `inrange` on the division or conversion."),
     (
         "is not a reduction",
-        "If it is a sum of floats, state `reassoc`, as `-ffast-math` does. Otherwise run several independent channels in one loop.",
+        "On a sum of floats, state `reassoc`. Otherwise give the loop several independent channels.",
     ),
     ("it has a call", "Inline the call, or move it out of the loop."),
     ("calls a function", "Inline the call, or move it out of the loop."),

@@ -8,7 +8,8 @@
 //! use looplift_wasm::{Limits, Module};
 //!
 //! // (module (func (export "f") (result i32) i32.const 42))
-//! let binary = b"\0asm\x01\0\0\0\x01\x05\x01\x60\0\x01\x7f\x03\x02\x01\0\x07\x05\x01\x01f\0\0\x0a\x06\x01\x04\0\x41\x2a\x0b";
+//! let binary = b"\0asm\x01\0\0\0\x01\x05\x01\x60\0\x01\x7f\x03\x02\x01\0\
+//!                \x07\x05\x01\x01f\0\0\x0a\x06\x01\x04\0\x41\x2a\x0b";
 //! let module = Module::new(binary, Limits::default())?.translate(None)?;
 //! let export = format!("{}f", looplift_wasm::EXPORT_PREFIX);
 //! assert!(module.functions.iter().any(|func| func.name == export));

@@ -10,15 +10,17 @@ use crate::{capture, cargo, root, run};
 
 pub fn test() -> Result<()> {
     let build_folder = root().join("target/outside");
-    run(cargo().args(["package", "--workspace", "--allow-dirty", "--target-dir"]).arg(&build_folder))?;
     let folder = tempfile::tempdir()?;
     let outside = folder.path();
-    unpack(&build_folder.join("package"), outside)?;
+    // Every build shares one folder, and makes nothing that would only serve a later build or a debugger.
     let cargo_outside = || {
         let mut command = cargo();
         command.current_dir(outside).env("CARGO_TARGET_DIR", &build_folder);
+        command.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
         command
     };
+    run(cargo_outside().current_dir(root()).args(["package", "--workspace", "--allow-dirty"]))?;
+    unpack(&build_folder.join("package"), outside)?;
 
     let version = env!("CARGO_PKG_VERSION");
     let (package, repository) = (format!("looplift-cli-{version}"), format!("file://{}", root().display()));

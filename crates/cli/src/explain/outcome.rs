@@ -38,8 +38,14 @@ pub fn of_loops(func: &MFunction, spills: &SecondaryMap<Block, usize>, isa: &dyn
         let insts: Vec<MInst> = blocks.iter().flat_map(|&block| func.blocks[block].insts.clone()).collect();
         let named = insts.iter().flat_map(|inst| (0..inst.operands.len()).map(|index| inst.units(index, file)));
         let used = named.fold(RegSet::EMPTY, RegSet::union) & file.allocatable;
-        let files = [("general", Class::Int), ("vector or floating-point", Class::Vec)].into_iter();
-        let counted = files.map(|(name, class)| (name, used.units(class).count_ones(), file.count(class)));
+        let (vectors, units_in_vector) = match isa.machine().vector_bytes.first() {
+            Some(bytes) => ("vector", bytes.div_ceil(file.vector_unit_bytes)),
+            None => ("floating-point", 1),
+        };
+        let counted =
+            [("general", Class::Int, 1), (vectors, Class::Vec, units_in_vector)].map(|(name, class, units)| {
+                (name, used.units(class).count_ones().div_ceil(units), file.count(class) / units)
+            });
         let is_counted = insts.iter().any(|inst| inst.is(Traits::LOOP_END));
         let branch = if is_counted { 0 } else { isa.machine().branch_penalty as usize };
         Outcome {
@@ -48,7 +54,7 @@ pub fn of_loops(func: &MFunction, spills: &SecondaryMap<Block, usize>, isa: &dyn
             instructions: insts.iter().filter(|inst| inst.form.size != 0).count(),
             has_branches: blocks.len() > 1,
             cycles: (insts.len() <= MOST_INSTRUCTIONS).then(|| steady_cycles(&insts, isa) + branch),
-            registers: counted.filter(|&(_, used, _)| used > 0).collect(),
+            registers: counted.into_iter().filter(|&(_, used, _)| used > 0).collect(),
             spills: blocks.iter().map(|&block| spills[block]).sum(),
         }
     };

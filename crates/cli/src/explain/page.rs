@@ -26,6 +26,16 @@ impl Display for Escaped<'_> {
     }
 }
 
+/// A sentence in which backticks mark code.
+fn prose(text: &str) -> impl Display {
+    fmt::from_fn(move |out| {
+        text.split('`').enumerate().try_for_each(|(index, piece)| match index % 2 {
+            0 => Escaped(piece).fmt(out),
+            _ => write!(out, "<code>{}</code>", Escaped(piece)),
+        })
+    })
+}
+
 pub fn render(title: &str, source: &str, functions: &[FunctionReport]) -> String {
     let (title, style, script) = (Escaped(title), include_str!("page.css"), include_str!("page.js"));
     let lines: Vec<_> = source.lines().collect();
@@ -57,7 +67,8 @@ fn write_function(out: &mut Formatter, number: usize, func: &FunctionReport, sou
         out.write_str("</article>")?;
     }
 
-    out.write_str("<h3>After each pass <small>Click a value, register or block to follow it. The lines that compute it are shaded.</small></h3>")?;
+    let hint = "Click a value, register or block to follow it. The lines that compute it are shaded.";
+    write!(out, "<h3>After each pass <small>{hint}</small></h3>")?;
     out.write_str("<div class=\"stages\">")?;
     for (index, (name, listing)) in func.stages.iter().enumerate() {
         let name = if index + 1 == func.stages.len() { "assembly" } else { name };
@@ -92,11 +103,11 @@ fn write_loop(out: &mut Formatter, report: &LoopReport, source: &[&str]) -> fmt:
         writeln!(out, "<div>{outcome}</div></div>")?;
     }
     let mut said = HashSet::new();
-    for advice in report.remarks.iter().filter_map(|remark| looplift::advice(remark)).filter(|&it| said.insert(it)) {
+    for advice in report.remarks.iter().filter_map(|&remark| looplift::advice(remark)).filter(|&it| said.insert(it)) {
         writeln!(
             out,
             "<div class=\"remark advice\"><div><b>what would help</b></div><div>{}</div></div>",
-            Escaped(advice)
+            prose(advice)
         )?;
     }
     out.write_str("</article>\n")
@@ -110,7 +121,7 @@ fn write_remark(out: &mut Formatter, remark: &Remark) -> fmt::Result {
     };
     let Remark { pass, block, text, details, .. } = remark;
     write!(out, "<div class=\"remark {class}\"><div><b>{pass}</b> <small>{verdict}, {block}</small></div>")?;
-    write!(out, "<div>{}", Escaped(text))?;
+    write!(out, "<div>{}", prose(text))?;
     if let Some((before, after)) = details.strip_prefix("before:\n").and_then(|rest| rest.split_once("after:\n")) {
         let nests = if before.trim_end() == after.trim_end() {
             &[("nest", before)][..]

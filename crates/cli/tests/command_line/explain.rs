@@ -36,5 +36,8 @@ fn the_page_works_in_a_browser() {
 fn the_page_says_what_would_help() {
     let shell = Shell::with(&[("dot.clif", &DOT.replace(" notrap", ""))]);
     let page = shell.succeed("looplift explain dot.clif --cpu cortex-m55 -o -");
-    assert_has(&page, &["an access in it may trap", "what would help", "State `notrap`", "general registers"]);
+    assert_has(
+        &page,
+        &["an access in it may trap", "what would help", "State <code>notrap</code>", "general registers"],
+    );
 }

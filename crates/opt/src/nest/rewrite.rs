@@ -128,6 +128,7 @@ impl Rewriter {
             Stmt::Access(id) => {
                 let access = self.access(nest, id);
                 let copy = nest.add_access(access);
+                nest.note_source(nest[copy].value, nest.sources[nest[id].value]);
                 self.set(nest[id].value, nest[copy].value);
                 Stmt::Access(copy)
             }

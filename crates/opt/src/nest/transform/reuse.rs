@@ -240,6 +240,7 @@ impl Reuser<'_> {
             }),
             _ => node,
         };
+        self.nest.note_source(renewed, self.nest.sources[node]);
         self.done.insert(node, renewed);
         renewed
     }
