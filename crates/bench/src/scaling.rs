@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use looplift::ir::{self, text};
 use looplift::{Context, Module, ObjectModule, Settings};
+use rayon::prelude::*;
 
 use crate::large::Excess;
 use crate::meter::{self, Cost};
@@ -11,7 +12,7 @@ use crate::platform::Platform;
 use crate::probe;
 use crate::report::{Report, Table, figure};
 
-const TIMEOUT_SECONDS: u32 = 300;
+const TIMEOUT_SECONDS: u32 = 180;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Shape {
@@ -64,21 +65,22 @@ pub fn measure(largest: usize, platforms: &[Platform], settings: &Settings, repo
         [first, sizes[1].to_string(), sizes[2].to_string(), "Worst step".into()]
     };
     let mut table = Table::new([&["Shape".into(), "Target".into()][..], &headings("µs"), &headings("Bytes")].concat());
-    for shape in Shape::value_variants() {
+    let jobs =
+        Shape::value_variants().iter().flat_map(|shape| platforms.iter().map(move |&platform| (shape, platform)));
+    let row = |&(shape, platform): &(&Shape, Platform)| {
         let name = probe::name_of(shape);
-        for &platform in platforms {
-            let cost_at = |size: usize| {
-                let options = format!("scale {name} {size} --target {} -{:?}", platform.name(), settings.level);
-                let cost = probe::tool_within(TIMEOUT_SECONDS)
-                    .and_then(|tool| probe::parse_cost(&tool.words(&options).text()?));
-                cost.inspect_err(|error| eprintln!("{error:#}")).ok()
-            };
-            let costs: Vec<Cost> = sizes.into_iter().map_while(cost_at).collect();
-            let times = cells(costs.iter().map(|cost| cost.seconds * 1e3).collect());
-            let memory = cells(costs.iter().map(|cost| cost.peak_bytes as f64 / 1e3).collect());
-            table.row(name.replace('-', " "), [&[platform.title().into()][..], &times, &memory].concat());
-        }
-    }
+        let cost_at = |size: usize| {
+            let options = format!("scale {name} {size} --target {} -{:?}", platform.name(), settings.level);
+            let printed = probe::tool_within(TIMEOUT_SECONDS).and_then(|tool| tool.words(&options).text());
+            printed.and_then(|line| probe::parse_cost(&line)).inspect_err(|error| eprintln!("{error:#}")).ok()
+        };
+        let costs: Vec<Cost> = sizes.into_iter().map_while(cost_at).collect();
+        let times = cells(costs.iter().map(|cost| cost.seconds * 1e3).collect());
+        let memory = cells(costs.iter().map(|cost| cost.peak_bytes as f64 / 1e3).collect());
+        (name.replace('-', " "), [&[platform.title().into()][..], &times, &memory].concat())
+    };
+    let rows: Vec<_> = jobs.collect::<Vec<_>>().par_iter().with_max_len(1).map(row).collect();
+    rows.into_iter().for_each(|(label, cells)| table.row(label, cells));
     report.show("scaling", table)
 }
 

@@ -12,7 +12,7 @@
 //! let mut object = ObjectModule::new("cortex-m4".parse()?, Settings { assembly: true, ..Settings::default() });
 //! object.define_module(&mut Context::default(), source)?;
 //! assert!(object.to_elf()?.starts_with(b"\x7fELF"));
-//! assert!(object.to_assembly().is_some_and(|text| text.contains("mul")));
+//! assert!(object.to_assembly()?.contains("mul"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
