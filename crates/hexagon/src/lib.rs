@@ -140,8 +140,8 @@ impl Isa for Hexagon {
     }
 
     fn orders_within_packet(&self, first: &MInst, second: &MInst) -> bool {
-        // The first takes slot 1, which stores before slot 0. No store overlaps that of `allocframe`.
-        (is_class(first.form, &[&STORE]) || first.form == &ALLOCFRAME) && is_class(second.form, &[&STORE])
+        // The first takes slot 1, which acts before slot 0. No store overlaps that of `allocframe`.
+        (is_class(first.form, &[&LOAD, &STORE]) || first.form == &ALLOCFRAME) && is_class(second.form, &[&STORE])
     }
 
     fn extra_needs(&self, inst: &MInst) -> &'static [Need] {

@@ -20,12 +20,12 @@ use crate::link::*;
 pub(crate) fn function(func: &mut MFunction, asm: &mut Assembler) -> Result<(), Error> {
     let mut encoder = Encoder { asm, symbols: &func.symbols, pic: func.options.pic };
     for &label in &func.layout {
-        encoder.asm.bind(label);
         let block = &mut func.blocks[label];
-        let mut index = 0;
+        let mut index = encoder.asm.start_block(label);
         while let Some(inst) = block.insts.get(index) {
             if encoder.instruction(inst, block).is_some() {
                 index += 1;
+                encoder.asm.note_progress(label, index, core::slice::from_ref(inst));
             } else {
                 let longer = lengthen(inst).ok_or_else(|| Error::Internal(format!("cannot encode `{inst:?}`")))?;
                 block.insts.splice(index..=index, longer);

@@ -46,13 +46,14 @@ fn table_label(inst: &MInst) -> Option<Block> {
 pub(crate) fn function(func: &MFunction, asm: &mut Assembler) -> Result<(), Error> {
     let mut tables = Vec::new();
     for &block in &func.layout {
-        asm.bind(block);
-        let data = &func.blocks[block];
-        for packet in packets(&data.insts) {
+        let (data, mut done) = (&func.blocks[block], asm.start_block(block));
+        for packet in packets(&data.insts[done..]) {
             match (packet[0].form == &LABEL, packet[0].operands.first()) {
                 (true, Some(&Operand::Label(label))) => asm.bind(label),
                 _ => Encoder { func, start: asm.offset(), asm }.packet(packet)?,
             }
+            done += packet.len();
+            asm.note_progress(block, done, packet);
         }
         tables.extend(data.insts.last().and_then(table_label).map(|label| (label, data)));
     }
@@ -84,7 +85,7 @@ impl Encoder<'_> {
         let illegal = || Error::Internal(format!("the packet {packet:?} has no encoding"));
         let ends = [&END_LOOP0, &END_LOOP1].map(|end| packet.iter().any(|inst| inst.form == end));
         let compounds = compound::find(packet);
-        let nop = MInst::new(&NOP, ());
+        let nop;
         let mut items = Items::new();
         for (index, inst) in packet.iter().enumerate().filter(|(_, inst)| !inst.is(Traits::LOOP_END)) {
             if compounds.iter().all(|compound| compound.first != index) {
@@ -103,6 +104,7 @@ impl Encoder<'_> {
         let mut words = items.iter().map(|item| item.words()).sum::<usize>();
         let fewest = if ends[1] { 3 } else { 1 + usize::from(ends[0]) };
         if words < fewest {
+            nop = MInst::new(&NOP, ());
             items.extend(core::iter::repeat_n(Item::Single(&nop), fewest - words));
             slots::sort(&mut items);
             words = fewest;

@@ -196,6 +196,19 @@ forms! { MEMORY_FORMS:
         [s: In R, u: In R, i: In U, t: In NEW_R, p: In P, n: In SENSE, w: In FRESH], SLOT_0.is(STORES);
 
     // Updates in place
+    UPDATE_B = "memb($s+#$i) $o= $t", "00111110000sssss --0iiiiiioottttt",
+        [s: Base R, i: Offset U, t: In R, o: In UPDATE], SLOT_0.is(UPDATES);
+    UPDATE_B_I = "memb($s+#$i) $o= #$t", "00111111000sssss --0iiiiii0ottttt",
+        [s: Base R, i: Offset U, t: In U, o: In UPDATE], SLOT_0.is(UPDATES);
+    UPDATE_H = "memh($s+#$i) $o= $t", "00111110001sssss --0iiiiiioottttt",
+        [s: Base R, i: Offset U2, t: In R, o: In UPDATE], SLOT_0.is(UPDATES);
+    UPDATE_H_I = "memh($s+#$i) $o= #$t", "00111111001sssss --0iiiiii0ottttt",
+        [s: Base R, i: Offset U2, t: In U, o: In UPDATE], SLOT_0.is(UPDATES);
+    UPDATE_W = "memw($s+#$i) $o= $t", "00111110010sssss --0iiiiiioottttt",
+        [s: Base R, i: Offset U4, t: In R, o: In UPDATE], SLOT_0.is(UPDATES);
+    UPDATE_W_I = "memw($s+#$i) $o= #$t", "00111111010sssss --0iiiiii0ottttt",
+        [s: Base R, i: Offset U4, t: In U, o: In UPDATE], SLOT_0.is(UPDATES);
+
     // Atomics
     LOAD_LOCKED = "$d = memw_locked($s)", "10010010000sssss --000000000ddddd", [d: Out R, s: In R], SOLO.is(LOADS);
     STORE_LOCKED = "memw_locked($s,$d) = $t", "10100000101sssss --0ttttt000000dd",

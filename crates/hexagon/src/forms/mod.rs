@@ -54,6 +54,7 @@ pub(crate) fn predicated(inst: &MInst, guard: [Operand; 3]) -> Option<MInst> {
 }
 
 /// The number of the operand with a letter.
+#[inline]
 pub(crate) fn field_named(form: &Form, letter: u8) -> Option<usize> {
     form.fields.iter().position(|field| field.letter == letter)
 }

@@ -10,6 +10,7 @@ use crate::HVX_BYTES;
 
 pub(super) const LOADS: Traits = Traits::LOAD;
 pub(super) const STORES: Traits = Traits::STORE;
+pub(crate) const UPDATES: Traits = Traits::LOAD.union(Traits::STORE);
 pub(super) const BRANCHES: Traits = Traits::BRANCH;
 pub(super) const CALLS: Traits = Traits::CALL;
 pub(super) const EXITS: Traits = Traits::EXIT;
@@ -99,6 +100,7 @@ pub(super) static TARGET: Codec = Codec::signed::<2>();
 pub(super) static SENSE: Codec = choice!("", "!");
 pub(super) static FRESH: Codec = choice!("", ".new");
 pub(super) static HINT: Codec = choice!("nt", "t");
+pub(super) static UPDATE: Codec = choice!("+", "-", "&", "|");
 pub(super) static HALF: Codec = choice!("l", "h");
 pub(super) static HALF_INVERTED: Codec = Codec { encode: |half, width| WHOLE(half ^ 1, width), ..choice!("l", "h") };
 pub(super) static SHIFT_KIND: Codec = choice!("asr", "lsr", "asl", "rol");

@@ -1,7 +1,9 @@
 //! Improvements to machine code in SSA form that need to see all the uses of a register.
 
+mod in_place;
 mod pairs;
 mod predicate;
+mod update;
 
 use alloc::vec::Vec;
 
@@ -9,9 +11,11 @@ use looplift_ir::Block;
 use looplift_mach::{MFunction, Reg, Site};
 
 pub(crate) fn run(func: &mut MFunction) {
+    update::run(func);
     predicate::run(func);
     pairs::fuse_accumulators(func);
     pairs::join_carried_halves(func);
+    in_place::run(func);
     pairs::join_parameters(func);
     pairs::skip_combinations(func);
 }
