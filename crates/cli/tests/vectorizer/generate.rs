@@ -271,7 +271,7 @@ impl Writer {
         let amount = self.pick(&[1, 8, 15, 15, 20, 33]);
         let half = inst!(self, "iconst.i64 {}", self.pick(&[0, 1i64 << (amount - 1)]));
         let rounded = inst!(self, "iadd {sum}, {half}");
-        let mut value = self.with("sshr", &rounded, amount);
+        let mut value = if self.rng.u8(..4) == 0 { inst!(self, "sshr {rounded}, v7") } else { self.with("sshr", &rounded, amount) };
         for (opcode, bound) in [("smax", -32768), ("smin", 32767)].into_iter().take(self.pick(&[0, 1, 2, 2])) {
             let bound = inst!(self, "iconst.i64 {bound}");
             value = inst!(self, "{opcode} {value}, {bound}");
@@ -572,7 +572,18 @@ impl Writer {
                 let half = inst!(self, "iconst.i64 {}", self.pick(&[0, 1i64 << (amount - 1)]));
                 let product = inst!(self, "imul {x}, {y}");
                 let rounded = inst!(self, "iadd {product}, {half}");
-                let shifted = self.with(if extend == "sextend" { "sshr" } else { "ushr" }, &rounded, amount);
+                let shifted = match self.rng.u8(..6) {
+                    0 => return self.shortened(&rounded),
+                    1 => inst!(self, "sshr {rounded}, v7"),
+                    2 => {
+                        let (is_less, other) = (inst!(self, "icmp slt {rounded}, {y}"), inst!(self, "isub {x}, {product}"));
+                        let chosen = inst!(self, "select {is_less}, {rounded}, {other}");
+                        let scale = inst!(self, "iconst.i64 {}", self.pick(&[2i64, 1 << 31]));
+                        let scaled = inst!(self, "{} {chosen}, {scale}", self.pick(&["imul", "sdiv"]));
+                        self.with("sshr", &scaled, amount % 2 * 20)
+                    }
+                    _ => self.with(if extend == "sextend" { "sshr" } else { "ushr" }, &rounded, amount),
+                };
                 inst!(self, "ireduce.i32 {shifted}")
             }
             9 | 10 => {
@@ -598,7 +609,14 @@ impl Writer {
             15 => {
                 let (opcode, divisor) =
                     (self.pick(&["sdiv", "udiv", "srem", "urem"]), self.pick(&[2, 3, 4, 7, 9, 16, 96, 255, 1000]));
-                self.with(opcode, x, divisor)
+                if self.rng.bool() {
+                    return self.with(opcode, x, divisor);
+                }
+                // This scalar is neither 0 nor -1.
+                let even = self.with("band", "v7", -2);
+                let (is_zero, one) = (self.with("icmp eq", &even, 0), self.constant(1));
+                let divisor = inst!(self, "select {is_zero}, {one}, {even}");
+                inst!(self, "{opcode} inrange {x}, {divisor}")
             }
             16 => inst!(self, "{} {x}, {}", self.pick(&["ishl", "sshr", "ushr"]), self.pick(&["v7", "v7", y])),
             17 => {

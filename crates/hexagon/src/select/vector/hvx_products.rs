@@ -31,6 +31,14 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
             op!(s, if s.data.ty.lane_bits() == 8 { &VSHUFFLE_ODD_B } else { &VSHUFFLE_ODD_H }, odd, even)
         }),
         (Smulhi, 32, _) => Rule::value(&VMPYE_LONG, 2, |s| op!(s, &VMPYO_LONG, s.direct(), s.arg(0), s.arg(1)).high()),
+        // Read as signed, a factor with its top bit set lacks 2^32, and so the high word lacks the other factor.
+        (Umulhi, 32, _) => Rule::value(&VMPYE_LONG, 4, |s| {
+            let [a, b] = s.args();
+            let signed = op!(s, &VMPYO_LONG, s.direct(), a, b).high();
+            [(a, b), (b, a)].into_iter().fold(signed, |high, (factor, other)| {
+                op!(s, &VADD_W, high, op!(s, &VAND, op!(s, &VASR_W_R, factor, s.number(31)), other))
+            })
+        }),
         (SqmulRoundSat, 16, _) => Rule::value(&VMPY_ROUND_Q15, 1, |s| match s.repeats_word(s.arg(1)) {
             true => op!(s, &VMPY_ROUND_Q15_R, s.arg(0), s.repeated_word(s.arg(1))),
             false => s.direct(),

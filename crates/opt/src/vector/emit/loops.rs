@@ -497,9 +497,14 @@ impl<'g> Emitter<'_, 'g> {
                 let last_of =
                     |&group: &usize| Some((group, *held.iter().find(|store| store.group == group)?.vectors.last()?));
                 let lagging: Vec<_> = lagging.iter().map(last_of).collect::<Option<_>>()?;
-                let blank = || Strip { copies: 1, has_successor: true, aligned, ..Strip::default() };
                 let times = run.sizes.map(|size| (size.saturating_sub(1) / lanes).saturating_sub(1));
-                this.main_loop(run, [strips, head], times, &blank, &lagging, &accumulators)
+                let is_bracketed = aligned.and_then(|index| this.writes_in_both(index, &held)).unwrap_or(zero);
+                this.either(is_bracketed, this.state.sections.runs(), &mut |this, is_bracketed| {
+                    let mapped = aligned.filter(|_| is_bracketed).map(|index| groups[index].first());
+                    let blank = || Strip { copies: 1, has_successor: true, aligned, mapped, ..Strip::default() };
+                    let is_rare = !is_bracketed && this.state.sections.runs() == [0; 3];
+                    this.main_loop(run, [strips, head], if is_rare { [0; 3] } else { times }, &blank, &lagging, &accumulators)
+                })
             })?;
             if is_in_place {
                 write_ends(this)?;

@@ -114,7 +114,7 @@ impl Emitter<'_, '_> {
                 let cc = if signed { IntCC::SignedLessThan } else { IntCC::UnsignedLessThan };
                 return self.scalar_comparison(cc, [x, y], 32, bits);
             }
-            if let Some(narrow) = self.graph.narrow_comparison(x, y) {
+            if let Some(narrow) = self.graph.narrow_comparison(x, y).or_else(|| self.graph.less_in_words(x, y)) {
                 return self.masks(narrow, bits, copy);
             }
         }

@@ -66,6 +66,8 @@ struct Strip {
     has_successor: bool,
     /// The group whose vectors are known to be aligned.
     aligned: Option<usize>,
+    /// A conditional store whose lines are known to be accessible.
+    mapped: Option<nest::AccessId>,
     /// For some groups, the vectors that one strip passes to the next.
     streams: HashMap<usize, loads::Stream>,
     /// For each delay, a vector whose last lane has the value of the iteration before the strip.

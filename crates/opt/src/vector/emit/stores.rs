@@ -191,6 +191,22 @@ impl Emitter<'_, '_> {
         if group.is_reversed { self.reversed(&vectors) } else { Some(vectors) }
     }
 
+    /// For a conditional store that needs a branch for each line: whether both these strips of it write something.
+    /// Then the lines between them lie within one object.
+    pub(super) fn writes_in_both(&mut self, index: usize, ends: &[Store]) -> Option<Value> {
+        let group = &self.kernel.groups[index];
+        let is_one_line = self.copy_bytes(group) == self.scheme.bytes && self.scheme.bytes > MAX_SCALAR_STORES;
+        if group.is_mapped || !is_one_line || !self.g.nest[group.first()].in_bounds {
+            return None;
+        }
+        let mut writes = Values::new();
+        for store in ends.iter().filter(|store| store.group == index) {
+            let mask = self.mask_of(store.flags.as_ref()?[0])?;
+            writes.push(self.op(Opcode::VanyTrue, &[mask])?);
+        }
+        Some(self.g.band(writes[0], writes[1]))
+    }
+
     /// Stores a full strip of aligned vectors, each under its guard.
     fn store_aligned(&mut self, group: &Group, vectors: &[Value]) -> Option<()> {
         let mut masks = Values::new();
@@ -207,7 +223,7 @@ impl Emitter<'_, '_> {
     /// line alone, a branch skips it.
     fn store_line(&mut self, group: &Group, line: Value, address: Address, mask: Value) -> Option<()> {
         let kind = (Opcode::Store, self.type_of(line), group.flags.aligned(self.scheme.bytes).with(Facts::MAPPED));
-        let is_safe = group.guard.is_none() || group.is_mapped;
+        let is_safe = group.guard.is_none() || group.is_mapped || self.state.strip.mapped == Some(group.first());
         let is_written = if is_safe { self.word(1) } else { self.op(Opcode::VanyTrue, &[mask])? };
         let runs = self.state.sections.runs();
         self.when(is_written, &[], runs, &mut |this| this.access(kind, &[line], address, Some(mask))).map(drop)

@@ -42,6 +42,9 @@ impl Emitter<'_, '_> {
                 let may_widen = !data.is_float && bits < data.home.clamp(32, 64);
                 let wide = may_widen.then(|| this.computed(node, 2 * bits, copy))??;
                 this.narrow_node(node, &wide, bits)
+            }).or_else(|| {
+                let in_words = (bits == 32).then(|| this.graph.in_words(node))??;
+                this.lanes(in_words, bits, copy)
             })
         })
     }
@@ -115,7 +118,7 @@ impl Emitter<'_, '_> {
                 let scalar = self.scalar(node, bits)?;
                 self.splat(scalar, bits)
             }
-            Expr::Clamp(..) | Expr::Sum(..) if let Some(scalar) = self.scalar(node, bits) => self.splat(scalar, bits),
+            Expr::Clamp(..) | Expr::Sum(..) | Expr::Shr(..) | Expr::Reciprocal(_) if let Some(scalar) = self.scalar(node, bits) => self.splat(scalar, bits),
             Expr::Leaf(Source::Counter, ..) if bits <= 32 => self.counters(bits, copy),
             Expr::Leaf(source, ty, signed) if bits == ty.bits().max(self.scheme.base) => {
                 if let Source::Load(access) = source {
@@ -171,6 +174,19 @@ impl Emitter<'_, '_> {
                     Some(self.g.iadd(term, total))
                 })?;
                 Some(self.g.resize(wanted, total, false))
+            }
+            Expr::Shr(x, 32) if self.graph[x].is_uniform && bits <= 32 => {
+                let whole = self.scalar(x, 64)?;
+                let high = self.g.op_imm(Opcode::Ushr, whole, 32);
+                Some(self.g.resize(wanted, high, false))
+            }
+            Expr::Reciprocal(x) if bits <= 32 => {
+                let divisor = self.scalar(x, 32)?;
+                let size = if self.graph[x].range.lo < 0 { self.g.op(Opcode::Iabs, &[divisor]) } else { divisor };
+                // The source may divide only under a condition.
+                let args = [self.word(u32::MAX), self.g.op_imm(Opcode::Umax, size, 1)];
+                let reciprocal = self.g.value(InstData::new(Opcode::Udiv, I32, &args).stating(Facts::INRANGE));
+                Some(self.g.resize(wanted, reciprocal, false))
             }
             Expr::Mul(x, y) if self.graph[node].is_uniform && bits <= 32 => {
                 let (x, y) = (self.scalar(x, 32)?, self.scalar(y, 32)?);

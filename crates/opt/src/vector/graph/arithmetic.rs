@@ -158,11 +158,6 @@ impl Graph {
             _ if amount == 0 => x,
             Expr::Const(value) => self.constant(value >> amount),
             Expr::Shr(inner, first) if first + amount < 64 => self.shr(inner, first + amount),
-            Expr::Sum(ref terms, constant) if let Some((high, rest)) = self.without_high_word(terms, amount) => {
-                let rest = self.sum(&rest, constant);
-                let low = self.shr(rest, amount);
-                self.sum(&[(high.0, high.1 >> amount), (low, 1)], 0)
-            }
             // Only copies of the sign are left.
             Expr::Wrap(inner, width, false) if amount < width && self[inner].range.fits(amount + 1, true) => {
                 let (sign, mask) = (self.shr(inner, amount), self.constant((1 << (width - amount)) - 1));
@@ -171,17 +166,6 @@ impl Graph {
             _ if amount >= self[x].range.bits() && self[x].range.lo < 0 => self.shr(x, self[x].range.bits() - 1),
             _ => self.quotient(x, amount).unwrap_or_else(|| self.node(Expr::Shr(x, amount))),
         }
-    }
-
-    /// The term of a sum that is a 64-bit value's high word, times a multiple of `2^zeros`, and the other terms.
-    fn without_high_word(&self, terms: &Terms, zeros: u32) -> Option<((Node, i64), Terms)> {
-        let is_high = |&(node, factor): &(Node, i64)| {
-            matches!(self[node].expr, Expr::Leaf(Source::HighWord(_), ..))
-                && factor > 1
-                && factor.trailing_zeros() >= zeros
-        };
-        let mut rest = terms.clone();
-        Some((rest.remove(terms.iter().position(is_high)?), rest))
     }
 
     /// Restates a division by a constant, which arrives as a product with its reciprocal, with the
@@ -242,18 +226,6 @@ impl Graph {
             _ if bounds.lo == bounds.hi => self.constant(bounds.lo),
             _ if bounds == self[x].range => x,
             Expr::Clamp(inner, _) => self.clamp(inner, bounds),
-            // A high word matters only until it alone takes the sum beyond the bounds.
-            Expr::Sum(ref terms, constant)
-                if bounds.bits() <= 32
-                    && let Some(((high, factor), mut rest)) = self.without_high_word(terms, 0) =>
-            {
-                let (others, step) = (self.range_of_terms(&rest, constant), i128::from(factor));
-                let limits =
-                    Range::new((bounds.lo - others.hi).div_euclid(step), (bounds.hi - others.lo).div_euclid(step) + 1);
-                rest.push((self.clamp(high, limits), factor));
-                let sum = self.sum(&rest, constant);
-                self.node(Expr::Clamp(sum, bounds))
-            }
             _ => self.node(Expr::Clamp(x, bounds)),
         }
     }

@@ -11,6 +11,7 @@ mod arithmetic;
 mod conditions;
 mod range;
 mod translate;
+mod words;
 
 use alloc::vec::Vec;
 use core::ops::Index;
@@ -54,6 +55,8 @@ pub enum Expr {
     /// Terms and a constant.
     Sum(Terms, i64),
     Mul(Node, Node),
+    /// `(2^32 - 1) / |x|`, for a scalar word.
+    Reciprocal(Node),
     /// Division by two to a power, rounding down.
     Shr(Node, u32),
     /// This many low bits, signed if the flag is set.
@@ -89,7 +92,7 @@ impl Expr {
             Const(_) | Leaf(..) | TableByte(..) | Always(_) | Active => SmallVec::new(),
             Sum(ref terms, _) => terms.iter().map(|term| term.0).collect(),
             Lanewise(.., ref args) => args.as_slice().into(),
-            Shr(x, _) | Wrap(x, ..) | Clamp(x, _) | Abs(x) | Not(x) => SmallVec::from_slice(&[x]),
+            Shr(x, _) | Wrap(x, ..) | Clamp(x, _) | Abs(x) | Reciprocal(x) | Not(x) => SmallVec::from_slice(&[x]),
             Mul(x, y) | Min(x, y) | Max(x, y) | Less(x, y) | Equal(x, y) => SmallVec::from_slice(&[x, y]),
             Bitwise(_, x, y) | Logic(_, x, y) | FloatCompare(.., x, y) => SmallVec::from_slice(&[x, y]),
             Select(condition, x, y) => SmallVec::from_slice(&[condition, x, y]),
@@ -111,6 +114,8 @@ pub struct NodeData {
     pub is_shared: bool,
     /// Where in the input it came from, for reports.
     pub origin: SourceLoc,
+    /// Its [high word](Graph::high_word), once that has been needed.
+    high: Option<Node>,
     /// The length of the longest path to a leaf.
     depth: u32,
 }
@@ -237,6 +242,7 @@ impl Graph {
             is_float,
             is_shared: false,
             origin: SourceLoc::default(),
+            high: None,
             depth,
         });
         node
@@ -272,6 +278,7 @@ impl Graph {
         match *expr {
             Expr::Const(value) => Range::point(value),
             Expr::Leaf(_, ty, signed) => Range::of_type(ty.bits(), signed),
+            Expr::Reciprocal(_) => Range::of_type(32, false),
             Expr::TableByte(..) => Range::of_type(8, false),
             Expr::Sum(ref terms, constant) => self.range_of_terms(terms, constant),
             Expr::Mul(x, y) if x == y => range(x).abs().times(range(x).abs()),

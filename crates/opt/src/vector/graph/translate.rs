@@ -29,6 +29,7 @@ impl Graph {
             (Band | Bor | Bxor, &[y]) if ty.is_int() => self.bitwise(data.opcode, x, y, bits),
             (Bnot, _) if ty.is_int() => self.sum(&[(x, -1)], -1),
             (Ishl | Ushr | Sshr, &[amount]) => self.shift(data, ty, x, amount),
+            (Udiv | Sdiv | Urem | Srem, &[y]) => (self[y].is_uniform && bits <= 32).then(|| self.divide(data.opcode, x, y, bits))?,
             (Icmp | Fcmp, &[y]) => {
                 let condition = match data.payload {
                     Payload::IntCC(cc) => self.compare(cc, x, y, bits),
@@ -82,6 +83,28 @@ impl Graph {
                 if shrinks { self.node_in(expr, range) } else { self.node(expr) }
             }
         }
+    }
+
+    /// Divides by a scalar. The product with its reciprocal is the quotient or one less, which the remainder tells.
+    fn divide(&mut self, opcode: Opcode, x: Node, y: Node, bits: u32) -> Node {
+        let [x, y] = [x, y].map(|node| self.wrap(node, bits, matches!(opcode, Opcode::Sdiv | Opcode::Srem)));
+        self.share(x);
+        let (dividend, divisor, reciprocal) = (self.abs(x), self.abs(y), self.node(Expr::Reciprocal(y)));
+        let product = self.node(Expr::Mul(dividend, reciprocal));
+        let estimate = self.node(Expr::Shr(product, 32));
+        let covered = self.mul(estimate, divisor);
+        let rest = self.sum(&[(dividend, 1), (covered, -1)], 0);
+        let (rest, next) = (self.wrap(rest, 32, false), self.sum(&[(estimate, 1)], 1));
+        let is_exact = self.less(rest, divisor);
+        let (size, zero) = (self.choose(is_exact, estimate, next), self.constant(0));
+        let (negated, signs) = (self.sum(&[(size, -1)], 0), [x, y].map(|node| self.less(node, zero)));
+        let is_negative = self.logic(Opcode::Bxor, signs[0], signs[1]);
+        let quotient = self.choose(is_negative, negated, size);
+        if matches!(opcode, Opcode::Udiv | Opcode::Sdiv) {
+            return quotient;
+        }
+        let covered = self.mul(quotient, y);
+        self.sum(&[(x, 1), (covered, -1)], 0)
     }
 
     /// Spells out an operation whose definition needs wider numbers, so that it composes with its neighbours.
