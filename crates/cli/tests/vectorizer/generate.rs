@@ -271,7 +271,8 @@ impl Writer {
         let amount = self.pick(&[1, 8, 15, 15, 20, 33]);
         let half = inst!(self, "iconst.i64 {}", self.pick(&[0, 1i64 << (amount - 1)]));
         let rounded = inst!(self, "iadd {sum}, {half}");
-        let mut value = if self.rng.u8(..4) == 0 { inst!(self, "sshr {rounded}, v7") } else { self.with("sshr", &rounded, amount) };
+        let mut value =
+            if self.rng.u8(..4) == 0 { inst!(self, "sshr {rounded}, v7") } else { self.with("sshr", &rounded, amount) };
         for (opcode, bound) in [("smax", -32768), ("smin", 32767)].into_iter().take(self.pick(&[0, 1, 2, 2])) {
             let bound = inst!(self, "iconst.i64 {bound}");
             value = inst!(self, "{opcode} {value}, {bound}");
@@ -340,6 +341,16 @@ impl Writer {
         let Array { stride, reach, .. } = self.arrays[number];
         let offset = if reach.is_none() { 0 } else { self.pick(&[0, 0, 1, 2, stride - 1, stride, 2 * stride, 9]) };
         self.load_from(number, offset)
+    }
+
+    /// `x`, or under a condition an element that may not be touched otherwise.
+    fn conditional_load(&mut self, x: &str) -> String {
+        let (condition, value, block) = (self.condition(), self.fresh(), self.blocks + 1);
+        self.blocks += 2;
+        self.line(&format!("    brif {condition}, block{block}, block{}({x})\nblock{block}:", block + 1));
+        let loaded = self.load();
+        self.line(&format!("    jump block{0}({loaded})\nblock{0}({value}: i32):", block + 1));
+        value
     }
 
     fn stores(&mut self, number: usize) {
@@ -563,7 +574,7 @@ impl Writer {
             }
             7 => {
                 let product = inst!(self, "imul {x}, {y}");
-                self.scaled_down(&product, &[7, 8, 12, 15, 16, 18])
+                self.scaled_down(&product, &[7, 8, 12, 15, 15, 15, 16, 18])
             }
             8 => {
                 let (extend, amount) =
@@ -576,7 +587,8 @@ impl Writer {
                     0 => return self.shortened(&rounded),
                     1 => inst!(self, "sshr {rounded}, v7"),
                     2 => {
-                        let (is_less, other) = (inst!(self, "icmp slt {rounded}, {y}"), inst!(self, "isub {x}, {product}"));
+                        let (is_less, other) =
+                            (inst!(self, "icmp slt {rounded}, {y}"), inst!(self, "isub {x}, {product}"));
                         let chosen = inst!(self, "select {is_less}, {rounded}, {other}");
                         let scale = inst!(self, "iconst.i64 {}", self.pick(&[2i64, 1 << 31]));
                         let scaled = inst!(self, "{} {chosen}, {scale}", self.pick(&["imul", "sdiv"]));
@@ -608,7 +620,7 @@ impl Writer {
             }
             15 => {
                 let (opcode, divisor) =
-                    (self.pick(&["sdiv", "udiv", "srem", "urem"]), self.pick(&[2, 3, 4, 7, 9, 16, 96, 255, 1000]));
+                    (self.pick(&["sdiv", "udiv", "srem", "urem"]), self.pick(&[2, 2, 3, 4, 7, 9, 16, 96, 255, 1000]));
                 if self.rng.bool() {
                     return self.with(opcode, x, divisor);
                 }
@@ -618,7 +630,11 @@ impl Writer {
                 let divisor = inst!(self, "select {is_zero}, {one}, {even}");
                 inst!(self, "{opcode} inrange {x}, {divisor}")
             }
-            16 => inst!(self, "{} {x}, {}", self.pick(&["ishl", "sshr", "ushr"]), self.pick(&["v7", "v7", y])),
+            16 => {
+                let mask = self.pick(&[7, 15]);
+                let small = self.with("band", y, mask);
+                inst!(self, "{} {x}, {}", self.pick(&["ishl", "sshr", "ushr"]), self.pick(&["v7", "v7", y, &small]))
+            }
             17 => {
                 let (weight, whole) = (self.load(), self.pick(&[255, 256, 200, 32767]));
                 let whole = self.constant(whole);
@@ -636,7 +652,8 @@ impl Writer {
                 let centred = inst!(self, "isub {x}, v7");
                 inst!(self, "imul {centred}, {}", self.pick(&["v6", y]))
             }
-            20 if self.rng.u8(..3) == 0 => inst!(self, "popcnt {x}"),
+            20 if self.rng.u8(..3) == 0 => inst!(self, "{} {x}", self.pick(&["popcnt", "clz"])),
+            20 if self.inner_index.is_none() => self.conditional_load(x),
             _ => inst!(self, "iadd {x}, {}", self.index),
         }
     }

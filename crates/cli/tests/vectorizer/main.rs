@@ -82,7 +82,7 @@ fn input(rng: &mut Rng, case: &Case, slots: &[Range<u32>], vector_bytes: u32) ->
     if let Some((lower, upper, distance)) = shared {
         pointers[upper] = pointers[lower] + distance;
     }
-    let scalar = element(rng, 1 << (count % 3), false, false) >> (8 * rng.u32(..4));
+    let scalar = element(rng, 1 << (count % 3), false, is_extreme) >> (8 * rng.u32(..4) * rng.u32(..2));
     let args = pointers.into_iter().chain([count, inner_count, scalar]);
     Input { regions, args: args.map(|arg| DataValue::int(I32, (arg as i32).into())).collect() }
 }

@@ -57,7 +57,11 @@ impl InProcess {
     ) -> Result<InProcess, Error> {
         let start = address_of(memory.as_mut_ptr());
         let addresses = start..start.saturating_add(memory.len() as u32);
-        InProcess::checked(target, processor, Box::new(Supplied { arena: Arena::new(addresses.clone()), addresses, publish }))
+        InProcess::checked(
+            target,
+            processor,
+            Box::new(Supplied { arena: Arena::new(addresses.clone()), addresses, publish }),
+        )
     }
 
     fn checked(target: Target, processor: Capabilities, code: Box<dyn CodeMemory>) -> Result<InProcess, Error> {

@@ -39,7 +39,7 @@ impl Nest {
     }
 
     /// Whether a polynomial can be computed before the region.
-    pub(super) fn is_known(&self, poly: &Poly) -> bool {
+    pub fn is_known(&self, poly: &Poly) -> bool {
         poly.atoms().all(|node| self.known.contains(node))
     }
 

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::fmt;
 
-use looplift_ir::LoopHint;
+use looplift_ir::{IntCC, LoopHint};
 use looplift_mach::Isa;
 
 use super::checks::{Check, Checks};
@@ -126,7 +126,11 @@ impl Pricer<'_> {
         let leeway = dependence::Leeway { in_place: !self.isa.machine().packets, window: Some(self.most_lanes(id)) };
         let freedom = dependence::freedom(nest, arrays, id, leeway).map_err(Obstacle::Nest)?;
         let plan = vector::plan(nest, id, freedom.lock_step, self.isa).map_err(Obstacle::Target)?;
-        let checks = if plan.repeats { freedom.strict_checks } else { freedom.checks };
+        let mut checks = if plan.repeats { freedom.strict_checks } else { freedom.checks };
+        for assumption in &plan.assumptions {
+            let (raised, span) = (Poly::atom(assumption.word).plus(assumption.most), assumption.most.wrapping_mul(2));
+            checks.add(Check::Compare(IntCC::UnsignedLessThanOrEqual, raised, Poly::constant(span)));
+        }
         if checks.len() > MAX_CHECKS {
             return Err(Obstacle::Nest("it needs too many run-time checks"));
         }

@@ -90,6 +90,11 @@ impl Group {
         self.walk == Walk::Records && (!self.is_store || self.members.len() == self.fields as usize)
     }
 
+    /// Whether the memory of lanes that its guard turns off may be inaccessible.
+    pub fn may_fault(&self) -> bool {
+        self.guard.is_some() && !self.is_mapped
+    }
+
     /// Whether the last record ends in fields that the loop does not touch.
     pub fn has_gap(&self) -> bool {
         !self.extent().is_multiple_of(self.record_bytes())

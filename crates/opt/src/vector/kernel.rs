@@ -10,6 +10,7 @@ use looplift_ir::{Format, Opcode, Type};
 use smallvec::SmallVec;
 
 use super::Refusal;
+use super::assume::Assumption;
 use super::graph::{Graph, Node, Range, Source};
 use super::groups::{Group, MAX_FIELDS};
 use super::reductions::{Delay, Reduction};
@@ -61,6 +62,7 @@ pub struct Kernel {
     pub is_flipped: bool,
     /// Whether it relies on [`LockStep::separable`].
     pub separates_arrays: bool,
+    pub assumptions: Vec<Assumption>,
     /// Whether the last iteration must run as scalar code, for a value that leaves the loop.
     pub needs_scalar_end: bool,
 }
@@ -80,6 +82,7 @@ impl Kernel {
         };
         reader.kernel.separates_arrays = allowed.separable && (are_apart || reader.wants_reordering());
         reader.kernel.is_flipped = reader.should_flip();
+        reader.make_assumptions();
         reader.read_delays()?;
         reader.kernel.steps = reader.steps(&nest[id].body)?;
         reader.read_reductions()?;
@@ -91,7 +94,12 @@ impl Kernel {
     }
 
     pub fn has_rows(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Rows(_)))
+        fn any(steps: &[Step]) -> bool {
+            steps
+                .iter()
+                .any(|step| matches!(step, Step::Rows(_)) || matches!(step, Step::Loop(inner) if any(&inner.steps)))
+        }
+        any(&self.steps)
     }
 
     /// The width of the narrowest lanes that are of use.
@@ -124,7 +132,7 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     /// How far back the range of a scalar is traced.
-    const SCALAR_DEPTH: u32 = 4;
+    pub const SCALAR_DEPTH: u32 = 4;
 
     /// The graph's node for one of the nest.
     pub fn node(&mut self, root: nest::Node) -> Result<Node, Refusal> {
@@ -175,9 +183,18 @@ impl Reader<'_> {
 
     fn uniform(&mut self, source: nest::Node, depth: u32) -> Node {
         let (nest, ty) = (self.nest, self.nest[source].ty);
+        if let Some(value) = nest.constant_of(source).filter(|_| ty.is_int()) {
+            return self.graph.constant(value.into());
+        }
+        let range = self.uniform_range(source, depth);
+        self.graph.leaf(Source::Uniform(source), ty, range)
+    }
+
+    pub fn uniform_range(&mut self, source: nest::Node, depth: u32) -> Range {
+        let (nest, ty) = (self.nest, self.nest[source].ty);
         let range = match &nest[source].expr {
             _ if !ty.is_int() => None,
-            nest::Expr::Constant(value) => return self.graph.constant((*value).into()),
+            nest::Expr::Constant(value) => Some(Range::point((*value).into())),
             nest::Expr::Outer(_) => {
                 let range = nest.range(source);
                 Some(Range::new(range.min.into(), range.max.into()))
@@ -188,7 +205,7 @@ impl Reader<'_> {
             }
             _ => None,
         };
-        self.graph.leaf(Source::Uniform(source), ty, range.unwrap_or(Range::ANY))
+        range.unwrap_or(Range::ANY)
     }
 
     fn steps(&mut self, body: &[Stmt]) -> Result<Vec<Step>, Refusal> {
@@ -222,8 +239,7 @@ impl Reader<'_> {
             let stride = nest.stride(access, self.id, &self.varying).and_then(|stride| stride.as_constant());
             stride.is_none_or(|stride| stride.unsigned_abs() > MAX_FIELDS * nest.bytes(access))
         };
-        nest[self.id].body.contains(&Stmt::Loop(id))
-            && nest.is_straight(id)
+        nest.is_straight(id)
             && (self.varying.meets(&nest[id].trip) || nest.accesses_in(&nest[id].body).into_iter().any(is_far))
     }
 
@@ -252,6 +268,7 @@ impl Reader<'_> {
             self.define(carried.result, result);
         }
         let (kernel, graph) = Kernel::of(nest, id, LockStep { max_iterations: u32::MAX, ..self.allowed }, false)?;
+        self.kernel.assumptions.extend_from_slice(&kernel.assumptions);
         Ok(Box::new(Rows { id, kernel, graph }))
     }
 
@@ -264,6 +281,8 @@ impl Reader<'_> {
         widths.extend(all.iter().map(|carried| nest[carried.current].ty.bits()));
         // A value that only passes on others, as a delay does, needs no wider lanes than they do.
         let mut rest: Vec<_> = (0..all.len()).filter(|&index| self.varying.contains(all[index].current)).collect();
+        // The results of loops inside it have no nodes yet.
+        rest.retain(|_| nest.is_straight(id));
         let passed = |carried: &nest::Carried| match carried.evolution {
             Evolution::Reduction(Opcode::Smin | Opcode::Smax | Opcode::Umin | Opcode::Umax) => {
                 nest.args(carried.next)[1]

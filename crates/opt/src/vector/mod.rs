@@ -4,6 +4,7 @@
 //! [`Scheme`]s: [`emit`] writes each into a scratch function, using only what the target has, and
 //! [`price`] reads its cost from that code. So there is one description of what a scheme does.
 
+mod assume;
 mod emit;
 mod graph;
 mod groups;
@@ -12,11 +13,13 @@ mod planner;
 mod price;
 mod reductions;
 
+use alloc::vec::Vec;
 use core::fmt;
 
 use looplift_ir::types::I32;
 use looplift_ir::{InstBuilder, IntCC, Opcode, OpcodeBuilder};
 
+use self::assume::Assumption;
 use self::emit::{Emitter, State};
 use self::kernel::Kernel;
 pub(crate) use self::planner::plan;
@@ -107,6 +110,8 @@ pub(crate) struct Plan {
     pub(crate) cycles: f32,
     /// Whether some iterations run twice.
     pub(crate) repeats: bool,
+    /// What must be tested before the region.
+    pub(crate) assumptions: Vec<Assumption>,
     scheme: Scheme,
     /// A scheme of a narrower unit, for runs of up to so many iterations.
     short: Option<(Scheme, u32)>,
@@ -138,7 +143,13 @@ pub(crate) fn emit(g: &mut Generator, id: LoopId, planned: &Plan) {
     let nest = g.nest;
     // Since the plan was made, alias scopes have been set and operands may have folded, so it can fail.
     let results = attempt(g, id, planned)
-        .or_else(|| attempt(g, id, &plan(nest, id, planned.allowed, g.isa).ok()?))
+        .or_else(|| {
+            attempt(
+                g,
+                id,
+                &Plan { assumptions: planned.assumptions.clone(), ..plan(nest, id, planned.allowed, g.isa).ok()? },
+            )
+        })
         .unwrap_or_else(|| {
             let (first, count) = (g.iconst(I32, 0), g.poly(&nest[id].trip));
             let inits: Values = nest[id].carried.iter().map(|carried| g.scalar(carried.init)).collect();
@@ -185,6 +196,9 @@ pub(crate) fn emit_by_length(g: &mut Generator, id: LoopId) -> bool {
 /// Emits a loop by a plan, or leaves the function as it was.
 fn attempt(g: &mut Generator, id: LoopId, plan: &Plan) -> Option<Values> {
     let (kernel, mut graph) = Kernel::of(g.nest, id, plan.allowed, g.isa.machine().packets).ok()?;
+    if kernel.assumptions.iter().any(|assumption| !plan.assumptions.contains(assumption)) {
+        return None;
+    }
     let (start, blocks, insts) = (g.block, g.func.layout.len(), g.func.blocks[g.block].insts.len());
     let results =
         g.scope(|g| Emitter::new(g, id, (&kernel, &mut graph), plan.scheme, &mut State::default()).emit_or(plan.short));

@@ -89,7 +89,14 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
         }
     }
     let Choice { scheme, cycles, .. } = best.ok_or(planner.refusal.unwrap_or(Refusal::NoVectorUnit))?;
-    Ok(Plan { cycles, repeats: planner.kernel.separates_arrays, scheme, short, allowed })
+    Ok(Plan {
+        cycles,
+        repeats: planner.kernel.separates_arrays,
+        assumptions: planner.kernel.assumptions,
+        scheme,
+        short,
+        allowed,
+    })
 }
 
 impl Planner<'_> {

@@ -284,7 +284,7 @@ impl Pricer<'_> {
     fn charge(&mut self, work: &mut Work, section: usize, is_innermost: bool) {
         let (func, is_predicated) = (self.func, is_innermost && self.is_tail_predicated(&work.insts));
         work.is_predicated = is_predicated;
-        let mut phases = EntitySet::<Value>::new();
+        let (mut phases, mut held_phases) = (EntitySet::<Value>::new(), 0);
         for &inst in &work.insts {
             let data = &func[inst];
             let local = data.args.iter().map(|&arg| self.values[arg]).filter(|arg| arg.section >= section);
@@ -313,12 +313,13 @@ impl Pricer<'_> {
             // A mask in a loop's one predicate register stands in the way of its counter and of its neighbours.
             let is_switch = data.opcode == Opcode::ActiveLanes || data.guard().is_some() && data.ty.is_vector();
             work.extra += u32::from(is_switch && self.isa.machine().tail_predication && !is_predicated);
-            // A phase that changes has to be moved to where a narrow unit reads it.
-            let is_rephased = data.opcode == Opcode::Valign
-                && self.values[data.args[2]].section >= section
-                && self.opcode_of(data.args[2]) != Some(Opcode::Iconst);
-            if is_rephased && data.ty.bytes() <= 8 && phases.insert(data.args[2]) {
-                self.isa.cost(&Operation::of(func, data)).inspect(|&cost| work.load.add_cost(cost, 1));
+            // A narrow unit reads phases from its predicates. One that changes, or that finds none free, is moved there each time.
+            let has_phase = data.opcode == Opcode::Valign && self.opcode_of(data.args[2]) != Some(Opcode::Iconst);
+            if has_phase && data.ty.bytes() <= 8 && phases.insert(data.args[2]) {
+                held_phases += 1;
+                let is_spilled = held_phases > self.isa.registers().count(Class::Pred);
+                let moves = if is_spilled { 4 } else { u32::from(self.values[data.args[2]].section >= section) };
+                self.isa.cost(&Operation::of(func, data)).inspect(|&cost| work.load.add_cost(cost, moves));
             }
             // A store across two lines holds up the whole packet.
             let is_split =
@@ -349,7 +350,12 @@ impl Pricer<'_> {
             _ => false,
         };
         let is_folded = match data.opcode {
-            Iconst | F32const | F64const | Bitcast | Ireduce => true,
+            Iconst | F32const | F64const | Ireduce => true,
+            // A narrow unit keeps floats in registers of their own, and moves them there.
+            Bitcast if data.ty.is_vector() && data.ty.is_float() != self.func.value_type(data.args[0]).is_float() => {
+                return Some(Operation::new(Iadd, I32, I32)).filter(|_| data.ty.bytes() <= 8);
+            }
+            Bitcast => true,
             Uextend | Sextend => from(0) == Some(Load),
             // A pointer that steps by a variable takes one addition.
             Imul if result.is_linear && from(1) != Some(Iconst) && result.section > 0 => {

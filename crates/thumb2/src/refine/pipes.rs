@@ -13,6 +13,7 @@ use crate::forms::*;
 
 /// The most registers that a loop spends on factors.
 const MAX_FACTORS: usize = 3;
+const VECTOR_REGISTERS: usize = 8;
 
 /// The product that does what an instruction does.
 struct Product {
@@ -22,6 +23,24 @@ struct Product {
     factor: i32,
     /// The logarithm of the bytes in a lane.
     size: i32,
+}
+
+/// About how many vectors a loop's block holds at once. Those from outside it also live past their last use.
+fn most_live_vectors(insts: &[MInst]) -> usize {
+    let (mut live, mut most) = (Vec::new(), 0);
+    for inst in insts.iter().rev() {
+        live.retain(|&reg| inst.defs().all(|def| def.whole() != reg));
+        for reg in inst.uses().map(Reg::whole).filter(|reg| reg.class == Class::VecWide) {
+            if !live.contains(&reg) {
+                live.push(reg);
+            }
+        }
+        most = most.max(live.len());
+        if most >= VECTOR_REGISTERS {
+            break;
+        }
+    }
+    most + live.len() / 2
 }
 
 impl Refiner<'_> {
@@ -35,6 +54,7 @@ impl Refiner<'_> {
         let [mut integer, mut multiply, memory] =
             [INTEGER, MULTIPLY, MEMORY].map(|pipe| insts.iter().filter(|inst| is_on(inst, pipe)).count());
         let (mut chosen, mut factors) = (Vec::<(usize, Product)>::new(), Vec::new());
+        let has_spare_vector = most_live_vectors(&insts) < VECTOR_REGISTERS - 1;
         // Neighbours overlap best if they alternate, so each second of a run goes first.
         for alternates in [true, false] {
             let mut follows_integer = false;
@@ -44,7 +64,9 @@ impl Refiner<'_> {
                 follows_integer = is_integer || follows_integer && inst.form.timing.needs.len() == 1;
                 let Some(product) = is_due.then(|| self.as_product(inst, block)).flatten() else { continue };
                 let key = (product.factor, (product.form == &VMULL).then_some(product.size));
-                if !factors.contains(&key) && factors.len() < MAX_FACTORS {
+                let has_room = key.1.is_none()
+                    || has_spare_vector && factors.iter().all(|known: &(_, Option<_>)| known.1.is_none());
+                if !factors.contains(&key) && factors.len() < MAX_FACTORS && has_room {
                     factors.push(key);
                 }
                 if factors.contains(&key) {

@@ -4,9 +4,10 @@
 use looplift_ir::{InstBuilder, Opcode, OpcodeBuilder, Type, Value};
 
 use super::memory::Address;
+use super::stores::MAX_SCALAR_STORES;
 use super::values::by_sign;
 use super::{Emitter, access_cost};
-use crate::nest::{AccessId, Values};
+use crate::nest::{AccessId, Stmt, Values};
 use crate::vector::Refusal;
 use crate::vector::graph::Source;
 use crate::vector::groups::Group;
@@ -113,7 +114,8 @@ impl Emitter<'_, '_> {
 
     fn load_realigned(&mut self, index: usize, record: u32, copy: u32, signed: bool) -> Option<Values> {
         let group = &self.kernel.groups[index];
-        if group.guard.is_some() && !group.is_mapped {
+        let is_simple = group.fields == 1 && !group.is_reversed && self.scheme.bytes > MAX_SCALAR_STORES;
+        if group.may_fault() && !is_simple {
             return self.refuse(Refusal::ConditionalLoad);
         }
         if !self.state.strip.windows.contains_key(&(index, record)) {
@@ -126,6 +128,14 @@ impl Emitter<'_, '_> {
         let first = (copy / sharing) as usize * count;
         let vectors: Values = (first..first + count).map(|index| window[index.min(window.len() - 1)]).collect();
         let mut dealt = self.transpose(group, &vectors, false)?;
+        if group.element.is_float() {
+            // Pairs of floats only save accesses, which in a nest reuse does better.
+            if self.kernel.has_inner_loops() || !self.g.nest.top.body.contains(&Stmt::Loop(self.id)) {
+                return self.refuse(Refusal::Width);
+            }
+            let ty = self.vector_type(group.element.bits(), true)?;
+            dealt = dealt.iter().map(|&bits| self.convert(Opcode::Bitcast, ty, bits)).collect::<Option<_>>()?;
+        }
         for level in (0..sharing.ilog2()).rev() {
             let opcode = match copy >> level & 1 {
                 0 => by_sign(signed, Opcode::SwidenLow, Opcode::UwidenLow),
@@ -148,6 +158,7 @@ impl Emitter<'_, '_> {
             Some(stream) => {
                 (self.advance(index, stream.clone())?, (size - group.reach()) * u32::from(group.reach() > 0))
             }
+            None if group.may_fault() => (self.guarded_span(group)?, 0),
             None if self.is_aligned(group) && group.reach() == 0 => {
                 let (address, offset) = self.strip_start(group);
                 let line = |index| self.aligned_line(group, (address, offset.wrapping_add(index * size as i32)));
@@ -178,7 +189,7 @@ impl Emitter<'_, '_> {
     }
 
     fn line_type(&mut self, group: &Group) -> Option<Type> {
-        self.vector_type(group.element.bits(), group.element.is_float())
+        self.int_type(group.element.bits())
     }
 
     fn aligned_line(&mut self, group: &Group, address: Address) -> Option<Value> {
@@ -245,10 +256,45 @@ impl Emitter<'_, '_> {
         lines.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], start])).collect()
     }
 
+    /// As [`span`](Self::span), but a branch skips each line that holds no active lane.
+    fn guarded_span(&mut self, group: &Group) -> Option<Values> {
+        let (bits, (address, offset)) = (self.lane_bits(group), self.strip_start(group));
+        // Lanes that another strip counts are still loaded.
+        let active = if self.state.strip.length.is_some() { self.active(group.guard) } else { group.guard }?;
+        let mut flags = self.in_memory_order(group, &mut |this, _, copy| {
+            let masks = this.masks(active, bits, copy)?;
+            this.unary(Opcode::MaskToVector, &masks)
+        })?;
+        let (start, size, bytes) = (self.offset(address, offset), self.scheme.bytes, self.int_type(8)?);
+        let (phase, ty) = (self.g.op_imm(Opcode::Band, start, (size - 1).into()), self.line_type(group)?);
+        let (below, zero) = (self.convert(Opcode::ActiveLanes, bytes.as_mask(), phase)?, self.g.constant(ty, 0));
+        if !self.strip_bytes(group).is_multiple_of(size) {
+            // The rest of the vector repeats the strip's lanes.
+            let used = self.word(self.strip_bytes(group) / group.element.bytes());
+            let used = self.convert(Opcode::ActiveLanes, ty.as_mask(), used)?;
+            flags[0] = self.op(Opcode::Vselect, &[used, flags[0], zero])?;
+        }
+        let (rotated, mut lines) = (self.rotated_lines(&flags, start, below)?, Values::new());
+        for (index, &flags) in rotated.iter().enumerate() {
+            let mut mask = self.mask_of(flags)?;
+            if index == 0 || index + 1 == rotated.len() {
+                let own = if index == 0 { self.op(Opcode::Bnot, &[below])? } else { below };
+                mask = self.op(Opcode::Band, &[mask, own])?;
+            }
+            let (is_read, runs) = (self.op(Opcode::VanyTrue, &[mask])?, self.state.sections.runs());
+            let address = self.offset(start, (index as u32 * size) as i32);
+            lines.extend(
+                self.when(is_read, &[zero], runs, &mut |this| Some(Values::from_slice(&[this.line(group, address)?])))?,
+            );
+        }
+        lines.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], start])).collect()
+    }
+
     /// Starts a stream at the current strip, if a group can have one. Strips must then be full, and have successors.
     pub(super) fn start_stream(&mut self, index: usize) -> Option<Stream> {
         let group = &self.kernel.groups[index];
-        let is_plain = group.is_dense() && !group.is_store && !group.is_reversed && group.may_run_ahead;
+        let is_plain =
+            group.is_dense() && !group.is_store && !group.is_reversed && group.may_run_ahead && !group.may_fault();
         let is_needed = !self.scheme.has_masked_loads && (group.reach() > 0 || !self.is_aligned(group));
         if !is_plain || !is_needed || !self.strip_bytes(group).is_multiple_of(self.scheme.bytes) {
             return None;

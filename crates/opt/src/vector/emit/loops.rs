@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use looplift_ir::{InstBuilder, IntCC, LoopHint, LoopHints, Opcode, OpcodeBuilder, Value};
 
 use super::reduce::{SPLIT_SUM_CHUNK, Tally};
+use super::stores::MAX_SCALAR_STORES;
 use super::{Emitter, Strip};
 use crate::nest::{self, Evolution, Values};
 use crate::vector::graph::Source;
@@ -112,6 +113,32 @@ impl<'g> Emitter<'_, 'g> {
     }
 
     fn run(&mut self, start: Value, count: Value, inits: &[Value]) -> Option<Values> {
+        if self.scheme.shape != Shape::Overlapped || self.scheme.bytes > MAX_SCALAR_STORES {
+            return self.cover(start, count, inits);
+        }
+        // A few scalar iterations take no longer than a masked strip of a narrow unit.
+        let (is_long, times) = self.exceeds_strip(count);
+        self.either(is_long, times, &mut |this, is_long| match is_long {
+            true => this.cover(start, count, inits),
+            false => Some(this.g.scalar_iterations(this.id, start, count, inits)),
+        })
+    }
+
+    /// Whether a count is more than one strip, and how often costs take it to be.
+    fn exceeds_strip(&mut self, count: Value) -> (Value, Sizes) {
+        let lanes = self.scheme.lanes();
+        let is_long = match self.g.length.clone() {
+            Some(Length { trip, lanes: tested, is_long })
+                if self.g.poly(&trip) == count && (lanes == tested || is_long == (lanes < tested)) =>
+            {
+                self.word(is_long.into())
+            }
+            _ => self.g.icmp_imm(IntCC::UnsignedGreaterThan, count, lanes.into()),
+        };
+        (is_long, sizes(self.g.nest, self.id).map(|size| u32::from(size > lanes)))
+    }
+
+    fn cover(&mut self, start: Value, count: Value, inits: &[Value]) -> Option<Values> {
         let mut carried = Values::from(inits);
         let (tallies, mut accumulators) = self.start_tallies(&mut carried)?;
         accumulators.extend(self.start_delays(inits)?);
@@ -450,17 +477,8 @@ impl<'g> Emitter<'_, 'g> {
         let mut lagging: Vec<_> = (0..groups.len()).filter(|&index| may_lag(&groups[index])).collect();
         let aligned = self.group_to_align().filter(|index| is_in_place || lagging.iter().all(|other| other == index));
         lagging.retain(|_| aligned.is_none());
-        let exceeds = |this: &mut Emitter, most: u32| {
-            let holds = this.g.icmp_imm(IntCC::UnsignedGreaterThan, run.count, most.into());
-            (holds, run.sizes.map(|size| u32::from(size > most)))
-        };
-        let (mut is_long, times) = exceeds(self, lanes);
-        if let Some(Length { trip, lanes: tested, is_long: known }) = self.g.length.clone()
-            && self.g.poly(&trip) == run.count
-            && (lanes == tested || known == (lanes < tested))
-        {
-            is_long = self.word(known.into());
-        }
+        let (is_long, times) = self.exceeds_strip(run.count);
+        let is_long = if self.scheme.bytes > MAX_SCALAR_STORES { is_long } else { self.word(1) };
         self.either(is_long, times, &mut |this, is_long| {
             if !is_long {
                 return this.strip(
@@ -470,7 +488,8 @@ impl<'g> Emitter<'_, 'g> {
                     accumulators,
                 );
             }
-            let (whole, (has_middle, times)) = (this.word(lanes), exceeds(this, 2 * lanes));
+            let has_middle = this.g.icmp_imm(IntCC::UnsignedGreaterThan, run.count, (2 * lanes).into());
+            let (whole, times) = (this.word(lanes), run.sizes.map(|size| u32::from(size > 2 * lanes)));
             let head = aligned.map_or(whole, |index| this.until_aligned(run, index));
             let counted = this.g.select(has_middle, head, whole);
             let overlap = this.g.isub(counted, run.count);
@@ -503,7 +522,14 @@ impl<'g> Emitter<'_, 'g> {
                     let mapped = aligned.filter(|_| is_bracketed).map(|index| groups[index].first());
                     let blank = || Strip { copies: 1, has_successor: true, aligned, mapped, ..Strip::default() };
                     let is_rare = !is_bracketed && this.state.sections.runs() == [0; 3];
-                    this.main_loop(run, [strips, head], if is_rare { [0; 3] } else { times }, &blank, &lagging, &accumulators)
+                    this.main_loop(
+                        run,
+                        [strips, head],
+                        if is_rare { [0; 3] } else { times },
+                        &blank,
+                        &lagging,
+                        &accumulators,
+                    )
                 })
             })?;
             if is_in_place {

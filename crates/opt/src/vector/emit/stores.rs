@@ -11,7 +11,7 @@ use crate::vector::Refusal;
 use crate::vector::groups::Group;
 
 /// The most elements of a vector that are worth storing one by one.
-const MAX_SCALAR_STORES: u32 = 8;
+pub const MAX_SCALAR_STORES: u32 = 8;
 
 /// What a strip stores for one group, on a unit that has only aligned lines.
 pub struct Store {
@@ -43,7 +43,9 @@ impl Emitter<'_, '_> {
             group.members.iter().find(|member| member.offset == field as u32 * group.element.bytes())?.value
         };
         let vectors = self.in_memory_order(group, &mut |this, field, copy| {
-            this.lanes(value_of(field).or(group.members[0].value)?, bits, copy)
+            let (values, ty) =
+                (this.lanes(value_of(field).or(group.members[0].value)?, bits, copy)?, this.int_type(bits)?);
+            values.iter().map(|&value| this.convert(Opcode::Bitcast, ty, value)).collect()
         })?;
         if let Some(stream) = self.state.strip.streams.get(&index) {
             return self.store_lagging(index, stream.clone(), &vectors);
@@ -164,7 +166,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The strip's vectors of memory, given the lanes of each field and copy.
-    fn in_memory_order(
+    pub(super) fn in_memory_order(
         &mut self,
         group: &Group,
         lanes: &mut dyn FnMut(&mut Self, usize, u32) -> Option<Values>,
@@ -223,7 +225,7 @@ impl Emitter<'_, '_> {
     /// line alone, a branch skips it.
     fn store_line(&mut self, group: &Group, line: Value, address: Address, mask: Value) -> Option<()> {
         let kind = (Opcode::Store, self.type_of(line), group.flags.aligned(self.scheme.bytes).with(Facts::MAPPED));
-        let is_safe = group.guard.is_none() || group.is_mapped || self.state.strip.mapped == Some(group.first());
+        let is_safe = !group.may_fault() || self.state.strip.mapped == Some(group.first());
         let is_written = if is_safe { self.word(1) } else { self.op(Opcode::VanyTrue, &[mask])? };
         let runs = self.state.sections.runs();
         self.when(is_written, &[], runs, &mut |this| this.access(kind, &[line], address, Some(mask))).map(drop)
@@ -247,7 +249,7 @@ impl Emitter<'_, '_> {
             }
             let (element, address) =
                 (self.lane(vectors[vector], lane)?, (address, offset.wrapping_add((index * size) as i32)));
-            self.access((Opcode::Store, group.element, group.flags), &[element], address, guard)?;
+            self.access((Opcode::Store, group.element.as_int(), group.flags), &[element], address, guard)?;
         }
         Some(())
     }
@@ -315,7 +317,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The bytes of the lines that vectors at `start` lie in; `below` selects those before `start` in its line.
-    fn rotated_lines(&mut self, vectors: &[Value], start: Value, below: Value) -> Option<Values> {
+    pub(super) fn rotated_lines(&mut self, vectors: &[Value], start: Value, below: Value) -> Option<Values> {
         let (ty, amount) = (self.int_type(8)?, self.g.ineg(start));
         let (mut lines, mut earlier) = (Values::new(), None);
         for &vector in vectors {

@@ -37,15 +37,17 @@ impl Emitter<'_, '_> {
     fn computed(&mut self, node: Node, bits: u32, copy: u32) -> Option<Values> {
         self.remembered(node, bits, copy, &mut |this| {
             this.int_type(bits)?;
-            this.compute(node, bits, copy).or_else(|| {
-                let data = &this.graph[node];
-                let may_widen = !data.is_float && bits < data.home.clamp(32, 64);
-                let wide = may_widen.then(|| this.computed(node, 2 * bits, copy))??;
-                this.narrow_node(node, &wide, bits)
-            }).or_else(|| {
-                let in_words = (bits == 32).then(|| this.graph.in_words(node))??;
-                this.lanes(in_words, bits, copy)
-            })
+            this.compute(node, bits, copy)
+                .or_else(|| {
+                    let data = &this.graph[node];
+                    let may_widen = !data.is_float && bits < data.home.clamp(32, 64);
+                    let wide = may_widen.then(|| this.computed(node, 2 * bits, copy))??;
+                    this.narrow_node(node, &wide, bits)
+                })
+                .or_else(|| {
+                    let in_words = (bits == 32).then(|| this.graph.in_words(node))??;
+                    this.lanes(in_words, bits, copy)
+                })
         })
     }
 
@@ -118,7 +120,11 @@ impl Emitter<'_, '_> {
                 let scalar = self.scalar(node, bits)?;
                 self.splat(scalar, bits)
             }
-            Expr::Clamp(..) | Expr::Sum(..) | Expr::Shr(..) | Expr::Reciprocal(_) if let Some(scalar) = self.scalar(node, bits) => self.splat(scalar, bits),
+            Expr::Clamp(..) | Expr::Sum(..) | Expr::Shr(..) | Expr::Reciprocal(_)
+                if let Some(scalar) = self.scalar(node, bits) =>
+            {
+                self.splat(scalar, bits)
+            }
             Expr::Leaf(Source::Counter, ..) if bits <= 32 => self.counters(bits, copy),
             Expr::Leaf(source, ty, signed) if bits == ty.bits().max(self.scheme.base) => {
                 if let Source::Load(access) = source {
@@ -148,7 +154,16 @@ impl Emitter<'_, '_> {
             Expr::Lanewise(opcode, ty, facts, args) if ty.bits() == bits => {
                 self.lanewise(opcode, ty, facts, &args, copy)
             }
-            Expr::Lanewise(Ushr | Sshr, ty, _, args) if ty.bits() > bits => self.narrow_shift(node, &args, bits, copy),
+            Expr::Lanewise(Ishl | Ushr | Sshr, ty, _, args) if ty.bits() > bits => {
+                self.narrow_shift(node, &args, bits, copy)
+            }
+            Expr::Lanewise(opcode @ (Clz | Popcnt), ty, _, args)
+                if ty.bits() > bits && self.graph[args[0]].range.fits(bits, false) =>
+            {
+                let xs = self.lanes(args[0], bits, copy)?;
+                let counts = self.unary(opcode, &xs)?;
+                self.with_constant(Iadd, &counts, if opcode == Clz { (ty.bits() - bits).into() } else { 0 })
+            }
             _ => None,
         }
     }
@@ -282,12 +297,17 @@ impl Emitter<'_, '_> {
             .collect()
     }
 
-    /// A right shift by a scalar, in lanes that are narrower than the source's.
+    /// A shift by a variable, in lanes that are narrower than the source's.
     fn narrow_shift(&mut self, node: Node, args: &[Node], bits: u32, copy: u32) -> Option<Values> {
         let Expr::Lanewise(opcode, ty, ..) = self.graph[node].expr else { return None };
         let range = self.graph[args[0]].range;
+        let is_exact = opcode == Opcode::Ishl || range.fits(bits, opcode == Opcode::Sshr) || range.fits(bits, false);
+        if is_exact && !self.graph[args[1]].is_uniform && self.graph[args[1]].range.fits(bits.ilog2(), false) {
+            let opcode = if opcode == Opcode::Sshr && range.lo >= 0 { Opcode::Ushr } else { opcode };
+            return self.lanewise(opcode, Type::int(bits), Facts::INRANGE, args, copy);
+        }
         // A signed lane is all sign once it has been shifted by one less than its width.
-        if !range.fits(bits, true) || opcode == Opcode::Ushr && range.lo < 0 {
+        if opcode == Opcode::Ishl || !range.fits(bits, true) || opcode == Opcode::Ushr && range.lo < 0 {
             return None;
         }
         let amount = self.scalar(args[1], 32)?;

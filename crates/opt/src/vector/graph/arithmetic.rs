@@ -158,6 +158,21 @@ impl Graph {
             _ if amount == 0 => x,
             Expr::Const(value) => self.constant(value >> amount),
             Expr::Shr(inner, first) if first + amount < 64 => self.shr(inner, first + amount),
+            // Halving toward zero adds one to what is odd and negative, which narrow lanes can tell.
+            Expr::Sum(ref terms, 0)
+                if let ([(whole, 1), (bias, 1)], 1) = (&terms[..], amount)
+                    && let Expr::Bitwise(Opcode::Band, sign, one) = self[*bias].expr
+                    && self.as_constant(one) == Some(1)
+                    && matches!(self[sign].expr, Expr::Shr(of, _) if of == *whole)
+                    && self[sign].range == Range::new(-1, 0) =>
+            {
+                let whole = *whole;
+                let (floor, range) = (self.shr(whole, 1), self[whole].range);
+                let sign = self.node(Expr::Shr(floor, self[floor].range.bits() - 1));
+                let odd = self.node(Expr::Bitwise(Opcode::Band, whole, one));
+                let bias = self.node_in(Expr::Bitwise(Opcode::Band, sign, odd), Range::new(0, 1));
+                self.node_in(Expr::Sum([(floor, 1), (bias, 1)][..].into(), 0), Range::new(range.lo / 2, range.hi / 2))
+            }
             // Only copies of the sign are left.
             Expr::Wrap(inner, width, false) if amount < width && self[inner].range.fits(amount + 1, true) => {
                 let (sign, mask) = (self.shr(inner, amount), self.constant((1 << (width - amount)) - 1));

@@ -223,6 +223,10 @@ impl Graph {
             Expr::Leaf(Source::Load(_) | Source::Carried(_) | Source::HighWord(_), ty, _)
             | Expr::Lanewise(_, ty, ..) => ty.bits(),
             Expr::Wrap(..) | Expr::Clamp(..) => range.bits(),
+            Expr::Bitwise(Opcode::Band, x, y) if self[y].range == Range::point(1) => self.home_of_low_bits(x),
+            Expr::Shr(x, 1) if self[x].range.bits() > range.bits() => self.home_of_low_bits(x).max(range.bits()),
+            // A fixed-point product is one operation on its factors' lanes.
+            Expr::Shr(x, amount @ (15 | 31)) if range.fits(amount + 1, true) && self.is_product(x) => amount + 1,
             Expr::Abs(x) if let Some([x, y]) = self.as_difference(x) => {
                 self[x].range.union(self[y].range).bits().max(self[x].home).max(self[y].home)
             }
@@ -246,6 +250,22 @@ impl Graph {
             depth,
         });
         node
+    }
+
+    /// The width of the lanes in which the low bits of a node come about most cheaply: for a plain sum, that of its terms.
+    fn home_of_low_bits(&self, node: Node) -> u32 {
+        match self[node].expr {
+            Expr::Sum(ref terms, _) if let [(x, 1 | -1), (y, 1 | -1)] = terms[..] => self[x].home.max(self[y].home),
+            _ => self[node].home,
+        }
+    }
+
+    /// Whether a node is a product, plus any constant.
+    fn is_product(&self, node: Node) -> bool {
+        match self[node].expr {
+            Expr::Sum(ref terms, _) => matches!(terms[..], [(x, factor)] if factor != 1 || self.is_product(x)),
+            ref expr => matches!(expr, Expr::Mul(..)),
+        }
     }
 
     /// The range of a sum.
@@ -297,6 +317,10 @@ impl Graph {
                 }
             }
             Expr::Select(_, x, y) => range(x).union(range(y)),
+            Expr::Lanewise(Opcode::Clz, ty, _, ref args) if range(args[0]).fits(ty.bits(), false) => {
+                let zeros = |value: i128| i128::from(value.leading_zeros() + ty.bits() - 128);
+                Range::new(zeros(range(args[0]).hi), zeros(range(args[0]).lo))
+            }
             Expr::Lanewise(Opcode::Popcnt | Opcode::Clz | Opcode::Ctz | Opcode::Cls, ty, ..) => {
                 Range::new(0, ty.bits().into())
             }

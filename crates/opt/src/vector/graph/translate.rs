@@ -29,7 +29,9 @@ impl Graph {
             (Band | Bor | Bxor, &[y]) if ty.is_int() => self.bitwise(data.opcode, x, y, bits),
             (Bnot, _) if ty.is_int() => self.sum(&[(x, -1)], -1),
             (Ishl | Ushr | Sshr, &[amount]) => self.shift(data, ty, x, amount),
-            (Udiv | Sdiv | Urem | Srem, &[y]) => (self[y].is_uniform && bits <= 32).then(|| self.divide(data.opcode, x, y, bits))?,
+            (Udiv | Sdiv | Urem | Srem, &[y]) => {
+                (self[y].is_uniform && bits <= 32).then(|| self.divide(data.opcode, x, y, bits))?
+            }
             (Icmp | Fcmp, &[y]) => {
                 let condition = match data.payload {
                     Payload::IntCC(cc) => self.compare(cc, x, y, bits),

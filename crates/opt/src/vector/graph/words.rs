@@ -98,7 +98,8 @@ impl Graph {
     }
 
     fn high_word_of_sum(&mut self, terms: &[(Node, i64)], constant: i64) -> Option<Node> {
-        let (mut low, mut high) = (self.constant(wrapped(constant.into(), 32, false)), self.constant((constant >> 32).into()));
+        let (mut low, mut high) =
+            (self.constant(wrapped(constant.into(), 32, false)), self.constant((constant >> 32).into()));
         for &(node, factor) in terms {
             let (term, sign) = if factor == -1 { (node, -1) } else { (self.sum(&[(node, factor)], 0), 1) };
             let upper = match factor {
