@@ -14,7 +14,16 @@ const TYPES: [&str; 12] = ["i32", "i32", "i32", "i32", "i32", "i8", "i64", "f32"
 const NAMES: [&str; 4] = ["f", "g", "gcd", "memcpy"];
 const OPTIONS: [&str; 6] =
     ["", "-O0", "-Os --pic", "--bundle-helpers --fuel", "--stack-limit --context-register", "--disable-pass=simplify"];
-const SOURCE: &str = include_str!("../../filetests/examples/gcd.clif");
+const SOURCE: &str = "
+function %gcd(i32, i32) -> i32 {
+block0(v0: i32, v1: i32):
+    jump block1(v0, v1)
+block1(v2: i32, v3: i32):
+    v4 = urem v2, v3
+    brif v4, block1(v3, v4), block2
+block2:
+    return v3
+}";
 
 struct Caller<'a> {
     dice: &'a mut Dice,

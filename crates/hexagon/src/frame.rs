@@ -6,7 +6,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_mach::{Area, Class, Error, Form, Frame, MFunction, MInst, Operand, Reg, Traits};
+use looplift_mach::{Area, Class, Form, Frame, MFunction, MInst, Operand, Reg, Traits};
 use smallvec::SmallVec;
 
 use crate::HVX_BYTES;
@@ -88,7 +88,7 @@ struct Shape {
 }
 
 impl Shape {
-    fn of(frame: &Frame) -> Result<Shape, Error> {
+    fn of(frame: &Frame) -> Shape {
         let units = frame.saved.units(Class::Int);
         let mut saved = SmallVec::new();
         for first in (0..32).step_by(2) {
@@ -99,11 +99,8 @@ impl Shape {
                 one => saved.push(Reg::physical(Class::Int, first + one - 1)),
             }
         }
-        let size = u64::from(frame.local_bytes()) + 8 * saved.len() as u64;
-        if size + u64::from(frame.align) > 1 << 30 {
-            return Err(Error::Unsupported("the stack frame is larger than 1 GiB".into()));
-        }
-        Ok(Shape { frame: frame.clone(), saved, size: size as i32, is_linked: frame.has_calls || frame.align > 8 })
+        let size = frame.local_bytes() as i32 + 8 * saved.len() as i32;
+        Shape { frame: frame.clone(), saved, size, is_linked: frame.has_calls || frame.align > 8 }
     }
 
     fn is_realigned(&self) -> bool {
@@ -184,8 +181,8 @@ fn reaches(form: &Form, index: usize, offset: i32) -> bool {
     form.fields[index].letter == EXTENDABLE_FIELD || form.fields[index].fits(offset)
 }
 
-pub(crate) fn build(func: &mut MFunction) -> Result<(), Error> {
-    let shape = Shape::of(&func.frame)?;
+pub(crate) fn build(func: &mut MFunction) {
+    let shape = Shape::of(&func.frame);
     let padding = func.frame.align.saturating_sub(8);
     func.frame.total_bytes = shape.size as u32 + padding + if shape.is_linked { LINKAGE_BYTES as u32 } else { 0 };
     let mut insts = Vec::new();
@@ -197,5 +194,4 @@ pub(crate) fn build(func: &mut MFunction) -> Result<(), Error> {
         }
         core::mem::swap(&mut func.blocks[block].insts, &mut insts);
     }
-    Ok(())
 }

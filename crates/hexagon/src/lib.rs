@@ -164,8 +164,8 @@ impl Isa for Hexagon {
         frame::load(to, area, offset, out);
     }
 
-    fn build_frame(&self, func: &mut MFunction) -> Result<(), Error> {
-        frame::build(func)
+    fn build_frame(&self, func: &mut MFunction) {
+        frame::build(func);
     }
 
     fn jump(&self, target: Operand) -> MInst {

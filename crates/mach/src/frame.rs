@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use smallvec::SmallVec;
 
-use crate::{Class, Reg, RegSet};
+use crate::{Class, Error, Reg, RegSet};
 
 /// Where a value, or a piece of one, is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,17 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// The most that its areas may take together, which keeps every offset well within an `i32`.
+    const MAX_BYTES: u32 = 1 << 30;
+
+    pub(crate) fn check_size(&self) -> Result<(), Error> {
+        let sizes = [self.outgoing_bytes, self.spill_bytes, self.slot_bytes, self.align];
+        match sizes.into_iter().fold(0, u32::saturating_add) {
+            ..=Frame::MAX_BYTES => Ok(()),
+            _ => Err(Error::Unsupported("the stack frame is larger than 1 GiB".into())),
+        }
+    }
+
     /// How far above the stack pointer an area starts. For `Incoming`, add what the prologue saves.
     pub fn offset(&self, area: Area) -> u32 {
         let sizes = [self.outgoing_bytes, self.spill_bytes, self.slot_bytes];

@@ -28,7 +28,8 @@ impl Generator {
         self.allocator.run(&mut func, isa, &mut self.scheduler, observe)?;
         observe("allocate", &func);
         describe_spills(&mut func, isa);
-        isa.build_frame(&mut func)?;
+        func.frame.check_size()?;
+        isa.build_frame(&mut func);
         layout::run(&mut func, isa);
         if optimizes {
             isa.tidy(&mut func);

@@ -134,7 +134,7 @@ pub trait Isa: Send + Sync {
 
     /// Puts the prologue at the start of `func.layout[0]` and an epilogue before each exit, and
     /// resolves every [`Operand::Frame`]. Sets [`Frame::total_bytes`](crate::Frame::total_bytes).
-    fn build_frame(&self, func: &mut MFunction) -> Result<(), Error>;
+    fn build_frame(&self, func: &mut MFunction);
 
     /// An unconditional branch.
     fn jump(&self, target: Operand) -> MInst;

@@ -202,8 +202,8 @@ impl Isa for Thumb2 {
         out.push(frame::access(self, [&LDR, &FLOAD_32, &FLOAD_64, &VLDRW], to, Operand::Frame(area, offset)));
     }
 
-    fn build_frame(&self, func: &mut MFunction) -> Result<(), Error> {
-        frame::build(self, func)
+    fn build_frame(&self, func: &mut MFunction) {
+        frame::build(self, func);
     }
 
     fn jump(&self, target: Operand) -> MInst {

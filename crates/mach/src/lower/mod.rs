@@ -11,7 +11,7 @@ use core::ops::{Deref, DerefMut};
 
 pub use blocks::lower;
 use cranelift_entity::SecondaryMap;
-use looplift_ir::{Block, Function, HashMap, Opcode, StackSlot, Type, Value};
+use looplift_ir::{Block, Function, HashMap, InstData, Opcode, StackSlot, Type, Value};
 use smallvec::SmallVec;
 pub use snippet::lower_snippet;
 
@@ -130,11 +130,15 @@ impl<'a> Lowering<'a> {
         self.use_counts[value]
     }
 
-    /// The operands of the instruction that defines `value`, if it has this opcode and folding it
-    /// into its user repeats no work: it is in this block, and nothing else uses it.
+    /// The instruction that defines `value`, if folding it into its user repeats no work: it is in
+    /// this block, and nothing else uses it.
+    pub fn foldable_def(&self, value: Value) -> Option<&'a InstData> {
+        self.ir.def(value).filter(|_| self.use_counts[value] == 1 && self.ir.def_block(value) == self.block)
+    }
+
+    /// The operands of the [`foldable_def`](Self::foldable_def), if it has this opcode.
     pub fn foldable<const N: usize>(&self, value: Value, opcode: Opcode) -> Option<[Value; N]> {
-        let operands = self.ir.operands_of(value, opcode)?;
-        (self.use_counts[value] == 1 && self.ir.def_block(value) == self.block).then_some(operands)
+        self.ir.operands_of(value, opcode).filter(|_| self.foldable_def(value).is_some())
     }
 
     /// Whether the whole register of a value is 0 or 1, given that scalar comparisons and tests

@@ -12,7 +12,7 @@ mod renumber;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use looplift_mach::{Area, Class, Error, Form, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits};
+use looplift_mach::{Area, Class, Form, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits};
 
 use crate::Thumb2;
 use crate::cpu::Features;
@@ -23,7 +23,6 @@ const ARGUMENT_BITS: u32 = 0xf;
 /// The registers that can be saved just to keep the stack aligned.
 const PADDING_BITS: u32 = 0xff0 & !(1 << PINNED.number);
 const STACK_WORD: i32 = width::WORD | width::ALIGNED;
-const MAX_LOCAL_BYTES: u32 = 1 << 30;
 
 /// The load or store of a whole register at `place`, from the forms for `r`, `s`, `d` and `q`.
 pub(crate) fn access(isa: &Thumb2, [r, s, d, q]: [&'static Form; 4], reg: Reg, place: Operand) -> MInst {
@@ -241,12 +240,7 @@ fn move_stack(bytes: i32, out: &mut Vec<MInst>) {
     out.extend(addends(bytes).map(|piece| MInst::new(&MOVE_SP, (SP, piece))));
 }
 
-pub(crate) fn build(isa: &Thumb2, func: &mut MFunction) -> Result<(), Error> {
-    let frame = &func.frame;
-    let sizes = [frame.outgoing_bytes, frame.spill_bytes, frame.slot_bytes, frame.align];
-    if sizes.into_iter().map(u64::from).sum::<u64>() > MAX_LOCAL_BYTES.into() {
-        return Err(Error::Unsupported("the stack frame is larger than 1 GiB".into()));
-    }
+pub(crate) fn build(isa: &Thumb2, func: &mut MFunction) {
     if func.options.level != OptLevel::O0 {
         renumber::run(func);
     }
@@ -275,5 +269,4 @@ pub(crate) fn build(isa: &Thumb2, func: &mut MFunction) -> Result<(), Error> {
         }
         func.blocks[block].insts = core::mem::replace(&mut spare, insts);
     }
-    Ok(())
 }

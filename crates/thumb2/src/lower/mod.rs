@@ -100,11 +100,6 @@ impl<'b> Selector<'_, 'b> {
         self.ir.int_constant(value).map(|constant| constant as i32)
     }
 
-    /// The instruction that defines a value, if folding it into its user repeats no work.
-    fn foldable_def(&self, value: Value) -> Option<&'b InstData> {
-        self.ir.def(value).filter(|_| self.use_count(value) == 1 && self.ir.def_block(value) == self.block)
-    }
-
     fn constant(&mut self, value: i32) -> Reg {
         let key = (Value::from_u32(CONSTANT_NOTE), value as u32);
         self.memo.get(&key).copied().unwrap_or_else(|| {
