@@ -66,7 +66,7 @@ impl Cpu {
             if ["cortex-m0", "cortex-m0plus", "cortex-m1", "cortex-m23"].contains(&name) {
                 return lacks_thumb2(name);
             }
-            Error::Target(format!("unknown CPU `{name}`; the CPUs are {}", list_cpus(|_| true)))
+            Error::Target(format!("unknown CPU `{name}`; the CPUs are {}", list_cpus(&|_| true)))
         })
     }
 
@@ -75,7 +75,7 @@ impl Cpu {
     }
 }
 
-fn list_cpus(is_wanted: impl Fn(&Cpu) -> bool) -> String {
+fn list_cpus(is_wanted: &dyn Fn(&Cpu) -> bool) -> String {
     Cpu::all().filter(is_wanted).map(|cpu| cpu.name).collect::<Vec<_>>().join(", ")
 }
 
@@ -106,7 +106,7 @@ impl Target {
         let least = Cpu::find(least)?;
         let cpu = cpu.map_or(Ok(least), Cpu::find)?;
         if !cpu.is_like(least) {
-            let (Cpu { name, triple: usual }, others) = (cpu, list_cpus(|other| other.is_like(least)));
+            let (Cpu { name, triple: usual }, others) = (cpu, list_cpus(&|other| other.is_like(least)));
             return Err(Error::Target(format!("`{name}` goes with `{usual}`; the CPUs of `{triple}` are {others}")));
         }
         let switches: Vec<_> = features.split(',').filter(|item| !item.is_empty()).map(parse_feature).collect();
@@ -138,8 +138,15 @@ impl Target {
             let target = Target::new(triple, Some(cpu.name), features).ok()?;
             processor.mismatch(target.capabilities()).is_empty().then_some(target)
         };
-        let targets = Cpu::all().flat_map(|cpu| VARIANTS.into_iter().filter_map(move |features| suits(cpu, features)));
-        let best = targets.min_by_key(|target| target.capabilities().bits().count_zeros());
+        let (mut best, mut most) = (None, 0);
+        for cpu in Cpu::all() {
+            for target in VARIANTS.iter().filter_map(|features| suits(cpu, features)) {
+                let count = target.capabilities().bits().count_ones();
+                if count > most {
+                    (best, most) = (Some(target), count);
+                }
+            }
+        }
         best.ok_or_else(|| Error::Target("this processor runs neither Hexagon nor Thumb-2 code".into()))
     }
 

@@ -3,6 +3,8 @@
 //! A short one of constant size becomes loads and stores, which lets its slots be promoted. On a
 //! target with tail predication, any other copy or fill becomes a loop of one masked vector.
 
+use alloc::vec::Vec;
+
 use looplift_ir::types::{I8, I32};
 use looplift_ir::{
     Block, Cursor, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHint, LoopHints, MemFlags, Opcode,
@@ -10,7 +12,6 @@ use looplift_ir::{
 };
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Isa, Operation, OptLevel};
-use smallvec::SmallVec;
 
 use crate::Context;
 
@@ -29,7 +30,7 @@ pub fn expand_short(func: &mut Function, cx: &mut Context) -> bool {
         let pointers = &data.args[..if data.opcode == Opcode::Memset { 1 } else { 2 }];
         let align = pointers.iter().map(|&pointer| alignment(func, pointer)).min()?;
         let widest = if has_unaligned_words(cx.isa) { 4 } else { align };
-        let (mut pieces, mut offset) = (SmallVec::<[(Type, i32); 12]>::new(), 0);
+        let (mut pieces, mut offset) = (Vec::<(Type, i32)>::new(), 0);
         while offset < size {
             let bytes = widest.min(1 << (size - offset).ilog2());
             (pieces.len() < most_pieces).then(|| pieces.push((Type::int(8 * bytes), offset as i32)))?;
@@ -46,7 +47,7 @@ pub fn expand_short(func: &mut Function, cx: &mut Context) -> bool {
             Some(word) => cursor.resize(ty, word, false),
             None => cursor.load(ty, flags(ty), data.args[1], offset),
         };
-        let values: SmallVec<[Value; 12]> = pieces.iter().map(piece).collect();
+        let values: Vec<Value> = pieces.iter().map(piece).collect();
         for (&(ty, offset), value) in pieces.iter().zip(values) {
             cursor.store(flags(ty), value, data.args[0], offset);
         }

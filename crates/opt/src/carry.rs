@@ -3,9 +3,10 @@
 //! The first iteration's load moves to the preheader. If the place is the same in every iteration
 //! and nothing else in the loop can see it, the store then moves to the exit.
 
+use alloc::vec::Vec;
+
 use looplift_ir::graph::Loop;
 use looplift_ir::{Function, Inst, InstData, Payload};
-use smallvec::SmallVec;
 
 use crate::Context;
 use crate::analysis::alias::{self, are_separate};
@@ -21,7 +22,7 @@ struct Body<'a> {
     induction: &'a Induction,
     id: Loop,
     /// The loads and stores in order, with their addresses in terms of this loop alone.
-    accesses: SmallVec<[(Inst, Poly); 8]>,
+    accesses: Vec<(Inst, Poly)>,
 }
 
 /// Transforms the innermost loops, and tells whether any changed.
@@ -33,7 +34,7 @@ pub fn run(func: &mut Function, _: &mut Context) -> bool {
         let is_plain_work = |data: &InstData| {
             !data.can_trap() && (data.address().is_some() || !(alias::reads(data) || alias::writes(data)))
         };
-        let accesses: SmallVec<[Inst; 8]> =
+        let accesses: Vec<Inst> =
             flow.insts(func, id).filter(|&inst| func[inst].address().is_some()).collect();
         let may_gain = |&store: &Inst| {
             let is_reloaded =
@@ -134,7 +135,7 @@ impl Body<'_> {
             .accesses
             .iter()
             .all(|other| other.0 == store || self.is_clear(func, &self.accesses[index], other, &Poly::default()));
-        let exits: SmallVec<[_; 2]> = self.flow.exits(func, self.id).collect();
+        let exits: Vec<_> = self.flow.exits(func, self.id).collect();
         let [exit] = exits[..] else { return None };
         // A loop that may never end must go on storing.
         if !is_unseen || exit.block != latch || self.induction.trip_count(self.id).is_none() {

@@ -4,10 +4,11 @@
 //! moves only from where the first iteration is sure to reach it; one that may trap, only if nothing
 //! visible happens before it. Facts stay, since a broken one poisons a value that nothing uses.
 
+use alloc::vec::Vec;
+
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::Loop;
 use looplift_ir::{Effects, Facts, Function, InstData, Opcode};
-use smallvec::SmallVec;
 
 use crate::Context;
 use crate::analysis::Flow;
@@ -17,7 +18,7 @@ use crate::edit::canonicalize;
 /// The memory that a loop may write.
 #[derive(Clone, Default)]
 struct Writes {
-    places: SmallVec<[Location; 2]>,
+    places: Vec<Location>,
     anything: bool,
 }
 

@@ -9,7 +9,6 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::Loop;
 use looplift_ir::{Block, Facts, Function, Inst, InstBuilder, InstData, Opcode, Value};
-use smallvec::{SmallVec, smallvec};
 
 use crate::Context;
 use crate::analysis::{Flow, edge};
@@ -52,7 +51,7 @@ pub fn run(func: &mut Function, _: &mut Context) -> bool {
     for id in flow.loops.inner_first().filter(|&id| flow.loops[id].children.is_empty()) {
         chains.time(func, id);
         let header = flow.loops[id].header;
-        let carried: SmallVec<[u32; 8]> =
+        let carried: Vec<u32> =
             edge(func, flow.loops[id].latches[0]).args.iter().map(|&next| chains.times[next]).collect();
         func.blocks[header].params.iter().zip(carried).for_each(|(&param, time)| chains.times[param] = time);
         chains.time(func, id);
@@ -91,9 +90,9 @@ impl Chains<'_> {
     }
 
     /// The operands of the chain that ends in `root`, in their present order, and its other instructions.
-    fn gather(&self, func: &Function, root: Inst) -> (SmallVec<[Leaf; 8]>, SmallVec<[Inst; 8]>) {
-        let (mut leaves, mut links) = (SmallVec::new(), SmallVec::new());
-        let mut stack: SmallVec<[Leaf; 8]> = smallvec![Leaf { value: func.result(root), is_negated: false }];
+    fn gather(&self, func: &Function, root: Inst) -> (Vec<Leaf>, Vec<Inst>) {
+        let (mut leaves, mut links) = (Vec::new(), Vec::new());
+        let mut stack: Vec<Leaf> = alloc::vec![Leaf { value: func.result(root), is_negated: false }];
         while let Some(leaf) = stack.pop() {
             let link = func.def_inst(leaf.value).filter(|&inst| {
                 let is_inner = self.uses[leaf.value] == 1 && func.inst_block(inst) == func.inst_block(root);
@@ -112,7 +111,7 @@ impl Chains<'_> {
     }
 
     /// The better order of a chain's operands, if there is one.
-    fn reordered(&self, func: &Function, id: Loop, root: Inst, leaves: &[Leaf]) -> Option<SmallVec<[Leaf; 8]>> {
+    fn reordered(&self, func: &Function, id: Loop, root: Inst, leaves: &[Leaf]) -> Option<Vec<Leaf>> {
         let is_invariant = |leaf: &Leaf| self.flow.is_invariant(func, id, leaf.value);
         let is_product =
             |leaf: &Leaf| func.def(leaf.value).is_some_and(|data| matches!(data.opcode, Opcode::Imul | Opcode::Fmul));
@@ -137,7 +136,7 @@ impl Chains<'_> {
         if !is_behind && invariants + usize::from(wastes_product) < 2 {
             return None;
         }
-        let mut order: SmallVec<[Leaf; 8]> = leaves.into();
+        let mut order: Vec<Leaf> = leaves.into();
         order.sort_by_key(|leaf| if is_invariant(leaf) { 0 } else { 1 + u8::from(is_behind && leaf == latest) });
         let first = order.iter().position(|leaf| !leaf.is_negated)?;
         order[..=first].rotate_right(1);

@@ -12,7 +12,6 @@ use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
 use looplift_ir::{Block, Function, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, Value};
 use looplift_mach::{Addressing, Isa, Operation};
-use smallvec::SmallVec;
 
 use crate::Context;
 use crate::analysis::{Atom, Flow, Induction, Poly, edge, edge_mut};
@@ -269,7 +268,7 @@ impl Reducer<'_> {
         let is_product = |&inst: &Inst| func[inst].opcode == Opcode::Imul && func[inst].ty == I32;
         let latch = self.flow.latch(id);
         let blocks = self.flow.own_blocks(id).filter(|&block| self.flow.dominators.dominates(block, latch));
-        let products: SmallVec<[Inst; 8]> =
+        let products: Vec<Inst> =
             blocks.flat_map(|block| func.blocks[block].insts.iter().copied()).filter(is_product).collect();
         let mut replaced = looplift_ir::HashSet::default();
         for product in products {

@@ -8,7 +8,6 @@ use alloc::vec::Vec;
 use cranelift_entity::EntitySet;
 use looplift_ir::graph::{Cfg, Predecessor};
 use looplift_ir::{Block, Function, Opcode, Value};
-use smallvec::SmallVec;
 
 use crate::analysis::condition::{as_icmp, of_edge};
 use crate::analysis::{Flow, edge};
@@ -95,9 +94,13 @@ fn outcome(
         return Some(if case < func.blocks[block].edges.len() - 1 { case + 1 } else { 0 });
     }
     let before = |from: &Predecessor| if let &[only] = cfg.predecessors(from.block) { Some(only) } else { None };
-    let path: SmallVec<[_; REACH]> =
-        core::iter::successors(Some(from), before).take(if limit == BARE_TEST { 0 } else { REACH }).collect();
-    for (condition, truth) in path.iter().rev().filter_map(|&step| of_edge(func, step)) {
+    let mut step = Some(from).filter(|_| limit != BARE_TEST);
+    let path = [(); REACH].map(|()| {
+        let here = step?;
+        step = before(&here);
+        of_edge(func, here)
+    });
+    for &(condition, truth) in path.iter().rev().flatten() {
         numbering.assume(func, condition, truth);
     }
     let truth = match as_icmp(func, branch.args[0]).filter(|_| func.def_block(branch.args[0]) == block) {

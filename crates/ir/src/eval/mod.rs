@@ -28,7 +28,7 @@ pub fn scalar(data: &InstData, ty: Type, args: &[u64]) -> Option<u64> {
         _ if trap(data, ty, args).is_some() => return None,
         _ if ty.is_float() || data.ty.is_float() => float::evaluate(data, ty, args)?,
         (_, &[x]) => unary(data.opcode, ty, x)?,
-        (_, &[x, y]) => binary(data, ty, x, y)? as u64,
+        (_, &[x, y]) => binary(data, ty, x, y)?,
         _ => return None,
     };
     Some(data.ty.zero_extend(bits as i64))
@@ -199,50 +199,61 @@ fn unary(opcode: Opcode, ty: Type, x: u64) -> Option<u64> {
     })
 }
 
-fn binary(data: &InstData, ty: Type, x: u64, y: u64) -> Option<i128> {
+fn binary(data: &InstData, ty: Type, x: u64, y: u64) -> Option<u64> {
     use Opcode::*;
-    let (sx, sy, ux, uy) = (signed(ty, x), signed(ty, y), unsigned(ty, x), unsigned(ty, y));
+    let (sx, sy) = (ty.sign_extend(x as i64), ty.sign_extend(y as i64));
+    let (ux, uy) = (ty.zero_extend(sx), ty.zero_extend(sy));
     let bits = ty.lane_bits();
     let amount = y as u32 & (bits - 1);
-    let half = 1 << amount >> 1;
+    // The highest of the bits that a shift to the right drops.
+    let round = ux << (63 - amount) << 1 >> 63;
     Some(match data.opcode {
-        Iadd | UaddOverflow | SaddOverflow | UaddOverflowTrap => ux + uy,
-        Isub | UsubOverflow | SsubOverflow => ux - uy,
-        Imul | UmulOverflow | SmulOverflow => sx * sy,
-        Umulhi => ux.wrapping_mul(uy) >> bits,
-        Smulhi => (sx * sy) >> bits,
+        Iadd | UaddOverflow | SaddOverflow | UaddOverflowTrap => ux.wrapping_add(uy),
+        Isub | UsubOverflow | SsubOverflow => ux.wrapping_sub(uy),
+        Imul | UmulOverflow | SmulOverflow => ux.wrapping_mul(uy),
         Udiv => ux / uy,
-        Sdiv => sx / sy,
+        Sdiv => sx.wrapping_div(sy) as u64,
         Urem => ux % uy,
-        Srem => sx % sy,
-        Smin => sx.min(sy),
-        Smax => sx.max(sy),
+        Srem => sx.wrapping_rem(sy) as u64,
+        Smin => sx.min(sy) as u64,
+        Smax => sx.max(sy) as u64,
         Umin => ux.min(uy),
         Umax => ux.max(uy),
-        SaddSat => saturate(ty, true, sx + sy),
-        UaddSat => saturate(ty, false, ux + uy),
-        SsubSat => saturate(ty, true, sx - sy),
-        UsubSat => saturate(ty, false, ux - uy),
-        AvgRound => (ux + uy + 1) >> 1,
-        SavgRound => (sx + sy + 1) >> 1,
-        UavgFloor => (ux + uy) >> 1,
-        SavgFloor => (sx + sy) >> 1,
-        Uabd => (ux - uy).abs(),
-        Sabd => (sx - sy).abs(),
-        SqmulRoundSat => saturate(ty, true, (sx * sy + (1 << (bits - 2))) >> (bits - 1)),
-        SqmulSat => saturate(ty, true, (sx * sy) >> (bits - 1)),
+        AvgRound => (ux | uy) - ((ux ^ uy) >> 1),
+        SavgRound => ((sx | sy) - ((sx ^ sy) >> 1)) as u64,
+        UavgFloor => ux.midpoint(uy),
+        SavgFloor => ((sx & sy) + ((sx ^ sy) >> 1)) as u64,
+        Uabd => ux.abs_diff(uy),
+        Sabd => sx.abs_diff(sy),
         Ishl => ux << amount,
         Ushr => ux >> amount,
-        Sshr => sx >> amount,
-        UshrRound => (ux + half) >> amount,
-        SshrRound => (sx + half) >> amount,
-        Rotl => ux << amount | ux >> (bits - amount),
-        Rotr => ux >> amount | ux << (bits - amount),
-        Iconcat => ux | uy << bits,
+        Sshr => (sx >> amount) as u64,
+        UshrRound => (ux >> amount) + round,
+        SshrRound => ((sx >> amount) + round as i64) as u64,
+        Rotl => ux << amount | ux.unbounded_shr(bits - amount),
+        Rotr => ux >> amount | ux.unbounded_shl(bits - amount),
+        Iconcat => ux | uy.unbounded_shl(bits),
         Icmp | MaskIcmp => match data.payload {
             Payload::IntCC(cc) => compare(cc, ty, x, y).into(),
             _ => return None,
         },
-        _ => return None,
+        opcode => wide_binary(opcode, ty, x, y)? as u64,
     })
+}
+
+/// The operations that go through a number of more than 64 bits, which a 32-bit host finds costly.
+fn wide_binary(opcode: Opcode, ty: Type, x: u64, y: u64) -> Option<i128> {
+    use Opcode::*;
+    let is_signed = !matches!(opcode, Umulhi | UaddSat | UsubSat);
+    let (x, y, bits) = (extend(ty, x, is_signed), extend(ty, y, is_signed), ty.lane_bits());
+    let (addend, shift) = match opcode {
+        SaddSat | UaddSat => return Some(saturate(ty, is_signed, x + y)),
+        SsubSat | UsubSat => return Some(saturate(ty, is_signed, x - y)),
+        Umulhi | Smulhi => (0, bits),
+        SqmulSat => (0, bits - 1),
+        SqmulRoundSat => (1_i64 << (bits - 2), bits - 1),
+        _ => return None,
+    };
+    let high = x.wrapping_mul(y).wrapping_add(addend.into()) >> shift;
+    Some(if is_signed { saturate(ty, true, high) } else { high })
 }

@@ -20,7 +20,7 @@ use body::{Body, Word};
 use table::{Routine, Work};
 
 /// The results of the operation that a call stands for: one value, or none for a memory operation.
-pub type Results = SmallVec<[Value; 2]>;
+pub type Results = SmallVec<[Value; 4]>;
 
 /// Every routine of a platform.
 pub fn names(names: HelperNames) -> impl Iterator<Item = &'static str> {
@@ -69,7 +69,7 @@ fn compare(cursor: &mut Cursor, names: HelperNames, cc: FloatCC, input: Type, ar
 
 fn invoke(cursor: &mut Cursor, routine: &Routine, args: &[Value]) -> Results {
     let signature = routine.signature();
-    let args: SmallVec<[Value; 3]> =
+    let args: SmallVec<[Value; 4]> =
         args.iter().zip(&signature.params).map(|(&arg, param)| reinterpret(cursor, param.value_type, arg)).collect();
     // Looking only at the latest imports keeps a function with very many callees linear.
     let func = &*cursor.func;

@@ -15,7 +15,7 @@ pub(super) fn expand_lanes(b: &mut impl InstBuilder, data: &InstData) -> Option<
     let sign = -1 << (ty.lane_bits() - 1);
     match opcode {
         Band | Bor | Bxor | Bnot | Bitselect | Fneg | Fabs | Fcopysign if ty.is_float() => {
-            let args: SmallVec<[Value; 3]> = data.args.iter().map(|&arg| b.bitcast(ty.as_int(), arg)).collect();
+            let args: SmallVec<[Value; 4]> = data.args.iter().map(|&arg| b.bitcast(ty.as_int(), arg)).collect();
             let bits = match opcode {
                 Fneg => b.op_imm(Bxor, args[0], sign),
                 Fabs => b.op_imm(Band, args[0], !sign),

@@ -1,8 +1,10 @@
 //! What taking a branch says about values.
 
+use alloc::vec::Vec;
+
 use looplift_ir::graph::{Loop, Predecessor};
 use looplift_ir::{Block, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, Payload, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Flow, Poly};
 
@@ -54,20 +56,22 @@ pub fn of_edge(func: &Function, from: Predecessor) -> Option<(Value, bool)> {
 
 /// A condition whose truth is known, and those of its parts whose truth follows.
 pub fn parts(func: &Function, condition: Value, truth: bool) -> SmallVec<[Value; 8]> {
-    let mut parts: SmallVec<[Value; 8]> = smallvec![condition];
+    let mut parts = SmallVec::from_buf_and_len([condition; 8], 1);
     let mut next = 0;
     while next < parts.len() && parts.len() < 7 {
-        let both = func.operands_of::<2>(parts[next], if truth { Opcode::Band } else { Opcode::Bor });
-        parts.extend(both.into_iter().flatten().map(|part| func.resolve(part)));
+        if let Some([x, y]) = func.operands_of(parts[next], if truth { Opcode::Band } else { Opcode::Bor }) {
+            parts.push(func.resolve(x));
+            parts.push(func.resolve(y));
+        }
         next += 1;
     }
     parts
 }
 
 /// Comparisons that hold in a block because of the nearest branches that dominate it.
-pub fn dominating(func: &Function, flow: &Flow, block: Block) -> SmallVec<[(IntCC, Value, Value); 8]> {
+pub fn dominating(func: &Function, flow: &Flow, block: Block) -> Vec<(IntCC, Value, Value)> {
     const REACH: usize = 32;
-    let mut found = SmallVec::new();
+    let mut found = Vec::new();
     for block in core::iter::successors(Some(block), |&block| flow.dominators.parent(block)).take(REACH) {
         let &[only] = flow.cfg.predecessors(block) else { continue };
         let Some((condition, truth)) = of_edge(func, only) else { continue };

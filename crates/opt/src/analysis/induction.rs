@@ -8,12 +8,12 @@
 //! Loops must be in [canonical form](crate::edit::canonicalize).
 
 use alloc::vec::Vec;
+use core::cell::OnceCell;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::{Loop, Predecessor};
 use looplift_ir::types::I32;
 use looplift_ir::{Block, Facts, Function, Inst, InstData, IntCC, Opcode, Value};
-use smallvec::SmallVec;
 
 use super::range::{Range, possible_bits};
 use super::{Atom, Comparison, Flow, Poly, TripCount, condition, edge};
@@ -146,9 +146,15 @@ impl Induction {
 
     /// What is known of polynomials in a block.
     pub fn knowledge<'a>(&'a self, func: &'a Function, flow: &'a Flow, block: Block) -> Knowledge<'a> {
-        let tests = condition::dominating(func, flow, block).into_iter().filter(|test| func.value_type(test.1) == I32);
-        let tests = tests.map(|(cc, x, y)| (Comparison { cc, left: self.of(x), right: self.of(y) }, [x, y]));
-        Knowledge { func, flow, induction: self, tests: tests.collect() }
+        let mut tests = Vec::<Test>::new();
+        for (cc, x, y) in condition::dominating(func, flow, block) {
+            let is_repeat = |test: &Test| (test.comparison.cc, test.values) == (cc, [x, y]);
+            if func.value_type(x) == I32 && !tests.iter().any(is_repeat) {
+                let comparison = Comparison { cc, left: self.of(x), right: self.of(y) };
+                tests.push(Test { comparison, values: [x, y], ranges: Default::default() });
+            }
+        }
+        Knowledge { func, flow, induction: self, tests }
     }
 
     /// As [`of`](Self::of), with all induction variables left as atoms.
@@ -262,7 +268,15 @@ pub struct Knowledge<'a> {
     func: &'a Function,
     flow: &'a Flow,
     induction: &'a Induction,
-    tests: SmallVec<[(Comparison, [Value; 2]); 4]>,
+    tests: Vec<Test>,
+}
+
+/// A comparison that holds, with its operands.
+struct Test {
+    comparison: Comparison,
+    values: [Value; 2],
+    /// The range of each by its definition alone, once that is needed.
+    ranges: [OnceCell<Range>; 2],
 }
 
 impl Knowledge<'_> {
@@ -282,7 +296,7 @@ impl Knowledge<'_> {
 
     /// A lower bound on a polynomial as an unsigned number, which a signed [`Range`] cannot hold.
     fn least_unsigned(&self, poly: &Poly, depth: u32) -> u32 {
-        let tested = self.tests.iter().filter_map(|(test, _)| {
+        let tested = self.tests.iter().filter_map(|Test { comparison: test, .. }| {
             let least = (test.right.as_constant()? as u32).checked_add(match test.cc {
                 IntCC::UnsignedGreaterThan => 1,
                 IntCC::UnsignedGreaterThanOrEqual => 0,
@@ -322,7 +336,7 @@ impl Knowledge<'_> {
                 })
         };
         (left == right && condition::implies(Equal, cc))
-            || self.tests.iter().any(|(Comparison { cc, left, right }, _)| {
+            || self.tests.iter().any(|Test { comparison: Comparison { cc, left, right }, .. }| {
                 matches(*cc, left, right) || matches(cc.swap_args(), right, left)
             })
     }
@@ -331,10 +345,10 @@ impl Knowledge<'_> {
     pub fn value_range(&self, value: Value) -> Range {
         Range::given(self.func, value, &|value| {
             let own = self.variable_range(value).unwrap_or(Range::full(self.func.value_type(value)));
-            self.tests.iter().fold(own, |range, (test, [x, y])| match value {
-                _ if value == *x => range.satisfying(test.cc, Range::of(self.func, *y), I32),
-                _ if value == *y => range.satisfying(test.cc.swap_args(), Range::of(self.func, *x), I32),
-                _ => range,
+            self.tests.iter().fold(own, |range, Test { comparison, values, ranges }| {
+                let Some(side) = values.iter().position(|&tested| tested == value) else { return range };
+                let other = *ranges[1 - side].get_or_init(|| Range::of(self.func, values[1 - side]));
+                range.satisfying(if side == 0 { comparison.cc } else { comparison.cc.swap_args() }, other, I32)
             })
         })
     }
@@ -358,13 +372,18 @@ impl Knowledge<'_> {
         let moved = |range: Range, by: i32| {
             Range::wrapping(I32, (range.min + i64::from(by)).into(), (range.max + i64::from(by)).into())
         };
-        let own = poly.as_offset_value().map(|value| moved(self.value_range(value), poly.constant_part()));
-        let sides = self.tests.iter().flat_map(|(test, [x, y])| [(&test.left, *x), (&test.right, *y)]);
-        let tested = sides.filter_map(|(side, value)| {
-            let offset = poly.offset_from(side).or_else(|| poly.offset_from(&self.induction.local(value)))?;
-            Some(moved(self.value_range(value), offset))
-        });
-        tested.fold(own.unwrap_or(Range::full(I32)), Range::meet)
+        let own = poly.as_offset_value();
+        let mut range = own.map_or(Range::full(I32), |value| moved(self.value_range(value), poly.constant_part()));
+        let mut last = own;
+        for Test { comparison, values, .. } in &self.tests {
+            for (side, &value) in [&comparison.left, &comparison.right].into_iter().zip(values) {
+                let local = || self.induction.local.get(value).and_then(|local| poly.offset_from(local));
+                if Some(value) != last && let Some(offset) = poly.offset_from(side).or_else(local) {
+                    (range, last) = (range.meet(moved(self.value_range(value), offset)), Some(value));
+                }
+            }
+        }
+        range
     }
 }
 

@@ -3,13 +3,14 @@
 //! One form serves addresses, strides and trip counts: `&a[i * n + j]` is `a + 4*n*I0 + 4*I1`.
 //! Terms are kept sorted and never zero, so equal polynomials compare equal.
 
+use alloc::vec::Vec;
 use core::fmt;
 use core::ops::{Add, Sub};
 
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
 use looplift_ir::{InstBuilder, OpcodeBuilder, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// A variable of a polynomial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,7 +22,7 @@ pub enum Atom {
 }
 
 /// A product of atoms and a number.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term<A = Atom> {
     /// The atoms, sorted; none for the constant term.
     pub factors: SmallVec<[A; 2]>,
@@ -30,13 +31,40 @@ pub struct Term<A = Atom> {
 }
 
 /// A sum of terms. The default is zero.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Polynomial<A> {
     terms: SmallVec<[Term<A>; 3]>,
 }
 
 /// A polynomial in values and iteration numbers.
 pub type Poly = Polynomial<Atom>;
+
+impl<A: Copy> Term<A> {
+    #[inline]
+    fn new(factors: &[A], coefficient: i32) -> Self {
+        let factors = match *factors {
+            [] => SmallVec::new(),
+            [only] => SmallVec::from_buf_and_len([only; 2], 1),
+            _ => SmallVec::from_slice(factors),
+        };
+        Term { factors, coefficient }
+    }
+}
+
+// The derived ones go through `SmallVec`'s iterators, which take several times as long.
+impl<A: Copy> Clone for Term<A> {
+    fn clone(&self) -> Self {
+        Term::new(&self.factors, self.coefficient)
+    }
+}
+
+impl<A: Copy> Clone for Polynomial<A> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::default();
+        self.terms.iter().for_each(|term| copy.terms.push(term.clone()));
+        copy
+    }
+}
 
 impl<A> Default for Polynomial<A> {
     fn default() -> Self {
@@ -83,7 +111,13 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
 
     /// An atom alone.
     pub fn atom(atom: A) -> Self {
-        Self { terms: smallvec![Term { factors: smallvec![atom], coefficient: 1 }] }
+        Self::of_term(Term::new(&[atom], 1))
+}
+
+fn of_term(term: Term<A>) -> Self {
+let mut sum = Self::default();
+sum.terms.push(term);
+sum
     }
 
     /// The terms, with the constant one first.
@@ -103,7 +137,7 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
 
     /// The number, if there is no atom.
     pub fn as_constant(&self) -> Option<i32> {
-        self.atoms().next().is_none().then(|| self.constant_part())
+        self.varying_terms().is_empty().then(|| self.constant_part())
     }
 
     /// `self - other`, if that is a number.
@@ -143,8 +177,10 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
         let mut product = Self::default();
         for left in &self.terms {
             for right in &other.terms {
-                let mut factors: SmallVec<[A; 6]> = left.factors.iter().chain(&right.factors).copied().collect();
-                factors.sort_unstable();
+                let mut factors = left.clone().factors;
+                for &atom in &right.factors {
+                    factors.insert(factors.partition_point(|&other| other < atom), atom);
+                }
                 product.add_term(&factors, left.coefficient.wrapping_mul(right.coefficient));
             }
         }
@@ -164,12 +200,16 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     pub fn split(&self, atom: A) -> Option<(Self, Self)> {
         let (mut coefficient, mut rest) = (Self::default(), Self::default());
         for term in &self.terms {
-            let others: SmallVec<[A; 4]> = term.factors.iter().copied().filter(|&other| other != atom).collect();
-            match term.factors.len() - others.len() {
-                0 => rest.terms.push(term.clone()),
-                1 => coefficient.add_term(&others, term.coefficient),
-                _ => return None,
+            let mut term = term.clone();
+            let Some(index) = term.factors.iter().position(|&other| other == atom) else {
+                rest.terms.push(term);
+                continue;
+            };
+            term.factors.remove(index);
+            if term.factors.get(index) == Some(&atom) {
+                return None;
             }
+            coefficient.add_term(&term.factors, term.coefficient);
         }
         Some((coefficient, rest))
     }
@@ -183,12 +223,17 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     pub fn substitute_all<'p>(&self, by: impl Fn(A) -> Option<&'p Self>) -> Self {
         let mut sum = Self::default();
         for term in &self.terms {
-            let kept: SmallVec<_> = term.factors.iter().copied().filter(|&atom| by(atom).is_none()).collect();
-            if kept.len() == term.factors.len() {
-                sum.add_term(&kept, term.coefficient);
+            if term.factors.iter().all(|&atom| by(atom).is_none()) {
+                sum.add_term(&term.factors, term.coefficient);
                 continue;
             }
-            let start = Self { terms: smallvec![Term { factors: kept, coefficient: term.coefficient }] };
+            if let (Some(only), 1) = (by(term.factors[0]), term.factors.len()) {
+                sum = sum.plus_scaled(only, term.coefficient);
+                continue;
+            }
+            let mut kept = term.clone();
+            kept.factors.retain(|&mut atom| by(atom).is_none());
+            let start = Self::of_term(kept);
             let product = term.factors.iter().filter_map(|&atom| by(atom)).fold(start, |all, next| all.times(next));
             sum = sum.plus_scaled(&product, 1);
         }
@@ -204,7 +249,7 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     pub fn emit_with(&self, builder: &mut impl InstBuilder, value_of: &mut dyn FnMut(A) -> Value) -> Value {
         // Terms with one coefficient share a multiplication. Ending on the smallest positive one
         // puts a base address last, where it folds into an addressing mode or a shifted operand.
-        let mut terms: SmallVec<[&Term<A>; 8]> = self.varying_terms().iter().collect();
+        let mut terms: Vec<&Term<A>> = self.varying_terms().iter().collect();
         terms.sort_by_key(|term| (term.coefficient < 0, core::cmp::Reverse(term.coefficient)));
         let mut sum = None;
         for group in terms.chunk_by(|a, b| a.coefficient == b.coefficient) {
@@ -237,13 +282,14 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     }
 
     fn add_term(&mut self, factors: &[A], coefficient: i32) {
+        if coefficient == 0 { return; }
         match self.terms.binary_search_by(|term| term.factors[..].cmp(factors)) {
             Ok(index) => match self.terms[index].coefficient.wrapping_add(coefficient) {
                 0 => drop(self.terms.remove(index)),
                 sum => self.terms[index].coefficient = sum,
             },
-            Err(_) if coefficient == 0 => {}
-            Err(index) => self.terms.insert(index, Term { factors: SmallVec::from_slice(factors), coefficient }),
+            Err(index) if index == self.terms.len() => self.terms.push(Term::new(factors, coefficient)),
+            Err(index) => self.terms.insert(index, Term::new(factors, coefficient)),
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Whether a branch may be converted, and whether that pays.
 
+use alloc::vec::Vec;
+
 use core::fmt;
 
 use looplift_ir::graph::Loop;
 use looplift_ir::{Block, Facts, Function, Inst, InstData, Opcode, Payload, Value};
 use looplift_mach::{Isa, Operation, OptLevel, UnitLoad};
-use smallvec::SmallVec;
 
 use super::{Kind, MAX_SIDE, Shape};
 use crate::Context;
@@ -109,7 +110,7 @@ struct Work {
     units: UnitLoad,
     instructions: u32,
     /// When each recent result is ready.
-    ready: SmallVec<[(Value, u32); 16]>,
+    ready: Vec<(Value, u32)>,
     path: u32,
 }
 

@@ -11,7 +11,6 @@ use looplift_ir::graph::{Cfg, Dominators, Predecessor};
 use looplift_ir::types::{I8, I32};
 use looplift_ir::{Block, Effects, Function, Inst, InstBuilder, Opcode, Payload, Value, eval};
 use looplift_mach::{Operation, OptLevel};
-use smallvec::{SmallVec, smallvec};
 
 use super::control::only_value;
 use super::memory::Memory;
@@ -179,15 +178,17 @@ impl Walk<'_> {
     /// The range of all that reaches a parameter through parameters and selects, if that says anything.
     fn range_of_sources(&self, func: &Function, param: Value, sees_through_bytes: bool) -> Option<Range> {
         const BUDGET: usize = 32;
-        let (mut seen, mut next): (SmallVec<[Value; BUDGET]>, _) = (smallvec![param], 0);
+        let (mut seen, mut count, mut next) = ([param; BUDGET], 1, 0);
         let (mut range, mut limit) = (None, Range::full(func.value_type(param)));
-        while let Some(&value) = seen.get(next) {
+        while let Some(&value) = seen[..count].get(next) {
             next += 1;
             let ty = Some(func.value_type(value)).filter(|ty| ty.is_int() && !ty.is_vector())?;
             let mut add = |source: Value| {
                 let source = func.resolve(source);
-                seen.extend((!seen.contains(&source)).then_some(source));
-                (seen.len() < BUDGET).then_some(())
+                if !seen[..count].contains(&source) {
+                    (seen[count], count) = (source, count + 1);
+                }
+                (count < BUDGET).then_some(())
             };
             match func.def(value).map(|data| (data.opcode, data)) {
                 None if func.def_block(value) != func.entry() => {
@@ -221,8 +222,8 @@ impl Walk<'_> {
 
     fn forget_what_loop_writes(&mut self, func: &Function, header: Block, backs: &[Predecessor]) {
         const BUDGET: usize = 200;
-        let mut blocks: SmallVec<[Block; 8]> = smallvec![header];
-        let mut pending: SmallVec<[Block; 8]> = backs.iter().map(|from| from.block).collect();
+        let mut blocks = vec![header];
+        let mut pending: Vec<Block> = backs.iter().map(|from| from.block).collect();
         let mut work = func.blocks[header].insts.len();
         while let Some(block) = pending.pop().filter(|_| work <= BUDGET) {
             if !blocks.contains(&block) {
@@ -241,7 +242,7 @@ impl Walk<'_> {
     /// Bounds a loop's variables by the direction of their steps, and by a test that holds on both edges.
     fn learn_from_loop(&mut self, func: &Function, header: Block, entry: Predecessor, back: Predecessor) {
         let tests = of_edge(func, back).map(|(condition, truth)| (parts(func, condition, truth), truth));
-        let mut natural = SmallVec::<[(Value, Value); 8]>::new();
+        let mut natural = Vec::new();
         let carried = edge(func, entry).args.iter().zip(&edge(func, back).args);
         for (&param, (&start, &next)) in func.blocks[header].params.iter().zip(carried) {
             let (start, next) = (func.resolve(start), func.resolve(next));
@@ -352,8 +353,8 @@ fn fold_pair(folder: &mut Folder, inst: Inst) -> Option<()> {
         Some(halves) => halves,
         None => {
             let bits = |&arg: &Value| func.int_constant(arg).map(|n| input.zero_extend(n));
-            let args: SmallVec<[u64; 2]> = data.args.iter().map(bits).collect::<Option<_>>()?;
-            let (first, second) = (eval::scalar(&data, input, &args)?, eval::second(data.opcode, input, &args)?);
+            let args = &[bits(&data.args[0])?, bits(data.args.last()?)?][..data.args.len().min(2)];
+            let (first, second) = (eval::scalar(&data, input, args)?, eval::second(data.opcode, input, args)?);
             let second_type = if data.opcode == Opcode::Isplit { data.ty } else { I8 };
             [folder.constant(data.ty, first as i64), folder.constant(second_type, second as i64)]
         }
