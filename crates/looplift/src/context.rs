@@ -127,7 +127,7 @@ impl Context {
         } else {
             let pass = find_pass(pass)?;
             let (isa, options) = (target.isa(), settings.options(0));
-            passes::run_named(pass, func, &mut looplift_opt::Context { isa, options, remarks: &mut remarks });
+            passes::run_named(pass, func, &mut looplift_opt::Context::new(isa, options, &mut remarks));
             driver.finished(pass, func)?;
         }
         Ok(remarks.list)
@@ -159,7 +159,7 @@ impl Context {
         runtime::make_traps_explicit(&mut func, driver)?;
 
         let name = core::mem::take(&mut func.name);
-        let lowered = lower(&name, func, &mut looplift_opt::Context { isa, options, remarks }, driver)?;
+        let lowered = lower(&name, func, &mut looplift_opt::Context::new(isa, options, remarks), driver)?;
         let code =
             self.generator.generate_observed(lowered, isa, &mut |stage, func| driver.finished_machine(stage, func));
         let code = code.map_err(|error| Error::from_back_end(&name, "generate", error))?;
@@ -173,7 +173,7 @@ fn optimize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result
     driver.show("input", Stage::Ir(func));
     let mut remarks = Remarks { enabled: driver.settings.remarks, list: Vec::new() };
     let (isa, options) = (target.isa(), driver.settings.options(0));
-    passes::optimize(func, &mut looplift_opt::Context { isa, options, remarks: &mut remarks }, driver)?;
+    passes::optimize(func, &mut looplift_opt::Context::new(isa, options, &mut remarks), driver)?;
     Ok(remarks)
 }
 

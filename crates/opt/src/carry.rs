@@ -11,7 +11,6 @@ use looplift_ir::{Function, Inst, InstData, Payload};
 use crate::Context;
 use crate::analysis::alias::{self, are_separate};
 use crate::analysis::{Flow, Induction, Poly, edge_mut};
-use crate::edit::canonicalize;
 use crate::simplify::{Folder, Numbering, reload};
 
 /// The most loads and stores in a loop that is examined, since each is compared with each.
@@ -26,8 +25,8 @@ struct Body<'a> {
 }
 
 /// Transforms the innermost loops, and tells whether any changed.
-pub fn run(func: &mut Function, _: &mut Context) -> bool {
-    let flow = canonicalize(func);
+pub fn run(func: &mut Function, cx: &mut Context) -> bool {
+    let flow = cx.canonical_flow(func);
     let mut induction = None;
     let mut changed = false;
     for id in flow.loops.inner_first().filter(|&id| flow.loops[id].children.is_empty()) {

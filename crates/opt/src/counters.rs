@@ -12,7 +12,6 @@ use looplift_mach::RemarkKind;
 use crate::Context;
 use crate::analysis::condition::{as_icmp, of_edge};
 use crate::analysis::{Atom, Flow, Induction, TripCount, constant_step, edge_mut};
-use crate::edit::canonicalize;
 use crate::simplify::{Folder, Numbering};
 
 const PASS: &str = "hardware-loops";
@@ -23,7 +22,7 @@ pub fn hardware_loops(func: &mut Function, cx: &mut Context) -> bool {
     if machine.hardware_loop_levels == 0 {
         return false;
     }
-    let flow = canonicalize(func);
+    let flow = cx.canonical_flow(func);
     if !flow.has_loops() {
         return false;
     }
@@ -70,8 +69,8 @@ pub fn hardware_loops(func: &mut Function, cx: &mut Context) -> bool {
 /// Gives a counter that ends at zero to each plain loop whose variable serves only its test.
 ///
 /// That frees the bound's register, and the subtraction does the comparing.
-pub fn count_down(func: &mut Function, _: &mut Context) -> bool {
-    let flow = canonicalize(func);
+pub fn count_down(func: &mut Function, cx: &mut Context) -> bool {
+    let flow = cx.canonical_flow(func);
     if flow.loops.inner_first().all(|id| is_marked(func, &flow, id)) {
         return false;
     }

@@ -9,11 +9,11 @@ use looplift_mach::{Addressing, Isa, Operation, OptLevel};
 use crate::Context;
 use crate::analysis::range::Range;
 use crate::analysis::{Flow, constant_step};
-use crate::edit::{canonicalize, rename_uses};
+use crate::edit::{rename_uses};
 
 /// Fits a function to its target.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
-    let flow = canonicalize(func);
+    let flow = cx.canonical_flow(func);
     if flow.has_loops() {
         step_back_at_exits(func, &flow);
         step_beside_accesses(func, &flow);

@@ -13,7 +13,6 @@ use looplift_ir::{Effects, Facts, Function, InstData, Opcode};
 use crate::Context;
 use crate::analysis::Flow;
 use crate::analysis::alias::{self, Location, can_speculate};
-use crate::edit::canonicalize;
 
 /// The memory that a loop may write.
 #[derive(Clone, Default)]
@@ -38,8 +37,8 @@ impl Writes {
 }
 
 /// Hoists from every loop, inner ones first.
-pub fn run(func: &mut Function, _: &mut Context) -> bool {
-    let flow = canonicalize(func);
+pub fn run(func: &mut Function, cx: &mut Context) -> bool {
+    let flow = cx.canonical_flow(func);
     let mut writes = SecondaryMap::<Loop, Writes>::new();
     for &block in flow.loops.order() {
         let Some(id) = flow.loops.innermost(block) else { continue };

@@ -43,8 +43,8 @@ struct Chains<'a> {
 }
 
 /// Reorders the chains in loops, and tells whether there were any.
-pub fn run(func: &mut Function, _: &mut Context) -> bool {
-    let flow = Flow::new(func);
+pub fn run(func: &mut Function, cx: &mut Context) -> bool {
+    let flow = cx.flow(func);
     let mut chains =
         Chains { flow: &flow, uses: func.use_counts(), times: func.value_map(), places: func.value_map() };
     let mut changed = false;

@@ -12,12 +12,12 @@ use looplift_mach::OptLevel;
 
 use crate::Context;
 use crate::analysis::Flow;
-use crate::edit::{Renaming, canonicalize, close_blocks, code_size, replace_jump_by_copy};
+use crate::edit::{Renaming, close_blocks, code_size, replace_jump_by_copy};
 use crate::simplify::tidy;
 
 /// Rotates each loop whose header is a small test.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
-    let flow = canonicalize(func);
+    let flow = cx.canonical_flow(func);
     let limit = if cx.options.level == OptLevel::Os { 3 } else { 16 };
     let chosen: Vec<Loop> = flow.loops.inner_first().filter(|&id| is_top_tested(func, &flow, id, limit)).collect();
     if chosen.is_empty() {

@@ -10,7 +10,6 @@ use cranelift_entity::packed_option::PackedOption;
 use looplift_ir::{Block, Function, Inst, Opcode, Value};
 
 use crate::Context;
-use crate::analysis::Flow;
 
 /// How many steps up the dominator tree a search takes before it gives up.
 const REACH: usize = 24;
@@ -20,7 +19,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     if func.layout.len() == 1 {
         return false;
     }
-    let flow = Flow::new(func);
+    let flow = cx.flow(func);
     let (dominators, loops) = (&flow.dominators, &flow.loops);
     let ancestors = |block: Block| core::iter::successors(Some(block), |&block| dominators.parent(block)).take(REACH);
     // The nearest block that dominates all the uses seen so far.

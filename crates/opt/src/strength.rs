@@ -15,7 +15,7 @@ use looplift_mach::{Addressing, Isa, Operation};
 
 use crate::Context;
 use crate::analysis::{Atom, Flow, Induction, Poly, edge, edge_mut};
-use crate::edit::{canonicalize, close_loops, for_each_use, set_jump};
+use crate::edit::{close_loops, for_each_use, set_jump};
 
 /// The most variables that a loop is given.
 const MAX_VARIABLES: usize = 32;
@@ -39,7 +39,7 @@ struct Reducer<'a> {
 
 /// Reduces every loop. It leaves dead code and repeated expressions for `simplify`.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
-    let flow = canonicalize(func);
+    let flow = cx.canonical_flow(func);
     if !flow.has_loops() {
         return false;
     }

@@ -11,7 +11,7 @@ use looplift_mach::{Isa, Operation, OptLevel, RemarkKind, UnitLoad};
 use crate::Context;
 use crate::analysis::{Flow, Induction, TripCount, constant_step, edge};
 use crate::counters::{end_by_counting_down, latch_test};
-use crate::edit::{Renaming, canonicalize, clone_region, close_loops, code_size, copy_params, set_jump};
+use crate::edit::{Renaming, clone_region, close_loops, code_size, copy_params, set_jump};
 
 const PASS: &str = "unroll";
 
@@ -33,7 +33,7 @@ impl Limits {
 
 /// Unrolls the innermost loops within the limits, and tells whether there were any.
 pub fn run(func: &mut Function, cx: &mut Context, limits: Limits) -> bool {
-    let flow = canonicalize(func);
+    let flow = cx.canonical_flow(func);
     if !flow
         .loops
         .inner_first()
@@ -117,7 +117,7 @@ pub fn partially(func: &mut Function, cx: &mut Context) -> bool {
     if cx.options.level != OptLevel::O2 || (machine.hardware_loop_levels != 0 && !machine.packets) {
         return false;
     }
-    let flow = canonicalize(func);
+    let flow = cx.canonical_flow(func);
     let may_gain = |id: Loop| {
         flow.loops[id].children.is_empty() && (!machine.packets || wastes_half_a_packet(func, isa, &flow, id))
     };

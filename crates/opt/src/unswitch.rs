@@ -8,7 +8,7 @@ use looplift_mach::{OptLevel, RemarkKind};
 
 use crate::Context;
 use crate::analysis::Flow;
-use crate::edit::{Renaming, canonicalize, clone_region, close_loops, code_size, set_jump};
+use crate::edit::{Renaming, clone_region, close_loops, code_size, set_jump};
 
 /// The size of the largest loop that is copied.
 const MAX_SIZE: usize = 48;
@@ -18,7 +18,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     if cx.options.level != OptLevel::O2 {
         return false;
     }
-    let flow = canonicalize(func);
+    let flow = cx.canonical_flow(func);
     let chosen: Vec<(Loop, Block)> =
         flow.loops.inner_first().filter_map(|id| Some((id, invariant_branch(func, &flow, id)?))).collect();
     if chosen.is_empty() {

@@ -58,7 +58,8 @@ impl Loops {
             let is_latch = |edge: &Predecessor| dominators.dominates(header, edge.block);
             if cfg.predecessors(header).iter().any(is_latch) {
                 forest.innermost.resize(cfg.nodes.len());
-                let latches = cfg.predecessors(header).iter().copied().filter(is_latch).collect();
+                let mut latches = SmallVec::new();
+                cfg.predecessors(header).iter().copied().filter(is_latch).for_each(|edge| latches.push(edge));
                 let data =
                     LoopData { header, latches, parent: None, children: Vec::new(), depth: 1, first: 0, size: 1 };
                 let id = forest.loops.push(data);

@@ -112,9 +112,25 @@ impl Cfg {
         self.nodes.get(block.index()).is_some_and(|node| node.position != UNREACHED)
     }
 
+    /// Whether a walk of the function would give this graph again.
+    pub fn describes(&self, func: &Function) -> bool {
+        let mut unmatched_edges = 0_usize;
+        let is_unchanged = |&block: &Block| {
+            let entries = self.predecessors(block);
+            unmatched_edges = unmatched_edges.wrapping_add(func.blocks[block].edges.len()).wrapping_sub(entries.len());
+            entries.iter().all(|from| func.successor(from.block, from.edge as usize) == Some(block))
+        };
+        self.order.first() == func.layout.first()
+            && self.nodes.len() == func.blocks.len()
+            && self.order.iter().all(is_unchanged)
+            && unmatched_edges == 0
+    }
+
     /// Takes the blocks that control cannot get to out of a function's layout.
     pub fn drop_unreachable(&self, layout: &mut Vec<Block>) {
-        layout.retain(|&block| self.is_reachable(block));
+        if layout.len() != self.order.len() {
+            layout.retain(|&block| self.is_reachable(block));
+        }
     }
 
     /// The edges into a block from reachable blocks.

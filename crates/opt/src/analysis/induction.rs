@@ -5,7 +5,7 @@
 //! recurrence, and the trip count follows; values that leave the loop then get closed forms, so a
 //! pointer that an inner loop bumps is a recurrence of the outer one. Queries expand recurrences.
 //!
-//! Loops must be in [canonical form](crate::edit::canonicalize).
+//! Loops must be in [canonical form](crate::edit::add_loop_blocks).
 
 use alloc::vec::Vec;
 use core::cell::OnceCell;
@@ -63,7 +63,8 @@ impl Induction {
 
     /// Analyses a function as if the edges for which `never_taken` holds were not there.
     pub fn assuming(func: &Function, flow: &Flow, never_taken: &dyn Fn(Predecessor) -> bool) -> Induction {
-        let mut induction = Induction::default();
+        let local = Forms { numbers: func.value_map(), polys: Vec::with_capacity(32) };
+        let mut induction = Induction { local, ..Induction::default() };
         for &block in flow.loops.order() {
             induction.visit_params(func, flow, block, never_taken);
             for &inst in &func.blocks[block].insts {

@@ -38,7 +38,7 @@ impl Flow {
         self.loops.inner_first().next().is_some()
     }
 
-    /// The block that enters a loop in [canonical form](crate::edit::canonicalize).
+    /// The block that enters a loop in [canonical form](crate::edit::add_loop_blocks).
     pub fn preheader(&self, id: Loop) -> Block {
         self.dominators.parent(self.loops[id].header).expect("the entry block heads no loop")
     }

@@ -8,17 +8,23 @@ use looplift_ir::{Block, Function, OpcodeBuilder};
 use super::copy_params;
 use crate::analysis::{Flow, edge_mut};
 
-/// Gives each loop a preheader, which only jumps to the header, and one latch; and gives the edges
-/// that leave it blocks which nothing else enters. Drops unreachable blocks.
+/// Drops unreachable blocks, and puts the loops in [canonical form](add_loop_blocks).
+#[cfg(feature = "loops")]
 pub fn canonicalize(func: &mut Function) -> Flow {
     let flow = Flow::new(func);
     flow.cfg.drop_unreachable(&mut func.layout);
+    if add_loop_blocks(func, &flow) { Flow::new(func) } else { flow }
+}
+
+/// Gives each loop a preheader, which only jumps to the header, and one latch; and gives the edges
+/// that leave it blocks which nothing else enters. Tells whether that took any new block.
+pub fn add_loop_blocks(func: &mut Function, flow: &Flow) -> bool {
     if !flow.has_loops() {
-        return flow;
+        return false;
     }
     let blocks_before = func.layout.len();
     let (mut entries, mut latches) = (Vec::new(), Vec::new());
-    for &block in flow.cfg.order() {
+    for &block in flow.cfg.order().iter().filter(|&&block| flow.cfg.predecessors(block).len() > 1) {
         let headed = flow.loops.innermost(block).filter(|&id| flow.loops[id].header == block);
         let source =
             |from: &Predecessor| flow.loops.innermost(from.block).filter(|&id| !flow.loops.contains(id, block));
@@ -29,11 +35,10 @@ pub fn canonicalize(func: &mut Function) -> Flow {
         for edges in [&mut entries, &mut latches] {
             if headed.is_some() || edges.iter().any(|(left, _)| *left != edges[0].0) {
                 edges.sort_by_key(|&(left, _)| left);
-                let groups = edges.chunk_by(|a, b| a.0 == b.0).flat_map(|group| {
-                    let exit = group[0].0.map(|_| funnel(func, block, group));
-                    exit.into_iter().chain(group.iter().filter(move |_| exit.is_none()).copied())
-                });
-                *edges = groups.collect();
+                let staying = edges.iter().take_while(|(left, _)| left.is_none()).count();
+                for group in edges.split_off(staying).chunk_by(|a, b| a.0 == b.0) {
+                    edges.push(funnel(func, block, group));
+                }
             }
         }
         if headed.is_some() {
@@ -47,7 +52,7 @@ pub fn canonicalize(func: &mut Function) -> Flow {
         entries.clear();
         latches.clear();
     }
-    if func.layout.len() == blocks_before { flow } else { Flow::new(func) }
+    func.layout.len() != blocks_before
 }
 
 /// An edge, with the innermost loop that it leaves.

@@ -4,6 +4,8 @@ mod canonical;
 mod clone;
 mod region;
 
+pub use canonical::add_loop_blocks;
+#[cfg(feature = "loops")]
 pub use canonical::canonicalize;
 pub use clone::{Renaming, clone_region, replace_jump_by_copy};
 use looplift_ir::types::VOID;

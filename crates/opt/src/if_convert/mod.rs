@@ -7,7 +7,6 @@
 mod profit;
 mod rewrite;
 
-use alloc::vec::Vec;
 use core::fmt;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -89,7 +88,7 @@ struct Converter<'a, 'cx> {
     cx: &'a mut Context<'cx>,
     goal: Goal,
     /// The loops are still right as blocks merge; the graph is not.
-    flow: Flow,
+    flow: &'a Flow,
     entries: SecondaryMap<Block, u32>,
     flattened: EntitySet<Loop>,
     numbering: Numbering,
@@ -98,7 +97,7 @@ struct Converter<'a, 'cx> {
 /// Converts branches, and tells whether there were any.
 pub fn run(func: &mut Function, cx: &mut Context, goal: Goal) -> bool {
     if func.layout.len() == 1 { return false; }
-    let flow = Flow::new(func);
+    let flow = cx.flow(func);
     // Edges are counted from reachable blocks, so no others may lead to a block that is merged away.
     flow.cfg.drop_unreachable(&mut func.layout);
     let mut entries = func.block_map();
@@ -107,10 +106,9 @@ pub fn run(func: &mut Function, cx: &mut Context, goal: Goal) -> bool {
     if goal == Goal::FlatLoops {
         flattened.extend(flow.loops.inner_first().filter(|&id| profit::should_flatten(func, cx.isa, &flow, id)));
     }
-    let order: Vec<Block> = flow.loops.order().to_vec();
-    let mut converter = Converter { cx, goal, flow, entries, flattened, numbering: Numbering::default() };
+        let mut converter = Converter { cx, goal, flow: &flow, entries, flattened, numbering: Numbering::default() };
     let mut changed = false;
-    for &head in order.iter().rev() {
+    for &head in flow.loops.order().iter().rev() {
         while converter.try_convert(func, head) {
             changed = true;
         }

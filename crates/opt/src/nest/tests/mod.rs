@@ -94,7 +94,7 @@ struct Optimized {
 
 fn optimize(mut func: Function, isa: &dyn Isa, vectorize: bool, eager: u16) -> Optimized {
     let mut remarks = Remarks { enabled: true, list: Vec::new() };
-    let cx = &mut Context { isa, options: Options::default(), remarks: &mut remarks };
+    let cx = &mut Context::new(isa, Options::default(), &mut remarks);
     let flatten = |func: &mut Function, cx: &mut Context| if_convert::run(func, cx, if_convert::Goal::FlatLoops);
     for pass in [simplify::run, rotate::run, hoist::run, flatten, simplify::run] {
         pass(&mut func, cx);
