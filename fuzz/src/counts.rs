@@ -60,5 +60,5 @@ impl fmt::Display for Counts {
 
 /// Some forms differ only in their encoding.
 fn form_name(form: &Form) -> String {
-    format!("form {} ({:#x})", form.syntax, form.bits)
+    format!("form {} ({:#x})", form.syntax(), form.bits)
 }

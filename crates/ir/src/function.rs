@@ -143,17 +143,20 @@ pub struct Function {
     values: PrimaryMap<Value, (Type, ValueDef)>,
 }
 
+// Firmware calls the commonest accessors, since their bounds checks at every use would cost flash.
 impl Index<Inst> for Function {
     type Output = InstData;
 
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     fn index(&self, inst: Inst) -> &InstData {
         &self.insts[inst].data
     }
 }
 
 impl IndexMut<Inst> for Function {
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     fn index_mut(&mut self, inst: Inst) -> &mut InstData {
         &mut self.insts[inst].data
     }
@@ -247,19 +250,22 @@ impl Function {
     }
 
     /// The results of an instruction.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn results(&self, inst: Inst) -> &[Value] {
         &self.insts[inst].results
     }
 
     /// The first result of an instruction.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn result(&self, inst: Inst) -> Value {
         self.insts[inst].results[0]
     }
 
     /// The block that an instruction was last placed in.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn inst_block(&self, inst: Inst) -> Block {
         self.insts[inst].block
     }
@@ -281,7 +287,8 @@ impl Function {
     }
 
     /// The last instruction of a finished block.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn terminator(&self, block: Block) -> Inst {
         *self.blocks[block].insts.last().expect("a finished block has a terminator")
     }
@@ -293,7 +300,8 @@ impl Function {
     }
 
     /// Where a value comes from.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn value_def(&self, value: Value) -> ValueDef {
         self.values[value].1
     }

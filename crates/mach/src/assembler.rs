@@ -12,6 +12,7 @@ use core::fmt::{self, Write};
 use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, SourceLoc, TrapCode};
 
+use crate::features::DIAGNOSTICS;
 use crate::{Error, Form, Isa, MFunction, MInst, Operand, Traits};
 
 /// A place in code that needs a symbol's address.
@@ -160,7 +161,7 @@ impl Assembler {
         let here = LabelState { offset: self.offset(), pass: self.pass };
         let before = core::mem::replace(&mut self.labels[label], here);
         self.drift = here.offset.wrapping_sub(before.offset);
-        if self.text_id.is_some() {
+        if DIAGNOSTICS && self.text_id.is_some() {
             let name = self.label_name(label);
             writeln!(self.code.assembly, "{name}:").expect("a string takes any text");
         }
@@ -246,7 +247,7 @@ impl Assembler {
     /// Notes the instruction that comes next: its form, and its trap if it has one.
     #[inline]
     pub fn note(&mut self, inst: &MInst) {
-        if self.text_id.is_some() {
+        if DIAGNOSTICS && self.text_id.is_some() {
             self.code.forms.push(inst.form);
         }
         if let Some(&Operand::Trap(code, source)) = inst.operands.last() {
@@ -256,14 +257,14 @@ impl Assembler {
 
     /// Notes where the next line of assembly text came from.
     pub fn note_origin(&mut self, inst: &MInst) {
-        if self.text_id.is_some() && inst.origin.0 != SourceLoc::default() {
+        if DIAGNOSTICS && self.text_id.is_some() && inst.origin.0 != SourceLoc::default() {
             self.code.assembly_origins.push((self.code.assembly.len(), inst.origin.0));
         }
     }
 
     /// Adds an indented line of assembly text, if text was asked for.
     pub fn line(&mut self, print: impl FnOnce(&mut dyn Write) -> fmt::Result) {
-        if self.text_id.is_some() {
+        if DIAGNOSTICS && self.text_id.is_some() {
             self.code.assembly.push('\t');
             print(&mut self.code.assembly).expect("a form's syntax names only its own operands");
             self.code.assembly.push('\n');

@@ -185,3 +185,11 @@ pub struct Machine {
     /// Whose names the helper routines have.
     pub helper_names: HelperNames,
 }
+
+impl Machine {
+    /// As [`packets`](Self::packets). Asking here lets a build without such a back end drop the code for it.
+    #[inline(always)]
+    pub fn has_packets(&self) -> bool {
+        crate::features::PACKETS && self.packets
+    }
+}

@@ -7,3 +7,7 @@ pub const VECTORS: bool = cfg!(feature = "vectors");
 pub const DIAGNOSTICS: bool = cfg!(feature = "diagnostics");
 /// Whether `-O0` has a register allocator of its own.
 pub const FAST_ALLOCATOR: bool = cfg!(feature = "fast-allocator");
+/// Whether some back end issues its instructions in packets.
+pub const PACKETS: bool = cfg!(feature = "packets");
+/// Whether some back end has a vector unit without masked loads.
+pub const UNMASKED_VECTORS: bool = cfg!(feature = "unmasked-vectors");

@@ -3,6 +3,7 @@
 
 use core::fmt;
 
+use crate::features::DIAGNOSTICS;
 use crate::{Class, Timing};
 
 /// A kind of operand: the values that it can take, their bits, and their text.
@@ -19,6 +20,16 @@ pub struct Codec {
 }
 
 impl Codec {
+    /// A kind of operand. A build without diagnostics drops its text.
+    pub const fn new(
+        class: Option<Class>,
+        units: u8,
+        encode: fn(i32, u32) -> Option<u32>,
+        print: fn(i32, &mut dyn fmt::Write) -> fmt::Result,
+    ) -> Codec {
+        Codec { class, units, encode, print: if DIAGNOSTICS { print } else { |_, _| Ok(()) } }
+    }
+
     /// An unsigned multiple of `1 << SCALE`, printed in decimal.
     pub const fn unsigned<const SCALE: u32>() -> Codec {
         Codec::number(|value, width| {
@@ -37,7 +48,7 @@ impl Codec {
 
     /// A number with its own encoding, printed in decimal.
     pub const fn number(encode: fn(i32, u32) -> Option<u32>) -> Codec {
-        Codec { class: None, units: 0, encode, print: |value, out| write!(out, "{value}") }
+        Codec::new(None, 0, encode, |value, out| write!(out, "{value}"))
     }
 }
 
@@ -167,8 +178,8 @@ impl Variant {
 
 /// One form of an instruction. Forms are statics, and are equal only if they are the same static.
 pub struct Form {
-    /// The assembly text, with `$x` for the operand whose letter is `x`.
-    pub syntax: &'static str,
+    /// What [`syntax`](Self::syntax) gives, in a build with diagnostics.
+    pub text: [&'static str; DIAGNOSTICS as usize],
     /// The operands.
     pub fields: &'static [Field],
     /// The bits that no operand fills.
@@ -197,7 +208,7 @@ impl PartialEq for Form {
 
 impl fmt::Debug for Form {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.syntax)
+        f.write_str(self.syntax())
     }
 }
 
@@ -207,7 +218,7 @@ impl Form {
         let (bits, length) = places(pattern, b'1');
         assert!(length % 16 == 0 && length <= 32, "a pattern has 0, 16 or 32 bits");
         Form {
-            syntax,
+            text: [syntax; _],
             fields,
             bits,
             size: length / 8,
@@ -217,6 +228,11 @@ impl Form {
             writes: 0,
             variants: &[],
         }
+    }
+
+    /// The assembly text, with `$x` for the operand whose letter is `x`.
+    pub fn syntax(&self) -> &'static str {
+        self.text.first().copied().unwrap_or("an instruction")
     }
 
     /// Adds traits.
@@ -257,7 +273,7 @@ impl Form {
         out: &mut dyn fmt::Write,
         mut operand: impl FnMut(usize, &mut dyn fmt::Write) -> fmt::Result,
     ) -> fmt::Result {
-        let mut pieces = self.syntax.split('$');
+        let mut pieces = self.syntax().split('$');
         out.write_str(pieces.next().unwrap_or_default())?;
         for piece in pieces {
             let (letter, rest) = piece.split_at(1);

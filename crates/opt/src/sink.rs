@@ -55,7 +55,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
             let gains = |&to: &Block| {
                 let leaves_loop = loops.depth(to) < loops.depth(block);
                 let is_skipped = || {
-                    dominators.parent(to).is_some() && flow.cfg.predecessors(to).len() == 1 && !cx.isa.machine().packets
+                    dominators.parent(to).is_some() && flow.cfg.predecessors(to).len() == 1 && !cx.isa.machine().has_packets()
                 };
                 (leaves_loop || func.blocks[to].cold || is_skipped()) && !reads_variable(to)
             };

@@ -11,6 +11,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
 use looplift_ir::{Block, Function, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_mach::features::VECTORS;
 use looplift_mach::{Addressing, Isa, Operation};
 
 use crate::Context;
@@ -49,7 +50,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     flow.loops.inner_first().for_each(|id| reducer.adopt_variables(id));
     for id in flow.loops.inner_first().rev() {
         reducer.reduce_accesses(id);
-        reducer.reduce_realigned(id);
+        if VECTORS { reducer.reduce_realigned(id); }
         reducer.reduce_products(id);
         reducer.replace_exit_values(id);
     }
@@ -121,7 +122,7 @@ impl Reducer<'_> {
             let fixed = poly.filtered(|factors| factors.iter().all(is_invariant));
             // Where registers are few, one more is not worth a single addition.
             let is_cheap =
-                fixed.as_offset_value().is_some() && (fixed.constant_part() == 0 || !self.isa.machine().packets);
+                fixed.as_offset_value().is_some() && (fixed.constant_part() == 0 || !self.isa.machine().has_packets());
             if fixed.as_constant().is_none() && !is_cheap {
                 let value = fixed.emit_local(&mut self.func.before_terminator(self.flow.preheader(id)));
                 poly = &(&poly - &fixed) + &Poly::value(value);
@@ -205,7 +206,7 @@ impl Reducer<'_> {
             && self.progression(id, &self.induction.of(index)).is_some_and(
                 |(_, step)| matches!(step.as_constant(), Some(n) if n == scale || n == scale.wrapping_neg()),
             )
-            && !self.isa.machine().packets
+            && !self.isa.machine().has_packets()
             && self.has_addressing(access, Addressing::Indexed(shifted.unwrap_or(0) as u8))
     }
 

@@ -114,18 +114,18 @@ pub fn partially(func: &mut Function, cx: &mut Context) -> bool {
     /// The most instructions in an unrolled body.
     const SIZE: usize = 48;
     let (isa, machine) = (cx.isa, cx.isa.machine());
-    if cx.options.level != OptLevel::O2 || (machine.hardware_loop_levels != 0 && !machine.packets) {
+    if cx.options.level != OptLevel::O2 || (machine.hardware_loop_levels != 0 && !machine.has_packets()) {
         return false;
     }
     let flow = cx.canonical_flow(func);
     let may_gain = |id: Loop| {
-        flow.loops[id].children.is_empty() && (!machine.packets || wastes_half_a_packet(func, isa, &flow, id))
+        flow.loops[id].children.is_empty() && (!machine.has_packets() || wastes_half_a_packet(func, isa, &flow, id))
     };
     if !flow.loops.inner_first().any(may_gain) {
         return false;
     }
     let induction = Induction::new(func, &flow);
-    let most = if machine.packets { 2 } else { 4 };
+    let most = if machine.has_packets() { 2 } else { 4 };
     let factor = |id: Loop| {
         let count = induction.local_trip_count(id).filter(|_| may_gain(id))?;
         let factor = [most, 2].into_iter().find(|&factor| factor as usize * body_size(func, &flow, id) <= SIZE)?;

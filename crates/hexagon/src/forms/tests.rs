@@ -136,7 +136,7 @@ fn random_instruction(rng: &mut Rng, form: &'static Form) -> MInst {
 
 #[test]
 fn random_packets_assemble() {
-    let is_final = |form: &Form| form.fields.iter().any(is_new_value) || form.syntax.contains(".cur");
+    let is_final = |form: &Form| form.fields.iter().any(is_new_value) || form.syntax().contains(".cur");
     let needs_reserved_registers =
         |form: &Form| [&ALLOCFRAME, &DEALLOCFRAME, &DEALLOC_RETURN, &READ_RESERVED].contains(&form);
     let ends_block = |form: &Form| form.traits.intersects(Traits::BRANCH | Traits::CALL | Traits::LOOP_START);

@@ -140,7 +140,7 @@ fn apply(func: &mut MFunction, isa: &dyn Isa, side: Side, problem: &Problem, out
         }
         if !inserted.is_empty() {
             // Its packets no longer hold, so the list scheduler has to find new ones.
-            data.pipelined &= !isa.machine().packets;
+            data.pipelined &= !isa.machine().has_packets();
             let mut new = inserted.drain(..).zip(func.emitted.drain(..)).peekable();
             let capacity = data.insts.len() + new.len();
             for (index, inst) in

@@ -127,7 +127,7 @@ impl Converter<'_, '_> {
         let is_forced = self.flow.loops.innermost(head).is_some_and(|id| self.flattened.contains(id));
         // No branch at all beats a guarded store. The edges into the head come earlier, so they are unchanged.
         let stores = |side: Block| func.blocks[side].insts.iter().any(|&inst| alias::writes(&func[inst]));
-        let may_wait = self.goal != Goal::Finish && !is_forced && !self.cx.isa.machine().packets;
+        let may_wait = self.goal != Goal::Finish && !is_forced && !self.cx.isa.machine().has_packets();
         if may_wait && shape.blocks().any(stores) && would_thread(func, &self.flow.cfg, &mut self.numbering, head) {
             return false;
         }

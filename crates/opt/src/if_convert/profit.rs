@@ -83,7 +83,7 @@ pub(super) fn should_flatten(func: &Function, isa: &dyn Isa, flow: &Flow, id: Lo
     let [latch] = data.latches[..] else { return false };
     if !data.children.is_empty()
         || flow.loops.blocks(id).len() == 1
-        || (machine.vector_bytes.is_empty() && !machine.packets)
+        || (machine.vector_bytes.is_empty() && !machine.has_packets())
     {
         return false;
     }
@@ -143,7 +143,7 @@ impl Work {
 
     fn cycles(&self, isa: &dyn Isa) -> f32 {
         let issue = self.instructions as f32 / f32::from(isa.machine().issue_width);
-        let issue = if isa.machine().packets { issue } else { self.instructions as f32 };
+        let issue = if isa.machine().has_packets() { issue } else { self.instructions as f32 };
         self.units.bottleneck().0.max(issue).max(self.path as f32)
     }
 }
@@ -164,7 +164,7 @@ pub(super) fn judge(func: &Function, cx: &Context, shape: &Shape, is_forced: boo
     match () {
         () if is_forced => return Ok(()),
         () if is_one_sided(percent) => return Err(Refusal::OneSided),
-        () if machine.packets && conditions > PREDICATES => return Err(Refusal::Predicates),
+        () if machine.has_packets() && conditions > PREDICATES => return Err(Refusal::Predicates),
         () if shape.kind == Kind::Open => return fits_in_head(func, isa, shape),
         () => {}
     }
@@ -191,7 +191,7 @@ pub(super) fn judge(func: &Function, cx: &Context, shape: &Shape, is_forced: boo
     if shape.blocks().next().is_none() && predicated <= 1 {
         return Ok(());
     }
-    let mut overhead = if machine.packets { 0.0 } else { (predicated as u32).div_ceil(4) as f32 * 0.5 };
+    let mut overhead = if machine.has_packets() { 0.0 } else { (predicated as u32).div_ceil(4) as f32 * 0.5 };
     if matches!(shape.kind, Kind::Chained { .. }) {
         // Without predicate registers, a condition has to be made into a number and back.
         let is_range_test = is_range_test(func, shape);
@@ -199,7 +199,7 @@ pub(super) fn judge(func: &Function, cx: &Context, shape: &Shape, is_forced: boo
         overhead += 2.0 * (predicated - guards) as f32;
         overhead += if is_range_test {
             -0.5
-        } else if machine.packets {
+        } else if machine.has_packets() {
             1.0
         } else {
             3.0
@@ -233,6 +233,7 @@ fn is_range_test(func: &Function, shape: &Shape) -> bool {
 /// A side block that does not rejoin saves a jump if it fits in the head's packets.
 fn fits_in_head(func: &Function, isa: &dyn Isa, shape: &Shape) -> Result<(), Refusal> {
     const MOST: usize = 2;
+    if !isa.machine().has_packets() { return Err(Refusal::NoSpareSlots); }
     let mut work = Work::default();
     work.add_block(func, isa, shape.head);
     let before = work.cycles(isa);
@@ -240,5 +241,5 @@ fn fits_in_head(func: &Function, isa: &dyn Isa, shape: &Shape) -> Result<(), Ref
     // The branch takes a slot too.
     work.instructions += 1;
     let is_short = shape.blocks().all(|side| body(func, side).len() <= MOST);
-    if isa.machine().packets && is_short && work.cycles(isa) <= before { Ok(()) } else { Err(Refusal::NoSpareSlots) }
+    if is_short && work.cycles(isa) <= before { Ok(()) } else { Err(Refusal::NoSpareSlots) }
 }

@@ -68,7 +68,7 @@ impl Version<'_> {
 
     /// Emits the premises. Where branches are dear, neighbouring comparisons share one.
     fn test(&self, generator: &mut Generator, original: Block) {
-        let shares = generator.isa.machine().packets;
+        let shares = generator.isa.machine().has_packets();
         let is_alike = |a: &Premise, b: &Premise| shares && core::mem::discriminant(a) == core::mem::discriminant(b);
         for run in self.premises.chunk_by(is_alike).flat_map(|run| run.chunks(COMPARISONS_PER_BRANCH)) {
             let mut all = None;

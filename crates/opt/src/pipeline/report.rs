@@ -83,7 +83,7 @@ fn describe(f: &mut fmt::Formatter, body: &Body, graph: &Graph, kernel: &Kernel,
     let mut rows = vec![vec![None; names.len()]; kernel.interval as usize];
     let units = |node: usize| {
         let needs = body.insts[node].form.timing.needs;
-        if isa.machine().packets { needs.first() } else { needs.last() }.map_or(0, |need| need.units)
+        if isa.machine().has_packets() { needs.first() } else { needs.last() }.map_or(0, |need| need.units)
     };
     let mut nodes: Vec<usize> = (0..body.insts.len()).filter(|&node| units(node) != 0).collect();
     nodes.sort_by_key(|&node| units(node).count_ones());

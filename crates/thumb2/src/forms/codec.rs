@@ -8,7 +8,7 @@ type Encode = fn(i32, u32) -> Option<u32>;
 type Print = fn(i32, &mut dyn Write) -> fmt::Result;
 
 const fn text(encode: Encode, print: Print) -> Codec {
-    Codec { class: None, units: 0, encode, print }
+    Codec::new(None, 0, encode, print)
 }
 
 /// An operand whose values index a list of names, and are their own encoding. Gaps have no name.
@@ -38,15 +38,15 @@ fn print_general(number: i32, out: &mut dyn Write) -> fmt::Result {
 }
 
 const fn general(encode: Encode) -> Codec {
-    Codec { class: Some(Class::Int), units: 1, encode, print: print_general }
+    Codec::new(Some(Class::Int), 1, encode, print_general)
 }
 
 const fn single(encode: Encode) -> Codec {
-    Codec { class: Some(Class::Vec), units: 1, encode, print: |unit, out| write!(out, "s{unit}") }
+    Codec::new(Some(Class::Vec), 1, encode, |unit, out| write!(out, "s{unit}"))
 }
 
 const fn quad(encode: Encode) -> Codec {
-    Codec { class: Some(Class::VecWide), units: 4, encode, print: |unit, out| write!(out, "q{}", unit / 4) }
+    Codec::new(Some(Class::VecWide), 4, encode, |unit, out| write!(out, "q{}", unit / 4))
 }
 
 pub(crate) static R: Codec = general(|r, _| only_if(matches!(r, 0..=12 | 14), r));
@@ -61,12 +61,7 @@ pub(crate) static ONLY_LR: Codec = general(|r, _| only_if(r == 14, 0));
 pub(crate) static S: Codec = single(|s, _| only_if(matches!(s, 0..32), s >> 1 | (s & 1) << 4));
 /// An `s` register whose bits are in order.
 pub(crate) static SN: Codec = single(|s, _| only_if(matches!(s, 0..32), s));
-pub(crate) static D: Codec = Codec {
-    class: Some(Class::VecWide),
-    units: 2,
-    encode: |unit, _| only_if(unit & !30 == 0, unit / 2),
-    print: |unit, out| write!(out, "d{}", unit / 2),
-};
+pub(crate) static D: Codec = Codec::new(Some(Class::VecWide), 2, |unit, _| only_if(unit & !30 == 0, unit / 2), |unit, out| write!(out, "d{}", unit / 2));
 pub(crate) static Q: Codec = quad(|unit, _| only_if(unit & !28 == 0, unit / 4));
 pub(crate) static Q_TWICE: Codec = quad(|unit, _| only_if(unit & !28 == 0, (unit / 4).wrapping_mul(9)));
 

@@ -65,7 +65,7 @@ fn encoding(inst: &MInst) -> Option<u32> {
 fn source(inst: &MInst) -> String {
     let mut text = String::new();
     print(inst, &mut text, &|_, _| Err(core::fmt::Error)).unwrap();
-    if let Some(index) = inst.index_of(b'l').filter(|_| !inst.is(ORDERED) && inst.form.syntax.ends_with("$l")) {
+    if let Some(index) = inst.index_of(b'l').filter(|_| !inst.is(ORDERED) && inst.form.syntax().ends_with("$l")) {
         let distance = format!(" {}", inst.imm(index));
         text = text.strip_suffix(&distance).map_or(text.clone(), |head| format!("{head} #{}", inst.imm(index)));
     }
