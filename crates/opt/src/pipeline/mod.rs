@@ -28,6 +28,8 @@ use crate::Context;
 const PASS: &str = "pipeline";
 /// Each stage adds a copy of the body to the code.
 const MAX_STAGES: u32 = 6;
+/// In a longer body, the list scheduler does as well as a search for one stage.
+const MOST_REORDERED: usize = 32;
 /// The iterations that a loop of unknown length is assumed to run.
 const ASSUMED_TRIPS: u32 = 24;
 /// The most bytes of one array that it is assumed to cover, which is few iterations of wide vectors.
@@ -155,8 +157,12 @@ fn choose(
         }
     }
     while trips * interval < best_cycles && interval <= 2 * cycles + 2 && search.has_budget() {
-        let mut try_times = |times: Vec<i32>, stage_limit: Option<u32>| {
-            let kernel = Kernel::new(body, graph, times, interval, stage_limit)?;
+        let mut try_schedule = |copies: u32, stage_limit: Option<u32>| {
+            let cut = |times: Vec<i32>| Kernel::new(body, graph, times, interval, stage_limit);
+            let mut kernel = cut(search.schedule(interval, copies, stage_limit)?)?;
+            if kernel.pressure.excess(file) > 0 {
+                kernel = search.shorten_lifetimes().and_then(cut).unwrap_or(kernel);
+            }
             // A register too many is saved before the loop, and restored after it.
             let spills = (kernel.pressure.plus(body.bystanders).excess(file) - as_written.excess(file)).max(0) as u32;
             let total = kernel.total_cycles(trips, body.known_trips.is_some(), cycles) + 2 * spills;
@@ -167,11 +173,10 @@ fn choose(
             }
             Some(())
         };
-        if interval == cycles && allowance == 0 && wanted_stages.is_none_or(|stages| stages == 1) {
-            search.schedule(interval, 1, Some(1)).and_then(|times| try_times(times, Some(1)));
-        } else {
-            let mut choices = body.unroll_choices(stage_limit).iter();
-            choices.find_map(|&copies| try_times(search.schedule(interval, copies, stage_limit)?, stage_limit));
+        if interval != cycles || allowance > 0 || wanted_stages.is_some_and(|stages| stages > 1) {
+            body.unroll_choices(stage_limit).iter().find_map(|&copies| try_schedule(copies, stage_limit));
+        } else if body.insts.len() <= MOST_REORDERED || is_forced {
+            try_schedule(1, Some(1));
         }
         // A longer interval could only win by fewer stages.
         if best.as_ref().is_some_and(|kernel: &Kernel| kernel.stages <= 2 && kernel.copies == 1 && 2 * trips > cycles) {

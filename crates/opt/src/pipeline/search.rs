@@ -29,6 +29,8 @@ pub(super) struct Search<'a> {
     depth: Vec<i32>,
     height: Vec<i32>,
     order: Vec<usize>,
+    /// The edges into and out of each node, in the last schedule that was found.
+    neighbours: [EdgeLists; 2],
     /// The most cycles for which an instruction holds a unit.
     longest_hold: i32,
     budget: usize,
@@ -53,7 +55,7 @@ impl<'a> Search<'a> {
         within().for_each(|edge| depth[edge.to] = depth[edge.to].max(depth[edge.from] + edge.latency));
         within().rev().for_each(|edge| height[edge.from] = height[edge.from].max(height[edge.to] + edge.latency));
         let holds = body.insts.iter().flat_map(|inst| inst.form.timing.needs);
-        let (order, times, rows, units) = Default::default();
+        let (order, neighbours, times, rows, units) = Default::default();
         Search {
             body,
             graph,
@@ -61,6 +63,7 @@ impl<'a> Search<'a> {
             depth,
             height,
             order,
+            neighbours,
             longest_hold: holds.fold(1, |longest, need| longest.max(need.cycles.into())),
             budget: PLACEMENTS_IN_ALL * (nodes + 4),
             interval: 1,
@@ -112,7 +115,6 @@ impl<'a> Search<'a> {
     pub(super) fn schedule(&mut self, interval: u32, copies: u32, stage_limit: Option<u32>) -> Option<Vec<i32>> {
         let nodes = self.body.insts.len();
         let mut edges = self.graph.lifetime_edges(self.body, copies)?;
-        let lifetimes = [by_node(&edges, nodes, |edge| edge.to), by_node(&edges, nodes, |edge| edge.from)];
         edges.extend(&self.graph.edges);
         edges.sort_by_key(|edge| edge.from);
         self.budget = self.budget.saturating_sub(nodes / 2);
@@ -121,8 +123,7 @@ impl<'a> Search<'a> {
         if end.is_some_and(|end| (0..nodes).any(|node| earliest[node] + self.height[node] >= end)) {
             return None;
         }
-        let (incoming, outgoing) =
-            (by_node(&self.graph.edges, nodes, |edge| edge.to), by_node(&self.graph.edges, nodes, |edge| edge.from));
+        let (incoming, outgoing) = (by_node(&edges, nodes, |edge| edge.to), by_node(&edges, nodes, |edge| edge.from));
         if self.order.is_empty() {
             self.order = self.swing_order(&incoming, &outgoing);
         }
@@ -130,11 +131,11 @@ impl<'a> Search<'a> {
         let mut last_times = vec![None; nodes];
         for turn in 0..self.budget.min(PLACEMENTS_AN_ATTEMPT * nodes + 16) {
             let Some(node) = self.order.iter().copied().find(|&node| self.times[node].is_none()) else {
+                self.neighbours = [incoming, outgoing];
                 return self.times.iter().copied().collect();
             };
             self.budget -= 1;
-            let (before, after) =
-                (incoming[node].iter().chain(&lifetimes[0][node]), outgoing[node].iter().chain(&lifetimes[1][node]));
+            let (before, after) = (incoming[node].iter(), outgoing[node].iter());
             let first = before.clone().filter_map(|edge| Some(self.times[edge.from]? + edge.delay(interval)));
             let first = first.chain(end.map(|_| earliest[node])).max();
             let last = after.clone().filter_map(|edge| Some(self.times[edge.to]? - edge.delay(interval)));
@@ -151,12 +152,7 @@ impl<'a> Search<'a> {
             };
             let is_allowed =
                 |time: &i32| first.is_none_or(|first| first <= *time) && last.is_none_or(|last| *time <= last);
-            let stalling = |edge: &Edge| {
-                if edge.to == node { Some(self.times[edge.from]? + 1) } else { Some(self.times[edge.to]? - 1) }
-            };
-            let mut stalls = SmallVec::<[i32; 4]>::new();
-            let forwarded = incoming[node].iter().chain(&outgoing[node]).filter(|edge| edge.skips_a_cycle);
-            forwarded.filter_map(stalling).for_each(|time| stalls.push(time));
+            let stalls = self.stalling_times(node, &incoming[node], &outgoing[node]);
             let steps = 0..interval as i32 + if stalls.is_empty() { 0 } else { 2 };
             let mut window =
                 steps.map(|step| start + direction * step).take_while(is_allowed).filter(|time| !stalls.contains(time));
@@ -178,6 +174,65 @@ impl<'a> Search<'a> {
             }
         }
         None
+    }
+
+    /// Moves the instructions of the last schedule, each between its neighbours, so that values
+    /// take fewer registers for less time.
+    pub(super) fn shorten_lifetimes(&mut self) -> Option<Vec<i32>> {
+        const SWEEPS: usize = 4;
+        let nodes = self.body.insts.len();
+        for sweep in 0..SWEEPS {
+            let goes_later = sweep % 2 == 0;
+            for node in (0..nodes).map(|node| if goes_later { nodes - 1 - node } else { node }) {
+                // One that neither gains nor loses moves too, to make way for its neighbours.
+                let gain = self.units_ended(node)? - self.units_made(node);
+                if gain == 0 || (gain < 0) == goes_later {
+                    self.slide(node, goes_later)?;
+                }
+            }
+        }
+        self.times.iter().copied().collect()
+    }
+
+    fn units_made(&self, node: usize) -> i32 {
+        self.body.insts[node].defs().map(|reg| self.isa.registers().width(reg.class) as i32).sum()
+    }
+
+    /// The units of the values that a node is the last to read.
+    fn units_ended(&self, node: usize) -> Option<i32> {
+        let mut units = 0;
+        for source in self.body.insts[node].uses().filter_map(|reg| self.body.source(reg)) {
+            let value = &self.body.values[source.value];
+            let last = value
+                .reads
+                .iter()
+                .max_by_key(|read| self.times[read.node].map(|time| time + (read.distance * self.interval) as i32));
+            units += i32::from(last?.node == node) * self.isa.registers().width(value.reg.class) as i32;
+        }
+        Some(units)
+    }
+
+    /// Moves a node as far as its edges and the units allow.
+    fn slide(&mut self, node: usize, goes_later: bool) -> Option<()> {
+        let (old, direction) = (self.times[node]?, if goes_later { 1 } else { -1 });
+        let edges = &self.neighbours[usize::from(goes_later)][node];
+        let slack = |edge: &Edge| Some(self.times[edge.to]? - self.times[edge.from]? - edge.delay(self.interval));
+        let most = edges.iter().filter_map(slack).min().filter(|_| edges.iter().any(|edge| edge.distance == 0));
+        let Some(most @ 1..) = most else { return Some(()) };
+        let stalls = self.stalling_times(node, &self.neighbours[0][node], &self.neighbours[1][node]);
+        self.remove(node);
+        let mut times = (0..=most).rev().map(|steps| old + direction * steps).filter(|time| !stalls.contains(time));
+        times.any(|time| self.try_place(node, time)).then_some(())
+    }
+
+    /// The times at which a node would just miss the packet that it could have shared.
+    fn stalling_times(&self, node: usize, incoming: &[Edge], outgoing: &[Edge]) -> SmallVec<[i32; 4]> {
+        let mut times = SmallVec::new();
+        for edge in incoming.iter().chain(outgoing).filter(|edge| edge.skips_a_cycle) {
+            let (other, offset) = if edge.to == node { (edge.from, 1) } else { (edge.to, -1) };
+            self.times[other].inspect(|time| times.push(time + offset));
+        }
+        times
     }
 
     fn clear(&mut self, interval: u32) {
