@@ -111,3 +111,14 @@ pub fn constant_step(func: &Function, variable: Value, next: Value) -> Option<i6
     let [base, step] = func.operands_of(next, Opcode::Iadd)?;
     func.int_constant(step).filter(|_| func.resolve(base) == variable)
 }
+
+/// Sorts a few items, keeping the order of equal ones, in far less code than the library's sorts take.
+pub fn sort_few<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+    for end in 1..items.len() {
+        let mut at = end;
+        while at > 0 && key(&items[at - 1]) > key(&items[at]) {
+            items.swap(at - 1, at);
+            at -= 1;
+        }
+    }
+}

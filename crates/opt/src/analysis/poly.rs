@@ -12,6 +12,8 @@ use looplift_ir::types::I32;
 use looplift_ir::{InstBuilder, OpcodeBuilder, Value};
 use smallvec::SmallVec;
 
+use super::sort_few;
+
 /// A variable of a polynomial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Atom {
@@ -250,7 +252,7 @@ sum
         // Terms with one coefficient share a multiplication. Ending on the smallest positive one
         // puts a base address last, where it folds into an addressing mode or a shifted operand.
         let mut terms: Vec<&Term<A>> = self.varying_terms().iter().collect();
-        terms.sort_by_key(|term| (term.coefficient < 0, core::cmp::Reverse(term.coefficient)));
+        sort_few(&mut terms, |term| (term.coefficient < 0, core::cmp::Reverse(term.coefficient)));
         let mut sum = None;
         for group in terms.chunk_by(|a, b| a.coefficient == b.coefficient) {
             let mut part = None;

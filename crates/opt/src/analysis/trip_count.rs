@@ -12,6 +12,9 @@ use super::condition::{as_icmp, implies, of_edge};
 use super::range::{Range, possible_bits};
 use super::{Atom, Comparison, Flow, Induction, Poly, Term, constant_step, edge};
 
+/// Scanning larger nests for their exits would take time quadratic in their depth.
+const MAX_SCANNED_BLOCKS: usize = 200;
+
 /// A loop runs `distance / stride + extra` times if the guard holds, and otherwise once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TripCount {
@@ -147,8 +150,8 @@ impl Test {
             }
         };
         // A variable that never wraps must meet its bound, unless the loop can end another way.
-        let has_one_end =
-            || flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
+        let is_small = flow.loops[id].children.is_empty() || flow.loops.blocks(id).len() <= MAX_SCANNED_BLOCKS;
+let has_one_end = || is_small && flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
         if !(divides || no_wrap && has_one_end()) {
             return None;
         }

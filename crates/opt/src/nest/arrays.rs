@@ -121,14 +121,21 @@ impl Arrays {
         (0..self.len()).all(|other| other == array || self.keep_apart(array, other, checks))
     }
 
-    /// A number for each array, such that arrays with different numbers do not conflict once `checks` pass.
-    pub fn scopes(&self, checks: &Checks) -> Vec<usize> {
-        let mut scopes: Vec<usize> = (0..self.len()).collect();
-        for b in 0..self.len() {
-            for a in (0..b).filter(|&a| self.may_conflict(a, b) && !checks.contains(&Check::Apart(a, b))) {
+    /// A number for each array, such that two with different numbers do not conflict once `checks`
+    /// pass. One that is only read has none, if it would join two that are written.
+    pub fn scopes(&self, checks: &Checks) -> Vec<Option<usize>> {
+        let meet = |a: usize, b: usize| self.may_conflict(a, b) && !checks.contains(&Check::Apart(a.min(b), a.max(b)));
+        let written = || (0..self.len()).filter(|&array| self.0[array].is_written);
+        let mut scopes: Vec<_> = (0..self.len()).map(Some).collect();
+        for b in written() {
+            for a in written().filter(|&a| a < b && meet(a, b)) {
                 let (kept, merged) = (scopes[a], scopes[b]);
                 scopes.iter_mut().filter(|scope| **scope == merged).for_each(|scope| *scope = kept);
             }
+        }
+        for read in (0..self.len()).filter(|&array| !self.0[array].is_written) {
+            let met = written().filter(|&array| meet(read, array)).map(|array| scopes[array]);
+            scopes[read] = met.reduce(|a, b| a.filter(|_| a == b)).unwrap_or(Some(read));
         }
         scopes
     }

@@ -134,10 +134,14 @@ impl<'a> Generator<'a> {
 
     /// The value of a polynomial. Terms of outer loops are summed first, so that they can be hoisted.
     pub fn poly(&mut self, poly: &Poly) -> Value {
-        let atoms: SmallVec<[(Node, Value); 8]> = poly.atoms().map(|node| (node, self.scalar(node))).collect();
-        if let Some(known) = self.polys.iter().rev().find(|known| known.atoms == atoms && known.poly == *poly) {
-            return known.value;
+        if let Some(constant) = poly.as_constant() {
+            return self.iconst(I32, constant.into());
         }
+        if let Some(value) = self.emitted(poly, 0) {
+            return value;
+        }
+        let mut atoms = SmallVec::<[(Node, Value); 8]>::new();
+        poly.atoms().for_each(|node| atoms.push((node, self.scalar(node))));
         // A counter is bound when its loop starts, so the latest value is the innermost.
         let counters = atoms.iter().filter(|atom| self.nest.is_counter(atom.0));
         let innermost = counters.max_by_key(|atom| atom.1).and_then(|atom| Some((atom.1, poly.split(atom.0)?)));
@@ -159,7 +163,15 @@ impl<'a> Generator<'a> {
     pub fn address(&mut self, access: AccessId) -> (Value, i32) {
         let address = &self.nest[access].address;
         let offset = address.constant_part();
-        (self.poly(&address.clone().plus(offset.wrapping_neg())), offset)
+        let base = self.emitted(address, offset);
+        (base.unwrap_or_else(|| self.poly(&address.clone().plus(offset.wrapping_neg()))), offset)
+    }
+
+    /// The value of `poly - less`, if that has been emitted for the atoms as they are bound.
+    fn emitted(&self, poly: &Poly, less: i32) -> Option<Value> {
+        let is_current = |known: &Emitted| known.atoms.iter().all(|&(node, value)| self.values[node] == Some(value));
+        let mut known = self.polys.iter().rev();
+        Some(known.find(|known| poly.offset_from(&known.poly) == Some(less) && is_current(known))?.value)
     }
 
     /// Emits a loop of `count` iterations, which is not 0. `body` is given the number of the

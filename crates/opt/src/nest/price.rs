@@ -20,6 +20,9 @@ const MAX_CHECKS: usize = 24;
 /// The share of its cycles that a scalar loop must come down to, to be worth a second copy.
 const VERSIONING_GAIN: f32 = 0.8;
 
+/// Jamming a loop, which moves the lanes inside it, cannot bring those down to this share of their cycles.
+const UNRIVALLED: f32 = 0.5;
+
 pub(super) const AS_FAST: Refusal = "scalar code is as fast";
 
 /// Why a loop is not vectorized.
@@ -46,6 +49,8 @@ pub(super) struct Price {
     pub vectors: Vec<(LoopId, vector::Plan)>,
     /// The scalar loops whose checks let their loads pass their stores.
     pub versioned: Vec<LoopId>,
+    /// The outer loops whose lanes are far faster than any in the loops inside them.
+    pub unrivalled: Vec<LoopId>,
     /// The innermost loops that stay scalar.
     pub obstacles: Vec<(LoopId, Obstacle)>,
 }
@@ -56,19 +61,23 @@ impl Price {
         self.checks.extend(&other.checks);
         self.vectors.extend(other.vectors);
         self.versioned.extend(other.versioned);
+        self.unrivalled.extend(other.unrivalled);
         self.obstacles.extend(other.obstacles);
     }
 }
 
+#[derive(Clone, Copy)]
 struct Pricer<'a> {
     plan: &'a Plan<'a>,
     isa: &'a dyn Isa,
     enabled: Enabled,
+    /// Whether a loop around the statements has lanes that walk memory in order.
+    has_rival: bool,
 }
 
 /// Prices a plan, with its checks.
 pub(super) fn price(plan: &Plan, isa: &dyn Isa, enabled: Enabled) -> Price {
-    let mut price = Pricer { plan, isa, enabled }.body(&plan.nest.top.body);
+    let mut price = Pricer { plan, isa, enabled, has_rival: false }.body(&plan.nest.top.body);
     price.checks.extend(&plan.checks);
     price.cycles += price.checks.len() as f32 * CHECK_INSTRUCTIONS / f32::from(isa.machine().issue_width.min(3));
     price
@@ -89,14 +98,22 @@ impl Pricer<'_> {
 
     fn best(&self, id: LoopId) -> Price {
         let nest = &self.plan.nest;
-        let mut scalar = self.scalar(id);
         if !self.enabled.vectorize {
-            return scalar;
+            return self.scalar(id);
         }
         let is_forced = |id: LoopId| nest[id].hints.vectorize == LoopHint::Force;
+        let vector = match self.has_rival && !is_forced(id) && !nest.has_constant_strides(id) {
+            true => Err(Obstacle::Target(vector::Refusal::Stride)),
+            false => self.vector(id),
+        };
+        let has_rival = self.has_rival || vector.is_ok() && !nest.is_straight(id) && nest.has_constant_strides(id);
+        let mut scalar = Pricer { has_rival, ..*self }.scalar(id);
         let yields = scalar.vectors.iter().any(|vector| is_forced(vector.0));
-        let obstacle = match self.vector(id) {
-            Ok(vector) if is_forced(id) || !yields && vector.cycles < scalar.cycles => return vector,
+        let obstacle = match vector {
+            Ok(mut vector) if is_forced(id) || !yields && vector.cycles < scalar.cycles => {
+                vector.unrivalled.extend((vector.cycles < UNRIVALLED * scalar.cycles).then_some(id));
+                return vector;
+            }
             Ok(_) => Obstacle::Nest(AS_FAST),
             Err(obstacle) => obstacle,
         };

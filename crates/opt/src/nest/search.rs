@@ -54,6 +54,8 @@ pub(super) struct Search<'a> {
     stalled: Option<LoopId>,
     /// How many edits have been priced.
     priced: u32,
+    /// Whether the last of them was vector code that kept its values in registers.
+    had_room: bool,
     budget: usize,
     /// Whether this phase disregards costs.
     is_eager: bool,
@@ -95,18 +97,20 @@ impl<'a> Search<'a> {
             is_out_of_budget: false,
             budget: BUDGET,
             priced: 0,
+had_room: false,
             stalled: None,
             is_eager: false,
             isa,
             enabled,
         };
         let (inwards, outwards) = (false, true);
-        let phases: [(Phase<'a>, bool, bool); 10] = [
+        let phases: [(Phase<'a>, bool, bool); 11] = [
             (Self::fuse, inwards, enabled.polyhedral),
             (Self::unroll, inwards, enabled.polyhedral),
             (Self::split, inwards, enabled.polyhedral),
             (Self::distribute, outwards, enabled.distribute),
             (Self::tile, outwards, enabled.polyhedral),
+            (Self::collapse_sums, outwards, enabled.polyhedral),
             (Self::interchange, outwards, enabled.polyhedral),
             (Self::reuse, outwards, enabled.polyhedral),
             (Self::collapse, outwards, enabled.polyhedral),
@@ -165,6 +169,7 @@ impl<'a> Search<'a> {
         edit(&mut plan)?;
         self.priced += 1;
         let price = price(&plan, self.isa, self.enabled);
+        self.had_room = !price.vectors.is_empty() && price.vectors.iter().all(|vector| !vector.1.spills);
         let margin = if self.is_eager { margin::FORCED } else { margin };
         if price.cycles >= margin * self.price.cycles {
             return Err(NO_GAIN);
@@ -283,6 +288,10 @@ impl<'a> Search<'a> {
                     replace::run(plan);
                     if reuses { reuse::carry_over(plan, sunk) } else { Ok(()) }
                 });
+                // The next phase finds the reuse in a nest that is interchanged already.
+                if outcome.is_ok() {
+                    break;
+                }
             }
             self.note(outcome);
         }
@@ -291,6 +300,13 @@ impl<'a> Search<'a> {
     fn reuse(&mut self, id: LoopId) {
         if !self.is_vectorized(id) && reuse::is_possible(&self.plan.nest, id, id) {
             _ = self.attempt(margin::SAME_SIZE, &mut |plan| reuse::carry_over(plan, id));
+        }
+    }
+
+    /// A long sum is gathered from its lanes less often, so collapsing it comes before interchange.
+    fn collapse_sums(&mut self, id: LoopId) {
+        if !self.plan.nest[id].carried.is_empty() {
+            self.collapse(id);
         }
     }
 
@@ -333,7 +349,7 @@ impl<'a> Search<'a> {
         let inner = nest.loops_in(&nest[id].body);
         // Jamming a loop that runs in lanes moves the lanes to a loop inside it.
         let has_other_lanes = || inner.iter().any(|&inner| nest.is_straight(inner) && nest.has_constant_strides(inner));
-        if inner.is_empty() || self.is_vectorized(id) && !has_other_lanes() || nest[id].hints.unroll == LoopHint::Forbid
+        if inner.is_empty() || self.price.unrivalled.contains(&id) || self.is_vectorized(id) && !has_other_lanes() || nest[id].hints.unroll == LoopHint::Forbid
         {
             return;
         }
@@ -357,6 +373,9 @@ impl<'a> Search<'a> {
         };
         // Registers are better spent on a second side of the tile, where there is one.
         let is_outermost = !self.loops().iter().any(|&outer| nest.loops_in(&nest[outer].body).contains(&id));
+        if self.price.vectors.iter().any(|(id, plan)| inner.contains(id) && plan.spills) {
+            return;
+        }
         let (base, most) = (self.plan.clone(), nest[id].expected.min(if is_scalar && is_outermost { 8 } else { 4 }));
         let fits = |factor: u32| factor <= most && factor as usize * accesses.len() <= MAX_COPIED_ACCESSES;
         // The first factor is the likeliest. If it wins its double may too, and otherwise its half.
@@ -364,16 +383,17 @@ impl<'a> Search<'a> {
         let is_second_side = inner.iter().any(|&inner| nest[inner].carried.len() >= 4);
         let first = if fits(4) && !is_second_side && (self.is_vectorized(id) || !shares_registers) { 4 } else { 2 };
         let before = self.price.cycles;
-        let mut jammed = |factor| {
+        let jammed = |this: &mut Self, factor| {
             (factor > 1 && fits(factor)).then_some(())?;
-            self.attempt_on(base.clone(), margin::A_LITTLE_CODE, &mut |plan| jam(plan, id, factor, leftovers)).ok()?;
-            Some(self.price.cycles)
+            this.attempt_on(base.clone(), margin::A_LITTLE_CODE, &mut |plan| jam(plan, id, factor, leftovers)).ok()?;
+            Some(this.price.cycles)
         };
-        match jammed(first) {
+        self.had_room = false;
+        match jammed(self, first) {
             // Each doubling gains about half of what the last one did.
-            Some(cycles) if cycles < margin::MUCH_MORE_CODE * before => _ = jammed(2 * first),
-            Some(_) => {}
-            None => _ = jammed(first / 2),
+            Some(cycles) if cycles < margin::MUCH_MORE_CODE * before => _ = jammed(self, 2 * first),
+            None if !self.had_room => _ = jammed(self, first / 2),
+            _ => {}
         }
     }
 }

@@ -19,7 +19,7 @@ const COMPARISONS_PER_BRANCH: usize = 3;
 pub(super) fn assign_scopes(nest: &mut Nest, region: &Region, checks: &Checks, domain: u16) {
     let scopes = region.arrays.scopes(checks);
     for id in nest.accesses_in(&nest.top.body) {
-        nest[id].flags.scope = AliasScope { domain, id: scopes[nest[id].array] as u16 + 1 };
+        nest[id].flags.scope = AliasScope { domain, id: scopes[nest[id].array].map_or(0, |scope| scope as u16 + 1) };
     }
 }
 

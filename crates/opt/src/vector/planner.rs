@@ -16,6 +16,8 @@ use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt};
 
 /// The most nodes that a loop may use.
 const MAX_NODES: usize = 1500;
+/// Most trials emit no more than this.
+const SCRATCH_INSTRUCTIONS: usize = 128;
 /// With fewer lanes than this, a sum across them is cheap, and rows are better vectorized one by one.
 const MIN_ROW_LANES: u32 = 16;
 /// The share of the cycles that a loop must come down to, to be worth a copy for another unit.
@@ -23,16 +25,16 @@ const SECOND_UNIT_GAIN: f32 = 0.85;
 /// The share by which each instruction must make code faster, to be worth its space.
 const INSTRUCTION_WEIGHT: f32 = 0.001;
 
+/// The least share of its cycles that a loop comes down to, when only its tail is masked.
+const UNMASKED_GAIN: f32 = 0.75;
+
 #[derive(Clone, Copy)]
 struct Choice {
     scheme: Scheme,
     cycles: f32,
-    /// The cycles at each of the sizes that costs assume.
-    by_size: [f32; 3],
     /// The cycles, raised for the size of the code.
     score: f32,
-    spills: bool,
-    stalls: bool,
+    price: Price,
 }
 
 fn better(x: Option<Choice>, y: Option<Choice>) -> Option<Choice> {
@@ -41,9 +43,9 @@ fn better(x: Option<Choice>, y: Option<Choice>) -> Option<Choice> {
 
 /// The choice of `narrow` for runs of up to some length and of `wide` for others, if that is much better than either.
 fn by_length(wide: Choice, narrow: Choice, sizes: Sizes) -> Option<(Choice, u32)> {
-    let [_, at_short, at_long] = [0, 1, 2].map(|size| wide.by_size[size] - narrow.by_size[size]);
-    let least = [0, 1, 2].map(|size| wide.by_size[size].min(narrow.by_size[size]));
-    let cycles = wide.cycles * price::mean(least) / price::mean(wide.by_size);
+    let [_, at_short, at_long] = [0, 1, 2].map(|size| wide.price.cycles[size] - narrow.price.cycles[size]);
+    let least = [0, 1, 2].map(|size| wide.price.cycles[size].min(narrow.price.cycles[size]));
+    let cycles = wide.cycles * price::mean(least) / price::mean(wide.price.cycles);
     let most = sizes[1] + ((sizes[2] - sizes[1]) as f32 * at_short / (at_short - at_long)) as u32;
     (at_short > 0.0 && cycles < SECOND_UNIT_GAIN * wide.cycles.min(narrow.cycles))
         .then_some((Choice { cycles, ..wide }, most))
@@ -71,12 +73,13 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
     let (kernel, graph) = Kernel::of(nest, id, allowed, isa.machine().packets)?;
     let inputs = used.iter().filter(|&node| !defined.contains(node) && nest.constant_of(node).is_none()).collect();
     let mut planner = Planner { nest, id, allowed, isa, kernel, graph, inputs, refusal: None };
+    let may_be_short = nest.top.body.contains(&Stmt::Loop(id)) || nest[id].trip.as_constant().is_some();
     let (mut best, mut short) = (None, None);
     for &bytes in isa.machine().vector_bytes {
         // A narrower unit only wins where a wider one is slow to give up a scalar.
         let has_scalar_work =
             !planner.kernel.reductions.is_empty() || planner.kernel.groups.iter().any(|group| group.guard.is_some());
-        if best.is_none() || has_scalar_work {
+        if best.is_none() || has_scalar_work && may_be_short {
             let narrower = planner.on_unit(bytes);
             match best
                 .zip(narrower)
@@ -88,9 +91,10 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
             }
         }
     }
-    let Choice { scheme, cycles, .. } = best.ok_or(planner.refusal.unwrap_or(Refusal::NoVectorUnit))?;
+    let Choice { scheme, cycles, price, .. } = best.ok_or(planner.refusal.unwrap_or(Refusal::NoVectorUnit))?;
     Ok(Plan {
         cycles,
+        spills: price.spills,
         repeats: planner.kernel.separates_arrays,
         assumptions: planner.kernel.assumptions,
         scheme,
@@ -115,13 +119,28 @@ impl Planner<'_> {
             return None;
         }
         let narrowest = self.kernel.narrowest_element();
-        let mut best = None;
-        for base in [8, 16, 32].into_iter().filter(|&base| base >= narrowest) {
-            let scheme = Scheme { bytes, has_masked_loads, is_in_order, base, copies: 1, shape: Shape::Masked };
-            let choice = self.with_base(scheme);
+        let scheme = |base| Scheme { bytes, has_masked_loads, is_in_order, base, copies: 1, shape: Shape::Masked };
+        let bases = [8, 16, 32].into_iter().filter(|&base| base >= narrowest);
+        let mut best: Option<Choice> = None;
+        if has_masked_loads && self.kernel.has_inner_loops() {
+            // Loads widen for nothing here, so copies of wide lanes mostly beat as many narrow ones.
+            for base in bases.rev() {
+                let copies = best.map_or(1, |best| (best.scheme.step() / scheme(base).lanes()).max(1));
+                let choice = self.with_base(Scheme { copies, ..scheme(base) }, best);
+                if best.is_some_and(|best| !best.price.spills && choice.is_none_or(|it| it.score > best.score)) {
+                    break;
+                }
+                best = better(best, choice);
+            }
+            return best;
+        }
+        let has_records = self.kernel.groups.iter().any(|group| group.fields > 1);
+        for base in bases {
+            let choice = self.with_base(scheme(base), best);
             best = better(best, choice);
             // Wider lanes can only save registers, or widening that the unit's loads can do.
-            if choice.is_some_and(|choice| !choice.spills && (!has_masked_loads || self.graph.widest() <= base)) {
+            let gains_nothing = !has_masked_loads || has_records || self.graph.widest() <= base;
+            if choice.is_some_and(|Choice { price, .. }| !price.spills && (gains_nothing || price.is_predicated && !price.stalls)) {
                 break;
             }
         }
@@ -129,7 +148,8 @@ impl Planner<'_> {
     }
 
     /// The best of the schemes that differ from this one in their shape and copies.
-    fn with_base(&mut self, scheme: Scheme) -> Option<Choice> {
+    /// It gives up on those that will not beat a `rival`.
+    fn with_base(&mut self, scheme: Scheme, rival: Option<Choice>) -> Option<Choice> {
         use Shape::*;
         let (is_outer, lanes) = (self.kernel.has_inner_loops(), scheme.lanes());
         let trip = self.nest[self.id].trip.as_constant().map(|trip| trip as u32);
@@ -146,35 +166,38 @@ impl Planner<'_> {
             _ if whole.is_some() || is_exact(1) && is_outer => &[Exact],
             _ if trip.is_some_and(|trip| trip < lanes) => &[Masked],
             (true, _) => &[Masked],
-            (false, true) if self.graph.widest() <= scheme.base && !deals && self.kernel.delays.is_empty() => &[Masked],
             (false, true) if deals => &[MaskedTail, ScalarTail],
-            (false, true) => &[Masked, MaskedTail],
+            (false, true) => &[Masked],
             (false, false) if self.kernel.is_unordered(self.nest, self.allowed) => &[Overlapped],
             (false, false) if has_stores => &[MaskedEnds, MaskedTail],
             (false, false) => &[MaskedTail],
         };
+        let jammed = |copies, fewer| match fewer {
+            ScalarTail => Scheme { shape: ScalarTail, copies, ..scheme },
+            _ => Scheme { shape: if is_exact(copies) { Exact } else { MaskedTail }, copies, ..scheme },
+        };
         let mut best = None;
         for &shape in shapes {
             let copies = whole.filter(|_| shape == Exact).unwrap_or(1);
-            best = better(best, self.trial(Scheme { shape, copies, ..scheme }));
+            let first = if scheme.copies > 1 { jammed(scheme.copies, shape) } else { Scheme { shape, copies, ..scheme } };
+            best = better(best, self.trial(first));
         }
-        if best.is_some_and(|best| best.stalls) && shapes == [Masked] && !is_outer {
+        let may_win = |choice: &Choice, gain: f32| rival.is_none_or(|rival| gain * choice.score < rival.score);
+        let pays_for_masks = |price: Price| price.stalls || !price.is_predicated && (self.graph.widest() > scheme.base || !self.kernel.delays.is_empty());
+        if shapes == [Masked] && !is_outer && scheme.has_masked_loads && trip.is_none_or(|trip| trip >= lanes)
+            && best.is_some_and(|best| pays_for_masks(best.price) && may_win(&best, UNMASKED_GAIN))
+        {
             best = better(best, self.trial(Scheme { shape: MaskedTail, ..scheme }));
         }
-        if best.is_none() && !shapes.contains(&ScalarTail) {
+        if best.is_none() && (shapes.is_empty() || rival.is_none() && !shapes.contains(&ScalarTail)) {
             best = self.trial(Scheme { shape: ScalarTail, ..scheme });
         }
-        for copies in [2, 4].into_iter().filter(|_| is_outer && !has_rows) {
+        for copies in [2, 4].into_iter().filter(|&copies| is_outer && !has_rows && copies > scheme.copies) {
             let fewer = best.filter(|best| {
-                !best.spills && best.scheme.copies == copies / 2 && trip.is_none_or(|trip| trip >= copies * lanes)
+                !best.price.spills && !best.price.is_crowded && best.scheme.copies == copies / 2 && may_win(best, 1.0) && trip.is_none_or(|trip| trip >= copies * lanes)
             });
             let Some(fewer) = fewer else { break };
-            let shape = match fewer.scheme.shape {
-                ScalarTail => ScalarTail,
-                _ if is_exact(copies) => Exact,
-                _ => MaskedTail,
-            };
-            best = better(best, self.trial(Scheme { shape, copies, ..scheme }));
+            best = better(best, self.trial(jammed(copies, fewer.scheme.shape)));
         }
         best
     }
@@ -186,14 +209,7 @@ impl Planner<'_> {
                 let cycles = price.cycles_per_iteration(price::sizes(self.nest, self.id))
                     * self.nest.expected_trip(self.id) as f32;
                 let score = cycles * (1.0 + INSTRUCTION_WEIGHT * price.instructions as f32);
-                Some(Choice {
-                    scheme,
-                    cycles,
-                    by_size: price.cycles,
-                    score,
-                    spills: price.spills,
-                    stalls: price.stalls,
-                })
+                Some(Choice { scheme, cycles, score, price })
             }
             Err(refusal) => {
                 self.refusal.get_or_insert(refusal);
@@ -208,6 +224,7 @@ impl Planner<'_> {
             return Err(Refusal::Dependence);
         }
         let (mut func, mut state) = (Function::default(), State::default());
+        func.reserve(SCRATCH_INSTRUCTIONS);
         let entry = func.add_block();
         let mut g = Generator::new(self.nest, self.isa, &mut func, entry);
         for &input in &self.inputs {

@@ -106,6 +106,10 @@ pub struct Price {
     pub spills: bool,
     /// Whether a loop that cannot be pipelined waits for its own results.
     pub stalls: bool,
+    /// Whether the hardware masks the last iteration of some loop.
+    pub is_predicated: bool,
+    /// Whether some loop takes well over half of the vector registers.
+    pub is_crowded: bool,
 }
 
 impl Price {
@@ -155,11 +159,12 @@ pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn 
     let mut pricer = Pricer { func, sections, isa, values, instructions: 0 };
     let live = pricer.live_instructions(results);
     let mut work = pricer.place(&live);
-    let (mut cycles, mut has_spills, mut stalls) = ([0.0; 3], false, false);
+    let (mut cycles, mut has_spills, mut stalls, mut is_crowded) = ([0.0; 3], false, false, false);
     for (index, (section, work)) in sections.list.iter().zip(&mut work).enumerate() {
         let is_innermost = section.is_loop && sections.list.get(index + 1).is_none_or(|next| next.parent != index);
         pricer.charge(work, index, is_innermost);
-        let spills = if is_innermost { pricer.spills(&work.insts, index) } else { 0 };
+        let (spills, crowds) = if is_innermost { pricer.spills(&work.insts, index) } else { (0, false) };
+is_crowded |= crowds;
         has_spills |= spills > 0;
         let busy = work.load.bottleneck().0 + (work.extra + spills) as f32;
         // Iterations overlap only in an innermost loop that has several.
@@ -180,7 +185,8 @@ pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn 
             *cycles += entries * (once + entry) + (runs - entries) * steady;
         }
     }
-    Price { cycles, instructions: pricer.instructions, spills: has_spills, stalls }
+    let is_predicated = work.iter().any(|work| work.is_predicated);
+Price { cycles, instructions: pricer.instructions, spills: has_spills, stalls, is_predicated, is_crowded }
 }
 
 impl Pricer<'_> {
@@ -385,8 +391,8 @@ impl Pricer<'_> {
         })
     }
 
-    /// The cycles that a loop loses to values which do not fit its registers.
-    fn spills(&self, insts: &[Inst], section: usize) -> u32 {
+    /// The cycles that a loop loses to values which do not fit its registers, and whether it is crowded.
+    fn spills(&self, insts: &[Inst], section: usize) -> (u32, bool) {
         let (func, registers) = (self.func, self.isa.registers());
         let (mut live, mut now, mut most) = (EntitySet::<Value>::new(), [0; 2], [0; 2]);
         let is_work = |&&inst: &&Inst| func.results(inst).first().is_none_or(|&result| !self.values[result].is_linear);
@@ -413,7 +419,8 @@ impl Pricer<'_> {
         }
         let vector_units = (self.isa.machine().vector_bytes[0] / registers.vector_unit_bytes.max(1)).max(1);
         let general = (most[0] + 1).saturating_sub(registers.count(Class::Int));
-        general + 3 * most[1].saturating_sub(registers.count(Class::Vec)).div_ceil(vector_units)
+        let room = registers.count(Class::Vec);
+(general + 3 * most[1].saturating_sub(room).div_ceil(vector_units), 3 * most[1] > 2 * room)
     }
 }
 

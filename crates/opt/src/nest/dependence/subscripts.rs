@@ -11,7 +11,7 @@ use looplift_ir::IntCC;
 use smallvec::SmallVec;
 
 use super::solver::{Row, System, gcd, row};
-use crate::analysis::Term;
+use crate::analysis::{Term, sort_few};
 use crate::nest::NodeSet;
 use crate::nest::bounds::Bounds;
 use crate::nest::checks::{Check, Checks};
@@ -45,13 +45,13 @@ impl Meetings {
         pair.iter().for_each(|&id| bounds.learn(&nest[id].address));
         let mut units = Vec::new();
         let mut polys: Vec<&Poly> = columns.iter().map(|column| &column.1).chain([&rest]).collect();
-        polys.sort_by_key(|poly| Reverse(degree(poly)));
+        sort_few(&mut polys, |poly| Reverse(degree(poly)));
         for poly in polys {
             let (_, left) = in_units(poly, &units)?;
             if let Some(lead) = lead(&left) {
                 let size = left.terms().iter().fold(0, |size, term| gcd(size, term.coefficient.into()));
                 units.push(left.divided(i32::try_from(size).ok()? * lead.coefficient.signum())?);
-                units.sort_by_key(|unit| Reverse(degree(unit)));
+                sort_few(&mut units, |unit| Reverse(degree(unit)));
             }
         }
         // For each unit, largest first and bytes last: the constant, then each column's coefficient.
@@ -102,7 +102,7 @@ fn difference(nest: &Nest, pair: [AccessId; 2], inside: &NodeSet, bounds: &mut B
     let mut rests = pair.map(|id| nest[id].address.clone());
     let mut loops: SmallVec<[LoopId; 8]> =
         rests.iter().flat_map(Poly::atoms).filter_map(|node| nest.loop_of(node)).collect();
-    loops.sort_unstable();
+    sort_few(&mut loops, |&id| id);
     loops.dedup();
     let mut columns = Vec::new();
     for id in loops {

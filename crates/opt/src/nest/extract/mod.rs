@@ -15,7 +15,7 @@ mod values;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use looplift_ir::{Block, Function, HashMap, Inst, Value, graph};
 pub(super) use values::is_bulk;
 
@@ -31,6 +31,8 @@ pub(super) type Refusal = &'static str;
 
 /// The most instructions in a region.
 const MAX_INSTRUCTIONS: usize = 1500;
+/// The most blocks in one of its loops.
+const MAX_BLOCKS: usize = 200;
 /// The deepest nesting of loops and branches.
 const MAX_DEPTH: usize = 12;
 
@@ -65,6 +67,12 @@ pub(super) struct Region {
 
 /// Models the region of these units, given by their first blocks.
 pub(super) fn extract(source: Source, units: &[Block], may_roll: bool) -> Result<(Region, Nest), Refusal> {
+    let loops = &source.flow.loops;
+    // This spares each level of a huge nest from reading the levels below it.
+    let is_huge = |id| loops.blocks(id).len() > MAX_BLOCKS;
+    if units.iter().any(|&unit| loops.innermost(unit).is_some_and(|id| loops[id].header == unit && is_huge(id))) {
+        return Err("it is too large");
+    }
     let mut pinned = Vec::new();
     loop {
         let mut extractor = Extractor::new(source, units, &pinned);
@@ -187,13 +195,14 @@ impl<'a> Extractor<'a> {
     /// The values that the code between units defines on every path, and that other code uses.
     fn escaping(&self) -> Vec<Value> {
         let Source { func, flow, .. } = self.source;
-        let covered: looplift_ir::HashSet<Block> = self.blocks.iter().copied().collect();
+        let mut covered = EntitySet::new();
+self.blocks.iter().for_each(|&block| _ = covered.insert(block));
         let (level, last) = (flow.loops.innermost(self.start), self.blocks[self.blocks.len() - 1]);
         let mut escaping = Vec::new();
-        for &block in func.layout.iter().filter(|block| !covered.contains(*block)) {
+        for &block in func.layout.iter().filter(|block| !covered.contains(**block)) {
             crate::edit::for_each_use(func, block, |value| {
                 let home = func.def_block(value);
-                let is_between = covered.contains(&home) && flow.loops.innermost(home) == level;
+                let is_between = covered.contains(home) && flow.loops.innermost(home) == level;
                 if is_between && flow.dominators.dominates(home, last) && !escaping.contains(&value) {
                     escaping.push(value);
                 }

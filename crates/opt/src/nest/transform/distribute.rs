@@ -10,6 +10,7 @@ use core::cmp::Ordering::{Equal, Greater, Less};
 use looplift_ir::LoopHint;
 
 use super::{Plan, Step};
+use crate::analysis::sort_few;
 use crate::nest::NodeSet;
 use crate::nest::dependence::Dependences;
 use crate::nest::extract::Refusal;
@@ -89,7 +90,7 @@ fn partition(plan: &Plan, id: LoopId) -> Result<Vec<Part>, Refusal> {
     body.iter().enumerate().for_each(|(piece, &stmt)| nest.defines(stmt, &mut |leaf| share(piece, leaf)));
     (body.len()..).zip(carried).for_each(|(piece, carried)| share(piece, carried.current));
     // A part stands where its last statement does.
-    parts.sort_by_key(|part| (part.pieces & !(u64::MAX.unbounded_shl(body.len() as u32))).checked_ilog2());
+    sort_few(&mut parts, |part| (part.pieces & !(u64::MAX.unbounded_shl(body.len() as u32))).checked_ilog2());
 
     let mut dependences = Dependences::new(nest, plan.arrays, &[Stmt::Loop(id)]);
     let accesses: Vec<_> = body.iter().map(|&stmt| nest.accesses_in(&[stmt])).collect();

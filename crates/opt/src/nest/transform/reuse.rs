@@ -9,9 +9,10 @@ use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::types::I32;
-use looplift_ir::{Facts, HashMap, Opcode};
+use looplift_ir::{Facts, Opcode};
 
 use super::{Plan, Step};
+use crate::analysis::sort_few;
 use crate::nest::build::POISONING;
 use crate::nest::carried::is_associative;
 use crate::nest::dependence::gcd;
@@ -147,6 +148,8 @@ impl Age {
     }
 }
 
+type NodeMap = SecondaryMap<Node, Option<Node>>;
+
 struct Reuser<'a> {
     nest: &'a mut Nest,
     id: LoopId,
@@ -154,11 +157,11 @@ struct Reuser<'a> {
     ages: SecondaryMap<Node, Age>,
     /// Turns an expression of one age into the same of the newest loads.
     young: Rewriter,
-    done: HashMap<Node, Node>,
+    done: NodeMap,
     /// For a node, the carried value that is what it was an iteration ago.
-    delays: HashMap<Node, Node>,
-    /// What a node would have been some iterations before the first.
-    before: HashMap<(Node, u32), Node>,
+    delays: NodeMap,
+    /// For each number of iterations before the first, what a node would have been then.
+    before: Vec<NodeMap>,
     prologue: Vec<Stmt>,
 }
 
@@ -188,7 +191,7 @@ impl Reuser<'_> {
                 let init = self.load_before(link.newest, back);
                 line.push(self.carry(init, line[line.len() - 1]));
             }
-            self.done.insert(self.nest[link.load].value, line[link.age as usize]);
+            self.done[self.nest[link.load].value] = Some(line[link.age as usize]);
         }
     }
 
@@ -200,7 +203,8 @@ impl Reuser<'_> {
 
     /// What a node of newest loads and delays would have been `back` iterations before the first.
     fn earlier(&mut self, node: Node, back: u32) -> Node {
-        if let Some(&known) = self.before.get(&(node, back)) {
+        self.before.resize(self.before.len().max(back as usize + 1), NodeMap::new());
+if let Some(known) = self.before[back as usize][node] {
             return known;
         }
         let earlier = match self.nest[node].expr.clone() {
@@ -212,24 +216,24 @@ impl Reuser<'_> {
             }
             _ => node,
         };
-        self.before.insert((node, back), earlier);
+        self.before[back as usize][node] = Some(earlier);
         earlier
     }
 
     /// What a node of newest loads and delays was an iteration ago.
     fn delayed(&mut self, node: Node) -> Node {
-        if let Some(&delay) = self.delays.get(&node) {
+        if let Some(delay) = self.delays[node] {
             return delay;
         }
         let init = self.earlier(node, 1);
         let delay = self.carry(init, node);
-        self.delays.insert(node, delay);
+        self.delays[node] = Some(delay);
         delay
     }
 
     /// An equal node that uses no old load.
     fn renewed(&mut self, node: Node) -> Node {
-        if let Some(&done) = self.done.get(&node) {
+        if let Some(done) = self.done[node] {
             return done;
         }
         let renewed = match (self.ages[node], self.nest.op(node).cloned()) {
@@ -241,7 +245,7 @@ impl Reuser<'_> {
             _ => node,
         };
         self.nest.note_source(renewed, self.nest.sources[node]);
-        self.done.insert(node, renewed);
+        self.done[node] = Some(renewed);
         renewed
     }
 
@@ -277,7 +281,7 @@ impl Reuser<'_> {
         for age in (0..=oldest).rev() {
             let group = terms.iter().filter(|term| term.0 == Some(age));
             let mut group: Vec<_> = group.map(|term| (self.young.node(self.nest, term.1), term.2)).collect();
-            group.sort_unstable();
+            sort_few(&mut group, |&term| term);
             let fresh = self.joined(opcode, facts, &group);
             let older = partial.map(|(value, weight)| (self.delayed(value), weight));
             partial = self.joined(opcode, facts, &older.into_iter().chain(fresh).collect::<Vec<_>>());
