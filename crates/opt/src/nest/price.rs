@@ -140,7 +140,8 @@ impl Pricer<'_> {
             return Err(Obstacle::Target(vector::Refusal::Stride));
         }
         // A machine with packets is pipelined deeply, for which its arrays must be wholly apart.
-        let leeway = dependence::Leeway { in_place: !self.isa.machine().packets, window: Some(self.most_lanes(id)) };
+        let leeway =
+            dependence::Leeway { in_place: !self.isa.machine().has_packets(), window: Some(self.most_lanes(id)) };
         let freedom = dependence::freedom(nest, arrays, id, leeway).map_err(Obstacle::Nest)?;
         let plan = vector::plan(nest, id, freedom.lock_step, self.isa).map_err(Obstacle::Target)?;
         let mut checks = if plan.repeats { freedom.strict_checks } else { freedom.checks };
