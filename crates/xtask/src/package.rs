@@ -9,9 +9,13 @@ use anyhow::{Context, Result, ensure};
 use crate::{capture, cargo, root, run};
 
 pub fn test() -> Result<()> {
-    let build_folder = root().join("target/outside");
     let folder = tempfile::tempdir()?;
     let outside = folder.path();
+    // Cargo keeps packaged crates by their version and their folder's name, so a folder that is
+    // reused must go by a new name, or the last run's code would be built.
+    let (kept, build_folder) = (root().join("target/outside"), outside.join("target"));
+    fs::create_dir_all(&kept)?;
+    std::os::unix::fs::symlink(kept, &build_folder)?;
     // Every build shares one folder, and makes nothing that would only serve a later build or a debugger.
     let cargo_outside = || {
         let mut command = cargo();
