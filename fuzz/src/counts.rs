@@ -27,11 +27,6 @@ impl Counts {
         other.0.into_iter().for_each(|(name, count)| *self.0.entry(name).or_default() += count);
     }
 
-    /// The names whose count is zero.
-    pub fn missing(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|(_, count)| **count == 0).map(|(name, _)| &**name)
-    }
-
     pub(crate) fn add(&mut self, name: String) {
         *self.0.entry(name).or_default() += 1;
     }

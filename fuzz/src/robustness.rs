@@ -23,11 +23,10 @@ pub fn read_clif(bytes: &[u8]) -> bool {
     true
 }
 
-/// Reads LLVM IR. What the reader and the verifier accept must run and compile. Tells whether they did.
+/// Reads LLVM IR. What is accepted must run and compile. Tells whether it was.
 pub fn read_llvm(bytes: &[u8]) -> bool {
     let module = looplift_llvm::read(&String::from_utf8_lossy(bytes), None);
-    let valid = module.ok().filter(|module| ir::verify_module(module).is_ok());
-    valid.map(|module| use_module(&module, format::checksum(bytes))).is_some()
+    module.map(|module| use_module(&module, format::checksum(bytes))).is_ok()
 }
 
 /// Reads a WebAssembly binary. What is accepted must run and compile. Tells whether it was.

@@ -67,7 +67,17 @@ pub fn generate(dice: &mut Dice) -> Vec<u8> {
     let bytes: Vec<u8> = (0..8000).map(|_| dice.below(256) as u8).collect();
     let Ok(mut module) = wasm_smith::Module::new(config, &mut Unstructured::new(&bytes)) else { return generate(dice) };
     module.ensure_termination(FUEL).expect("the functions are valid");
-    module.to_bytes()
+    Some(module.to_bytes()).filter(|binary| !converts_floats(binary)).unwrap_or_else(|| generate(dice))
+}
+
+/// `wasm-smith` leaves the NaNs of promotions and demotions as they are, and their bits may differ.
+fn converts_floats(binary: &[u8]) -> bool {
+    use wasmparser::Operator::*;
+    wasmparser::Parser::new(0).parse_all(binary).any(|payload| {
+        let Ok(wasmparser::Payload::CodeSectionEntry(body)) = payload else { return false };
+        let mut operators = body.get_operators_reader().into_iter().flatten().flatten();
+        operators.any(|it| matches!(it, F32DemoteF64 | F64PromoteF32 | F32x4DemoteF64x2Zero | F64x2PromoteLowF32x4))
+    })
 }
 
 /// An empty store on a new emulator, with the compiler's own checks on.
