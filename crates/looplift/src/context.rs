@@ -58,7 +58,8 @@ impl CompiledFunction {
 /// The compiler's working memory. Keep one for each thread, and use it for every function.
 #[derive(Default)]
 pub struct Context {
-    generator: Generator,
+    /// Boxed, since firmware keeps contexts on a small stack.
+    generator: Box<Generator>,
 }
 
 impl Context {
@@ -188,7 +189,7 @@ fn lower(name: &str, func: Function, cx: &mut looplift_opt::Context, driver: &mu
     let lowered = mach::lower(&func, cx.isa, cx.options).map_err(failed("lower"))?;
     drop(func);
     driver.finished_machine("lower", &lowered);
-    #[cfg(feature = "loops")]
+    #[cfg(feature = "pipeline")]
     if cx.options.level == OptLevel::O2 && driver.is_enabled(crate::settings::PIPELINE) {
         let mut lowered = lowered;
         looplift_opt::pipeline::run(&mut lowered, cx).map_err(failed(crate::settings::PIPELINE))?;

@@ -57,7 +57,7 @@ const BEFORE_NESTS: &[Pass] = &[
     // A branch that leaves the loop altogether is better than a select.
     pass("unswitch", When::Loops, unswitch::run),
     pass("if-convert", When::Always, |func, cx| {
-        let flattens = cfg!(feature = "loops") && cx.options.level == O2;
+        let flattens = cfg!(any(feature = "nests", feature = "pipeline")) && cx.options.level == O2;
         if_convert::run(func, cx, if flattens { Goal::FlatLoops } else { Goal::Speed })
     }),
     SIMPLIFY,
@@ -159,14 +159,14 @@ pub(crate) fn run_named(name: &str, func: &mut Function, cx: &mut Context) {
 }
 
 /// Tells whether the function changed.
-#[cfg(feature = "loops")]
+#[cfg(feature = "nests")]
 fn run_nests(func: &mut Function, cx: &mut Context, [distribute, polyhedral, vectorize]: [bool; 3]) -> bool {
     let before = func.inst_count();
     looplift_opt::nest::run(func, cx, looplift_opt::nest::Enabled { distribute, polyhedral, vectorize });
     func.inst_count() != before
 }
 
-#[cfg(not(feature = "loops"))]
+#[cfg(not(feature = "nests"))]
 fn run_nests(_: &mut Function, _: &mut Context, _: [bool; 3]) -> bool {
     false
 }

@@ -42,11 +42,11 @@ pub mod thread;
 pub mod unroll;
 pub mod unswitch;
 
-#[cfg(feature = "loops")]
+#[cfg(feature = "nests")]
 pub mod nest;
-#[cfg(feature = "loops")]
+#[cfg(feature = "pipeline")]
 pub mod pipeline;
-#[cfg(feature = "loops")]
+#[cfg(feature = "nests")]
 mod vector;
 
 use alloc::rc::Rc;

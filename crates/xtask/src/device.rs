@@ -18,10 +18,14 @@ pub enum Device {
 
 /// The program that compiles a dot product, calls it, and prints the memory that it took.
 const JIT: &str = "jit";
-/// A panic is an undefined instruction, with no message. The limit on inlining keeps frames small.
+/// A panic is an undefined instruction, with no message.
 const SMALL_FIRMWARE: &str = "-Ctarget-cpu=cortex-m55 -Clink-arg=-Tcrates/device/an547.ld -Clink-arg=--icf=all \
                               -Clink-arg=-O2 -Zunstable-options -Cpanic=immediate-abort -Zfmt-debug=none \
-                              -Zlocation-detail=none -Cllvm-args=-inline-max-stacksize=512";
+                              -Zlocation-detail=none";
+/// The limit on inlining keeps the 4 KiB buffer of each stable sort out of its caller's frame. The
+/// others stop LLVM from moving values to where they only get spilled.
+const SMALL_FIRMWARE_LLVM: &str = "-inline-max-stacksize=768 -opt-disable=licm -enable-pre=false \
+                                   -enable-load-pre=false -disable-machine-licm -disable-constant-hoisting";
 const TIMEOUT_SECONDS: &str = "300";
 
 impl Device {
@@ -43,12 +47,13 @@ impl Device {
     }
 
     fn build(self, program: &str, features: &str) -> Result<PathBuf> {
-        let (libraries, flags) = match self {
-            Device::ArmLinux => ("std,panic_abort", "-Clinker=arm-linux-gnueabihf-gcc"),
-            Device::CortexM55 => ("core,alloc", SMALL_FIRMWARE),
+        let (libraries, flags, llvm_flags) = match self {
+            Device::ArmLinux => ("std,panic_abort", "-Clinker=arm-linux-gnueabihf-gcc", ""),
+            Device::CortexM55 => ("core,alloc", SMALL_FIRMWARE, SMALL_FIRMWARE_LLVM),
             // Without the last flag, small code calls register-saving routines that Rust does not supply.
-            Device::Hexagon => ("core,alloc", "-Ctarget-cpu=hexagonv66 -Cllvm-args=-spill-func-threshold-Os=99"),
+            Device::Hexagon => ("core,alloc", "-Ctarget-cpu=hexagonv66", "-spill-func-threshold-Os=99"),
         };
+        let flags = llvm_flags.split_whitespace().fold(String::from(flags), |all, flag| all + " -Cllvm-args=" + flag);
         // Size matters on the microcontroller; elsewhere a quick build does.
         let profile = if self == Device::CortexM55 { "firmware" } else { "emulated" };
         let folder = root().join("target/device");
@@ -120,7 +125,7 @@ fn run_wasm(device: Device) -> Result<String> {
 pub fn footprint() -> Result<()> {
     let device = Device::CortexM55;
     let mut rows = Vec::new();
-    for features in ["thumb2", device.features()] {
+    for features in [device.features(), "thumb2,nests", "thumb2"] {
         let firmware = device.build(JIT, features)?;
         let output = device.run(&firmware)?;
         let figure = |label: &str| {

@@ -87,7 +87,7 @@ fn check_dot_product(jit: &mut Jit<InProcess>, context: &mut Context) -> Result<
 /// Checks that the loop optimizer makes vector code of the dot product, or that a build without it refuses vectors.
 fn check_vectors(jit: &Jit<InProcess>, context: &mut Context) -> Result<(), Error> {
     let (target, settings, mut func) = (jit.target(), jit.settings(), dot_product());
-    if cfg!(feature = "loops") {
+    if cfg!(feature = "nests") {
         context.optimize(target, settings, &mut func, None)?;
         let has_vectors = func.all_insts().any(|inst| func[inst].ty.is_vector());
         return require(has_vectors || target.vector_bytes() == 0, "the loop was not vectorized");

@@ -9,7 +9,7 @@ use super::copy_params;
 use crate::analysis::{Flow, edge_mut};
 
 /// Drops unreachable blocks, and puts the loops in [canonical form](add_loop_blocks).
-#[cfg(feature = "loops")]
+#[cfg(feature = "nests")]
 pub fn canonicalize(func: &mut Function) -> Flow {
     let flow = Flow::new(func);
     flow.cfg.drop_unreachable(&mut func.layout);

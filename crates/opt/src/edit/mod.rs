@@ -5,7 +5,7 @@ mod clone;
 mod region;
 
 pub use canonical::add_loop_blocks;
-#[cfg(feature = "loops")]
+#[cfg(feature = "nests")]
 pub use canonical::canonicalize;
 pub use clone::{Renaming, clone_region, replace_jump_by_copy};
 use looplift_ir::types::VOID;
