@@ -198,7 +198,7 @@ impl Scheduler {
             only.joins_packet = false;
             return;
         }
-        let policy = match (is_pipelined, isa.machine().packets) {
+        let policy = match (is_pipelined, isa.machine().has_packets()) {
             (true, _) => Policy::InOrder,
             (false, true) => Policy::CriticalPath,
             (false, false) => Policy::FillStalls,
@@ -246,7 +246,7 @@ impl Scheduler {
             }
         }
         let mut packet = SmallVec::<[&MInst; 6]>::new();
-        let (mut cycle, has_packets) = (0, isa.machine().packets);
+        let (mut cycle, has_packets) = (0, isa.machine().has_packets());
         while !self.ready.is_empty() {
             let oldest = self.ready.iter().copied().min().unwrap_or(0);
             let mut can_issue = |&index: &u16| {

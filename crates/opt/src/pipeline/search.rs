@@ -251,7 +251,9 @@ impl<'a> Search<'a> {
     fn try_place(&mut self, node: usize, time: i32) -> bool {
         let (row, inst) = (self.row(time), &self.body.insts[node]);
         if self.body.issues(node) {
-            if !self.rows[row].is_empty() && !self.isa.machine().packets || !self.units.reserve(row, inst, self.isa) {
+            if !self.rows[row].is_empty() && !self.isa.machine().has_packets()
+                || !self.units.reserve(row, inst, self.isa)
+            {
                 return false;
             }
             // Older iterations come first in a packet.

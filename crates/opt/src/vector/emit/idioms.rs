@@ -54,7 +54,7 @@ impl Emitter<'_, '_> {
 
     fn rounding_shift(&mut self, sum: Node, amount: u32, bits: u32, copy: u32) -> Option<Values> {
         // Half a lane is shifted out by picking the other half, which does not round.
-        let is_plain = 2 * amount == bits && self.graph[sum].range.bits() <= bits && !self.scheme.has_masked_loads;
+        let is_plain = 2 * amount == bits && self.graph[sum].range.bits() <= bits && !self.scheme.has_masked_loads();
         let x = self.unrounded(sum, amount).filter(|_| !is_plain)?;
         self.exact_shift([SshrRound, UshrRound], x, amount, bits, copy)
     }

@@ -32,13 +32,13 @@ impl Emitter<'_, '_> {
             return Some(known.clone());
         }
         let record = group.record_of(member.offset);
-        let dealt = match (group.is_dense(), self.scheme.has_masked_loads) {
+        let dealt = match (group.is_dense(), self.scheme.has_masked_loads()) {
             (true, true) => self.load_masked(group, record, copy, signed),
             (true, false) => Some(self.load_realigned(index, record, copy, signed)?),
             (false, _) => None,
         };
         let Some(dealt) = dealt else {
-            let values = if self.scheme.has_masked_loads {
+            let values = if self.scheme.has_masked_loads() {
                 self.gather(group, member, copy)?
             } else {
                 self.look_up(index, copy)?
@@ -52,7 +52,7 @@ impl Emitter<'_, '_> {
             let field = if group.is_reversed { group.fields - 1 - field } else { field };
             let mut values: Values =
                 dealt.iter().copied().skip(field as usize).step_by(group.fields as usize).collect();
-            if let (Some(guard), false) = (group.guard, self.scheme.has_masked_loads) {
+            if let (Some(guard), false) = (group.guard, self.scheme.has_masked_loads()) {
                 let masks = self.masks(guard, self.lane_bits(group), copy)?;
                 let zero = self.g.constant(self.type_of(values[0]), 0);
                 values = masks
@@ -295,7 +295,7 @@ impl Emitter<'_, '_> {
         let group = &self.kernel.groups[index];
         let is_plain =
             group.is_dense() && !group.is_store && !group.is_reversed && group.may_run_ahead && !group.may_fault();
-        let is_needed = !self.scheme.has_masked_loads && (group.reach() > 0 || !self.is_aligned(group));
+        let is_needed = !self.scheme.has_masked_loads() && (group.reach() > 0 || !self.is_aligned(group));
         if !is_plain || !is_needed || !self.strip_bytes(group).is_multiple_of(self.scheme.bytes) {
             return None;
         }

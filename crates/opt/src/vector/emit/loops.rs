@@ -148,6 +148,7 @@ impl<'g> Emitter<'_, 'g> {
             Shape::Exact => self.full_strips(run, zero, false, None, &accumulators)?,
             Shape::Masked => (count, self.partial_strips(run, zero, self.scheme.copies, run.sizes, &accumulators)?),
             Shape::MaskedTail => (count, self.strips_and_tail(run, &accumulators)?),
+            Shape::MaskedEnds | Shape::Overlapped if self.scheme.has_masked_loads() => return None,
             Shape::MaskedEnds => (count, self.aligned_strips(run, &accumulators)?),
             Shape::Overlapped => (count, self.overlapped_strips(run, &accumulators)?),
             Shape::ScalarTail => self.full_strips(run, zero, self.needs_tail(), None, &accumulators)?,
@@ -168,8 +169,8 @@ impl<'g> Emitter<'_, 'g> {
 
     /// Whether full strips must leave at least one iteration: streams load ahead, and gaps are read.
     fn needs_tail(&self) -> bool {
-        let has_streams = !self.scheme.has_masked_loads && !self.kernel.has_inner_loops();
-        let reads_gap = self.scheme.has_masked_loads && self.kernel.groups.iter().any(|group| group.has_gap());
+        let has_streams = !self.scheme.has_masked_loads() && !self.kernel.has_inner_loops();
+        let reads_gap = self.scheme.has_masked_loads() && self.kernel.groups.iter().any(|group| group.has_gap());
         self.kernel.needs_scalar_end || has_streams || reads_gap
     }
 
@@ -328,7 +329,8 @@ impl<'g> Emitter<'_, 'g> {
             step,
             sizes.map(|size| size.div_ceil(step)),
             &mut |this, more, left, accumulators| {
-                let is_exact = this.scheme.has_masked_loads && this.kernel.groups.iter().all(|group| group.fields == 1);
+                let is_exact =
+                    this.scheme.has_masked_loads() && this.kernel.groups.iter().all(|group| group.fields == 1);
                 let length = if is_exact { left } else { this.g.op_imm(Opcode::Umin, left, step.into()) };
                 let position = this.g.iadd(done, more);
                 this.strip(run, position, Strip { copies, length: Some(length), ..Strip::default() }, accumulators)

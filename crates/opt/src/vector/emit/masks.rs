@@ -39,7 +39,7 @@ impl Emitter<'_, '_> {
                     let rounded = self.offset(length, (parts - 1 - part) as i32);
                     self.g.op_imm(Opcode::Ushr, rounded, parts.ilog2().into())
                 };
-                let is_bounded = !self.scheme.has_masked_loads && self.state.strip.copies == 1 && !is_after;
+                let is_bounded = !self.scheme.has_masked_loads() && self.state.strip.copies == 1 && !is_after;
                 let mask =
                     self.first_lanes(ty, count, is_bounded && part == 0 && (parts == 1 || !self.scheme.is_in_order))?;
                 if is_after { self.op(Opcode::Bnot, &[mask]) } else { Some(mask) }

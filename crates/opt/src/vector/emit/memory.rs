@@ -116,7 +116,7 @@ impl Emitter<'_, '_> {
     fn permute_odd(&mut self, vectors: &[Value], deals: bool) -> Option<Values> {
         let (ty, n) = (self.type_of(vectors[0]), vectors.len() as u32);
         // A unit that can address each lane does better with that.
-        let lanes = Some(ty.lane_count()).filter(|_| !self.scheme.has_masked_loads)?;
+        let lanes = Some(ty.lane_count()).filter(|_| !self.scheme.has_masked_loads())?;
         let mut inputs = Values::from(vectors);
         for (field, input) in (0..n).zip(&mut inputs).filter(|_| !deals) {
             let inverse = (1..lanes).find(|inverse| inverse * n % lanes == 1)?;

@@ -240,8 +240,11 @@ impl<'a> Emitter<'a, '_> {
             for signed in [true, false].into_iter().filter(|&signed| width >= bits || range.fits(width, signed)) {
                 let sum = self.across(by_sign(signed, Ssum, Usum), &[term], width, bits);
                 let dot = |this: &mut Self| this.across(by_sign(signed, Sdot, Udot), &[term, one], width, bits);
-                let found =
-                    if width < bits { sum.or_else(|| dot(self)) } else { sum.filter(|_| self.scheme.has_masked_loads) };
+                let found = if width < bits {
+                    sum.or_else(|| dot(self))
+                } else {
+                    sum.filter(|_| self.scheme.has_masked_loads())
+                };
                 if found.is_some() {
                     return found;
                 }
@@ -376,7 +379,7 @@ impl<'a> Emitter<'a, '_> {
     }
 
     fn is_zero_when_inactive(&self, node: Node) -> bool {
-        self.scheme.has_masked_loads && matches!(self.graph[node].expr, Expr::Leaf(Source::Load(_), ..))
+        self.scheme.has_masked_loads() && matches!(self.graph[node].expr, Expr::Leaf(Source::Load(_), ..))
     }
 
     /// Combines the accumulators into `carried`. The run began with iteration `start`.

@@ -27,7 +27,7 @@ impl Emitter<'_, '_> {
         let (nest, kernel) = (self.g.nest, self.kernel);
         let group = &kernel.groups[index];
         self.flush_loads(&|loads| kernel.groups_collide(nest, loads, group));
-        if self.scheme.has_masked_loads {
+        if self.scheme.has_masked_loads() {
             return (0..self.state.strip.copies).try_for_each(|copy| {
                 let whole = group.is_dense().then(|| self.store_masked(group, copy)).flatten();
                 whole.or_else(|| group.members.iter().try_for_each(|member| self.scatter(group, member, copy)))

@@ -31,7 +31,7 @@ impl Emitter<'_, '_> {
     /// Loads the tables of a loop of `trip` iterations.
     pub(super) fn load_tables(&mut self, trip: Value) -> Option<()> {
         for (number, group) in self.kernel.groups.iter().enumerate() {
-            if let (Walk::Indexed { base, index }, false) = (&group.walk, self.scheme.has_masked_loads) {
+            if let (Walk::Indexed { base, index }, false) = (&group.walk, self.scheme.has_masked_loads()) {
                 let is_fixed = base.atoms().all(|atom| self.precedes_loop(atom));
                 let planes = is_fixed.then(|| self.load_table(group, *index, trip)).flatten();
                 let Some(planes) = planes else { return self.refuse(Refusal::Stride) };
