@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use smallvec::SmallVec;
 
-use crate::{Class, Error, Reg, RegSet};
+use crate::{Class, Error, Reg, RegSet, RegisterFile};
 
 /// Where a value, or a piece of one, is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,15 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// Makes room in the spill area for a register, and gives its offset.
+    pub(crate) fn new_spill_slot(&mut self, class: Class, file: &RegisterFile) -> i32 {
+        let bytes = file.spill_bytes(class);
+        let align = if file.spill_bytes(class.single()) > 8 { bytes } else { bytes.min(8) };
+        self.align = self.align.max(align);
+        self.spill_bytes = self.spill_bytes.next_multiple_of(align) + bytes;
+        (self.spill_bytes - bytes) as i32
+    }
+
     /// The most that its areas may take together, which keeps every offset well within an `i32`.
     const MAX_BYTES: u32 = 1 << 30;
 

@@ -97,20 +97,26 @@ impl Peak {
     }
 }
 
+/// The block that defines each register; and the uses in other blocks, by register.
+pub(crate) fn remote_uses(func: &MFunction, cfg: &Cfg) -> (Vec<Block>, Vec<(Reg, Block)>) {
+    let mut home = vec![func.layout[0]; func.register_count()];
+    let mut remote_uses = Vec::new();
+    for &block in cfg.order() {
+        func.blocks[block].for_each_def(|reg| home[reg.index()] = block);
+        func.blocks[block].for_each_use(|reg| {
+            if home[reg.index()] != block {
+                remote_uses.push((reg.whole(), block));
+            }
+        });
+    }
+    remote_uses.sort_unstable_by_key(|(reg, _)| reg.number);
+    (home, remote_uses)
+}
+
 impl Liveness {
     /// Walks back from each use to the definition, so the work is the total size of the sets.
     pub fn new(func: &MFunction, cfg: &Cfg) -> Liveness {
-        let mut home = vec![func.layout[0]; func.register_count()];
-        let mut remote_uses = Vec::new();
-        for &block in cfg.order() {
-            func.blocks[block].for_each_def(|reg| home[reg.index()] = block);
-            func.blocks[block].for_each_use(|reg| {
-                if home[reg.index()] != block {
-                    remote_uses.push((reg.whole(), block));
-                }
-            });
-        }
-        remote_uses.sort_unstable_by_key(|(reg, _)| reg.number);
+        let (home, remote_uses) = remote_uses(func, cfg);
         let mut out = SecondaryMap::<Block, Vec<Reg>>::with_capacity(func.blocks.len());
         let mut last_live_in = SecondaryMap::<Block, Option<Reg>>::with_capacity(func.blocks.len());
         let mut stack = Vec::new();

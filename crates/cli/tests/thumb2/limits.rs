@@ -140,3 +140,29 @@ fn frames_of_any_size_and_alignment() {
     check("cortex-m55", O1, cases());
     check("cortex-a7", O1, cases().chain([frame(0x1_2340, 4096)]));
 }
+
+/// So many values live through so many loops that most are kept in memory from the start.
+#[test]
+fn values_that_outlive_hundreds_of_loops() {
+    const LOOPS: usize = 400;
+    let mut text = format!("{HEAD}block0(v0: i32, v1: i32):\n");
+    for index in 0..2 * LOOPS {
+        writeln!(text, "v{} = load.i32 volatile aligned v0+{}", 10_000 + index, 4 * index).unwrap();
+    }
+    for index in 0..LOOPS {
+        let ([count, x, product, next, left, goes_on], body) =
+            ([0, 1, 2, 3, 4, 5].map(|n| 10 + 6 * index + n), 2 * index + 1);
+        writeln!(
+            text,
+            "jump block{body}(v1, v{})\nblock{body}(v{count}: i32, v{x}: i32):\nv{product} = imul v{x}, v{}\n\
+             v{next} = bxor v{product}, v{count}\nv{left} = iadd_imm nsw v{count}, -1\nv{goes_on} = icmp_imm sgt v{left}, 0\n\
+             brif v{goes_on}, block{body}(v{left}, v{next}), block{exit}\nblock{exit}:",
+            10_000 + index,
+            10_000 + LOOPS + index,
+            exit = body + 1,
+        )
+        .unwrap();
+    }
+    (0..LOOPS).for_each(|index| writeln!(text, "store aligned v{}, v0+{}", 13 + 6 * index, 4 * index).unwrap());
+    check("cortex-m55", O1, [Case { text: text + "return v1\n}", numbers: vec![1, 5] }]);
+}

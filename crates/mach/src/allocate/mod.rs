@@ -19,6 +19,7 @@ use looplift_ir::graph::{Cfg, Dominators, Loops};
 use partition::Partition;
 use problem::Problem;
 use regalloc2::{Algorithm, Allocation, Edit, InstPosition, RegallocOptions};
+pub(crate) use spill::has_plain_spills;
 
 use crate::features::FAST_ALLOCATOR;
 use crate::schedule::Scheduler;

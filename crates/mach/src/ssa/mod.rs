@@ -2,6 +2,7 @@
 
 mod dead_code;
 mod hoist;
+mod long_lives;
 mod post_increment;
 
 pub use dead_code::remove_dead_code;
@@ -13,6 +14,7 @@ pub(crate) fn improve(func: &mut MFunction, isa: &dyn Isa) {
     isa.refine(func);
     remove_dead_code(func);
     post_increment::run(func, isa);
+    long_lives::run(func, isa);
     if func.layout.iter().any(|&block| func.blocks[block].depth > 0) {
         hoist::run(func, isa.registers());
     }

@@ -248,7 +248,7 @@ impl Expander<'_> {
             }
             *reg = reg.renamed(new);
         }
-        if let Some(index) = &mut inst.memory {
+        if let Some(index) = inst.memory.as_mut().filter(|index| !self.func.memory[**index as usize].is_spill()) {
             // Copies from different iterations now share a block, and must not seem to share an address.
             let (mut reference, iteration) = (self.func.memory[*index as usize], self.started - age as i32);
             *index = self.func.memory.len() as u32;

@@ -119,7 +119,7 @@ fn headroom(func: &MFunction, loops: &Loops, block: Block, class: Class, limits:
 }
 
 /// Whether one instruction saves a register of the class. Others need scratch registers.
-fn has_plain_spills(class: Class, isa: &dyn Isa) -> bool {
+pub(crate) fn has_plain_spills(class: Class, isa: &dyn Isa) -> bool {
     let mut insts = Vec::new();
     isa.store_frame(Reg::physical(class, 0), Area::Spills, 0, &mut insts);
     insts.len() == 1 && insts[0].form.size != 0 && !matches!(class, Class::Pred | Class::VecPred)

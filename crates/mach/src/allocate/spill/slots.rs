@@ -79,17 +79,12 @@ impl<'a> Slots<'a> {
     fn access(&mut self, func: &mut MFunction, value: Reg, emit: impl FnOnce(i32, &mut Vec<MInst>)) {
         let bytes = self.isa.registers().spill_bytes(value.class);
         let owner = self.owner(value);
-        let offset = *self.values[owner.index()].offset.get_or_insert_with(|| {
-            let align = if self.isa.registers().spill_bytes(value.class.single()) > 8 { bytes } else { bytes.min(8) };
-            func.frame.align = func.frame.align.max(align);
-            func.frame.spill_bytes = func.frame.spill_bytes.next_multiple_of(align) + bytes;
-            (func.frame.spill_bytes - bytes) as i32
-        });
-        emit(offset, &mut func.emitted);
-        if let Some(inst) = func.emitted.last_mut() {
-            inst.memory = Some(func.memory.len() as u32);
-            func.memory.extend(MemoryRef::of_spill(inst, bytes));
-        }
+        let slot = &mut self.values[owner.index()].offset;
+        emit(
+            *slot.get_or_insert_with(|| func.frame.new_spill_slot(value.class, self.isa.registers())),
+            &mut func.emitted,
+        );
+        MemoryRef::describe_last_spill(func, bytes);
     }
 
     /// Emits a store of `from` to the slot of `value`.
