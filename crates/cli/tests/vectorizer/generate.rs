@@ -118,7 +118,7 @@ pub fn case(seed: u64) -> Case {
         bytes: if is_float { 4 } else { [usual, usual, usual, 1 << rng.u32(..3)][rng.usize(..4)] },
         is_float,
         is_signed: rng.bool(),
-        stride: if rng.u8(..6) == 0 { rng.u32(2..=4) } else { 1 },
+        stride: if rng.u8(..if index == 0 { 3 } else { 6 }) == 0 { rng.u32(2..=4) } else { 1 },
         is_reversed: rng.u8(..16) == 0,
         reach: None,
         entries: 0,
@@ -559,7 +559,7 @@ impl Writer {
     }
 
     fn integer_step(&mut self, x: &str, y: &str, depth: u32) -> String {
-        match self.rng.u8(..22) {
+        match self.rng.u8(..23) {
             0..3 => inst!(self, "{} {x}, {y}", self.pick(&["iadd", "iadd", "isub", "imul"])),
             3 => inst!(self, "{} {x}, {y}", self.pick(&["band", "bor", "bxor"])),
             4 => {
@@ -651,6 +651,13 @@ impl Writer {
             19 => {
                 let centred = inst!(self, "isub {x}, v7");
                 inst!(self, "imul {centred}, {}", self.pick(&["v6", y]))
+            }
+            21 if self.inner_index.is_none() && self.arrays[0].inner == Walk::Still => {
+                let taps = self.rng.u32(2..=2 * self.arrays[0].stride + 1);
+                (0..taps).fold(x.into(), |sum, tap| {
+                    let (doubled, element) = (self.with("imul", &sum, 2), self.load_from(0, tap));
+                    inst!(self, "iadd {doubled}, {element}")
+                })
             }
             20 if self.rng.u8(..3) == 0 => inst!(self, "{} {x}", self.pick(&["popcnt", "clz"])),
             20 if self.inner_index.is_none() => self.conditional_load(x),

@@ -88,7 +88,7 @@ impl Emitter<'_, '_> {
             8 => by_sign(signed, Sload8, Uload8),
             _ => by_sign(signed, Sload16, Uload16),
         };
-        let masks = self.memory_masks(group, copy)?;
+        let masks = self.memory_masks(group, record, copy)?;
         if masks.is_none() && group.has_gap() && (group.is_reversed || !self.state.strip.has_successor) {
             return self.refuse(Refusal::Stride);
         }

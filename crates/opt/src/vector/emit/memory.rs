@@ -177,8 +177,9 @@ impl Emitter<'_, '_> {
         vectors.iter().rev().map(|&vector| self.op(Opcode::Vreverse, &[vector])).collect()
     }
 
-    /// For a target with masked accesses: the guard of each of a group's vectors of one copy, in memory's order.
-    pub(super) fn memory_masks(&mut self, group: &Group, copy: u32) -> Option<Option<Values>> {
+    /// For a target with masked accesses: the guard of each of a group's vectors of one copy, in memory's order,
+    /// from the record at this offset.
+    pub(super) fn memory_masks(&mut self, group: &Group, record: u32, copy: u32) -> Option<Option<Values>> {
         let bits = self.lane_bits(group);
         let (ty, count) = (self.int_type(bits)?, self.parts(bits) * group.fields);
         let Some(condition) = self.active(group.guard) else { return Some(None) };
@@ -190,7 +191,7 @@ impl Emitter<'_, '_> {
         }
         if let (None, Some(length)) = (group.guard, self.state.strip.length) {
             let elements = self.scaled(length, group.fields);
-            let gap = (group.reach() + group.record_bytes() - group.extent()) / group.element.bytes();
+            let gap = (record + group.record_bytes()).saturating_sub(group.extent()) / group.element.bytes();
             let mask = |index: u32| {
                 let left = self.excess(elements, gap + (copy * count + index) * ty.lane_count());
                 self.convert(Opcode::ActiveLanes, ty.as_mask(), left)

@@ -140,7 +140,7 @@ impl Emitter<'_, '_> {
         if group.is_reversed {
             dealt = self.reversed(&dealt)?;
         }
-        let (ty, masks) = (self.type_of(dealt[0]), self.memory_masks(group, copy)?);
+        let (ty, masks) = (self.type_of(dealt[0]), self.memory_masks(group, 0, copy)?);
         let opcode = match group.element.bits() {
             narrow if narrow == bits => Store,
             8 => Istore8,
@@ -213,7 +213,7 @@ impl Emitter<'_, '_> {
     fn store_aligned(&mut self, group: &Group, vectors: &[Value]) -> Option<()> {
         let mut masks = Values::new();
         for copy in 0..self.state.strip.copies {
-            masks.extend(self.memory_masks(group, copy)??);
+            masks.extend(self.memory_masks(group, 0, copy)??);
         }
         let ((address, offset), size) = (self.strip_start(group), self.scheme.bytes as i32);
         (0..).zip(vectors.iter().zip(masks)).try_for_each(|(index, (&vector, mask))| {
