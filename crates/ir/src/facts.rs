@@ -168,6 +168,8 @@ pub struct LoopHints {
     pub unroll: LoopHint,
     /// The number of stages that `pipeline` should use; 0 lets it choose.
     pub stages: u8,
+    /// A fact, unlike the others: no byte that an iteration stores is loaded and used by a later one.
+    pub loads_ahead: bool,
     /// The bytes of cache that tiles should fit; 0 tiles for registers alone.
     pub cache_bytes: u32,
     /// The hints of the loops that `distribute` makes of dependence cycles.

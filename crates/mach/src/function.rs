@@ -34,6 +34,8 @@ pub struct CountedLoop {
     pub pipeline: LoopHint,
     /// The number of stages that a hint asks for, or 0.
     pub stages: u8,
+    /// Whether its loads may pass the stores of earlier iterations.
+    pub loads_ahead: bool,
 }
 
 /// A basic block of machine instructions.

@@ -116,6 +116,7 @@ impl Lexer<'_> {
                 "unroll" => hints.unroll = self.hint()?,
                 "stages" => hints.stages = self.expect("=").and_then(|()| self.number())?,
                 "cache_bytes" => hints.cache_bytes = self.expect("=").and_then(|()| self.number())?,
+                "loads_ahead" => hints.loads_ahead = true,
                 "cyclic" => hints.cyclic = Some(self.hints(depth + 1)?),
                 "acyclic" => hints.acyclic = Some(self.hints(depth + 1)?),
                 "fallback" => hints.fallback = Some(self.hints(depth + 1)?),

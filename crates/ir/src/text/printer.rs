@@ -111,6 +111,9 @@ impl Display for LoopHints {
         for (name, number) in numbers.into_iter().filter(|&(_, number)| number != 0) {
             item(f, &format_args!("{name}={number}"))?;
         }
+        if self.loads_ahead {
+            item(f, &"loads_ahead")?;
+        }
         for (name, hints) in inner.into_iter().filter_map(|(name, hints)| Some((name, hints.as_ref()?))) {
             item(f, &format_args!("{name}{hints}"))?;
         }

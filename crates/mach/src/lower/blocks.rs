@@ -237,6 +237,7 @@ impl<'a> Lowering<'a> {
             level: found.level,
             pipeline: hints.map(|hints| hints.pipeline).unwrap_or_default(),
             stages: hints.map_or(0, |hints| hints.stages),
+            loads_ahead: hints.is_some_and(|hints| hints.loads_ahead),
         });
     }
 

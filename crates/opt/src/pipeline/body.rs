@@ -77,6 +77,7 @@ pub(super) struct Body {
     pub invariants: Pressure,
     /// Whether the counter is read, which pins each iteration to its pass through the kernel.
     pub reads_counter: bool,
+    loads_ahead: bool,
     /// The number of iterations, if it is a constant.
     pub known_trips: Option<u32>,
     /// Whether copies were added that unrolling could do without.
@@ -89,6 +90,12 @@ pub(super) struct Body {
 }
 
 impl Body {
+    /// Whether the access `later` may pass `earlier` of an earlier iteration, wherever they point.
+    pub(super) fn may_pass(&self, earlier: usize, later: usize) -> bool {
+        let (earlier, later) = (&self.insts[earlier], &self.insts[later]);
+        self.loads_ahead && !later.is(Traits::STORE) && earlier.memory.is_some() && later.memory.is_some()
+    }
+
     /// Without `may_overlap`, a parameter that is still read when its next value is made gets a
     /// copy; with it, only unrolling keeps the two apart.
     pub(super) fn new(
@@ -124,6 +131,7 @@ impl Body {
         let read_inside: Vec<Reg> = insts.iter().flat_map(MInst::uses).map(Reg::whole).collect();
         let is_stepped = data.counted.is_some_and(|counted| counted.step != 1);
         let mut body = Body {
+            loads_ahead: func.blocks[header].counted.as_ref().is_some_and(|counted| counted.loads_ahead),
             header,
             preheader: entry.block,
             insts: insts.to_vec(),

@@ -235,7 +235,10 @@ fn compare(func: &MFunction, body: &Body, plain: &Run, pipelined: &Run) -> Resul
         let (firsts, seconds) = (&pipelined.history[a], &pipelined.history[b]);
         for distance in usize::from(b <= a)..seconds.len().min(2 * super::MAX_STAGES as usize) {
             let is_swapped = firsts.iter().zip(&seconds[distance..]).any(|(first, second)| first.1 > second.1);
-            if is_swapped && may_conflict(&body.insts[a], &body.insts[b], &func.memory, distance as u32) {
+            if is_swapped
+                && !(distance > 0 && body.may_pass(a, b))
+                && may_conflict(&body.insts[a], &body.insts[b], &func.memory, distance as u32)
+            {
                 return Err(format!("reorders `{:?}` and `{:?}`", body.insts[a], body.insts[b]));
             }
         }

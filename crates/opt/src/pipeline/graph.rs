@@ -150,7 +150,7 @@ impl Graph {
         let accesses: Vec<usize> =
             (0..body.insts.len()).filter(|&node| body.insts[node].is(Traits::LOAD | Traits::STORE)).collect();
         for &from in &accesses {
-            for &to in accesses.iter().filter(|&&to| to != from) {
+            for &to in accesses.iter().filter(|&&to| to != from && !body.may_pass(from, to)) {
                 let (a, b) = (&body.insts[from], &body.insts[to]);
                 if let Some(distance) = (1..=MAX_STAGES).find(|&distance| may_conflict(a, b, memory, distance)) {
                     self.edges.push(Edge::new(from, to, distance, 1));

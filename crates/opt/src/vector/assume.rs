@@ -39,6 +39,15 @@ impl Reader<'_> {
         if nest.accesses_in(&nest[self.id].body).into_iter().any(stores_word) {
             return;
         }
+        // With nothing to scale it down, a product that ends in 16 bits has no large factor.
+        let scales_down = |&node: &Node| {
+            nest.op(node).is_some_and(|op| {
+                matches!(op.opcode, Sshr | Ushr | Sdiv | Udiv | Smulhi | Umulhi | FcvtFromSint | FcvtFromUint)
+            })
+        };
+        if nest.is_straight(self.id) && nest[self.id].carried.is_empty() && !varying.iter().any(scales_down) {
+            varying.iter().for_each(|&node| self.assume_gains(node, 1, 0));
+        }
         for &node in &varying {
             let Some([x, y]) = nest.operands_of(node, Iadd).or(nest.operands_of(node, Isub)) else { continue };
             let (byte, offset) = if self.varying.contains(x) { (x, y) } else { (y, x) };

@@ -70,7 +70,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
     if used.iter().count() > MAX_NODES {
         return Err(Refusal::TooLarge);
     }
-    let (kernel, graph) = Kernel::of(nest, id, allowed, isa.machine().packets)?;
+    let (kernel, graph) = Kernel::of(nest, id, allowed, isa.machine().has_packets())?;
     let inputs = used.iter().filter(|&node| !defined.contains(node) && nest.constant_of(node).is_none()).collect();
     let mut planner = Planner { nest, id, allowed, isa, kernel, graph, inputs, refusal: None };
     let may_be_short = nest.top.body.contains(&Stmt::Loop(id)) || nest[id].trip.as_constant().is_some();
@@ -108,6 +108,7 @@ impl Planner<'_> {
         let (isa, halves) = (self.isa, I16.with_lanes(bytes / 2));
         let masked_load = access_cost(isa, Opcode::Load, I8.with_lanes(bytes), MemFlags::trusted(1), true);
         let has_masked_loads = masked_load.is_some_and(|count| count <= 2);
+        (has_masked_loads || looplift_mach::features::UNMASKED_VECTORS).then_some(())?;
         let widening =
             |opcode| isa.cost(&Operation::new(opcode, halves.widened(), halves)).map_or(u8::MAX, |cost| cost.count);
         let is_in_order = widening(Opcode::SwidenLow) < widening(Opcode::SwidenEven);
@@ -160,9 +161,9 @@ impl Planner<'_> {
         let has_stores = self.kernel.groups.iter().any(|group| group.is_store);
         // Full strips can use loads and stores that deal their lanes, which no mask can guard.
         let deals = self.kernel.groups.iter().any(|group| lanes * group.record_bytes() > scheme.bytes);
-        let shapes: &[Shape] = match (is_outer, scheme.has_masked_loads) {
+        let shapes: &[Shape] = match (is_outer, scheme.has_masked_loads()) {
             _ if self.kernel.needs_scalar_end => &[],
-            _ if is_exact(1) && scheme.has_masked_loads => &[Exact, Masked],
+            _ if is_exact(1) && scheme.has_masked_loads() => &[Exact, Masked],
             _ if whole.is_some() || is_exact(1) && is_outer => &[Exact],
             _ if trip.is_some_and(|trip| trip < lanes) => &[Masked],
             (true, _) => &[Masked],

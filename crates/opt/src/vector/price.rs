@@ -222,7 +222,7 @@ impl Pricer<'_> {
         let takes_scalar =
             matches!(user, Iadd | Isub | Fadd | Fsub | MaskIcmp | MaskFcmp | SaddSat | UaddSat | SsubSat | UsubSat);
         match self.opcode_of(operand) {
-            Some(Splat) => is_product(user) || takes_scalar && !self.isa.machine().packets,
+            Some(Splat) => is_product(user) || takes_scalar && !self.isa.machine().has_packets(),
             Some(Sshr | Ushr | SshrRound | UshrRound) => {
                 matches!(user, InarrowZip | SnarrowZip | UnarrowZip | UunarrowZip)
             }
@@ -330,7 +330,7 @@ impl Pricer<'_> {
             // A store across two lines holds up the whole packet.
             let is_split =
                 data.opcode == Opcode::Store && data.access().is_some_and(|access| access.align() < data.ty.bytes());
-            work.extra += u32::from(is_split && data.ty.is_vector() && self.isa.machine().packets);
+            work.extra += u32::from(is_split && data.ty.is_vector() && self.isa.machine().has_packets());
             work.path = work.path.max(ready);
             func.results(inst)
                 .iter()
@@ -349,7 +349,7 @@ impl Pricer<'_> {
             Some(Imul) if data.ty.is_vector() && data.ty.bytes() <= 8 => {
                 self.func.def(data.args[index]).is_some_and(|product| self.is_widening_product(product))
             }
-            Some(opcode) if self.isa.machine().packets => is_product(opcode),
+            Some(opcode) if self.isa.machine().has_packets() => is_product(opcode),
             Some(Imul) => {
                 self.func.def(data.args[index]).is_some_and(|product| Operation::of(self.func, product).uniform)
             }

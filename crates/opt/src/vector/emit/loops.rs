@@ -395,16 +395,18 @@ impl<'g> Emitter<'_, 'g> {
         let mut inits = Values::from_slice(&[strips, position]);
         inits.extend(accumulators.iter().chain(streams.iter().flat_map(|stream| &stream.1.carried)).copied());
         let (count, step) = (accumulators.len(), self.scheme.step());
-        let results = self.looped(&inits, self.hints(true), times, &mut |this, params| {
-            let slots = streams.iter_mut().flat_map(|stream| &mut stream.1.carried);
-            slots.zip(&params[2 + count..]).for_each(|(slot, &param)| *slot = param);
-            let strip = Strip { streams: streams.iter().cloned().collect(), ..blank() };
-            let mut nexts = this.strip(run, params[1], strip, &params[2..2 + count])?;
-            nexts.extend(streams.iter().flat_map(|stream| this.state.strip.streams[&stream.0].carried.clone()));
-            let strips = this.offset(params[0], -1);
-            nexts.insert_from_slice(0, &[strips, this.offset(params[1], step as i32)]);
-            Some((nexts, this.g.icmp_imm(IntCC::NotEqual, strips, 0)))
-        })?;
+        let loads_ahead = self.scheme.shape == Shape::Overlapped;
+        let results =
+            self.looped(&inits, LoopHints { loads_ahead, ..self.hints(true) }, times, &mut |this, params| {
+                let slots = streams.iter_mut().flat_map(|stream| &mut stream.1.carried);
+                slots.zip(&params[2 + count..]).for_each(|(slot, &param)| *slot = param);
+                let strip = Strip { streams: streams.iter().cloned().collect(), ..blank() };
+                let mut nexts = this.strip(run, params[1], strip, &params[2..2 + count])?;
+                nexts.extend(streams.iter().flat_map(|stream| this.state.strip.streams[&stream.0].carried.clone()));
+                let strips = this.offset(params[0], -1);
+                nexts.insert_from_slice(0, &[strips, this.offset(params[1], step as i32)]);
+                Some((nexts, this.g.icmp_imm(IntCC::NotEqual, strips, 0)))
+            })?;
         for (&(group, _), stream) in lagging.iter().zip(results[2 + count..].chunks(2)) {
             let covered = self.scaled(strips, step);
             let end = self.g.iadd(position, covered);

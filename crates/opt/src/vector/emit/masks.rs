@@ -127,7 +127,8 @@ impl Emitter<'_, '_> {
     pub(super) fn select(&mut self, condition: Node, arms: [Node; 2], bits: u32, copy: u32) -> Option<Values> {
         // Narrowing one result is cheaper than narrowing both arms and the mask.
         let is_wide = |node: Node| self.graph[node].home > bits && !self.graph[node].is_uniform;
-        if bits < 32 && is_wide(condition) && arms.into_iter().all(is_wide) {
+        let is_free = |node: Node| is_wide(node) || self.graph[node].is_uniform;
+        if bits < 32 && is_wide(condition) && arms.into_iter().all(is_free) && arms.into_iter().any(is_wide) {
             return None;
         }
         let (yes, no) = (self.lanes(arms[0], bits, copy)?, self.lanes(arms[1], bits, copy)?);

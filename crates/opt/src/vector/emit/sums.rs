@@ -116,9 +116,24 @@ impl Emitter<'_, '_> {
 
     pub(super) fn product(&mut self, x: Node, y: Node, bits: u32, copy: u32) -> Option<Values> {
         self.widening_product(x, y, bits, copy).or_else(|| {
-            let (xs, ys) = (self.lanes(x, bits, copy)?, self.lanes(y, bits, copy)?);
+            let (xs, ys) = (self.factor(x, bits, copy)?, self.factor(y, bits, copy)?);
             self.binary(Opcode::Imul, &xs, &ys)
         })
+    }
+
+    /// Where a product of words takes several steps, shows that a factor has only its low half, which saves some.
+    fn factor(&mut self, node: Node, bits: u32, copy: u32) -> Option<Values> {
+        let (values, data) = (self.lanes(node, bits, copy)?, &self.graph[node]);
+        let ty = self.type_of(values[0]);
+        let is_half =
+            bits == 32 && data.range.fits(16, false) && !data.is_uniform && data.home.max(self.scheme.base) == bits;
+        let is_slow = || self.g.isa.cost(&Operation::new(Opcode::Imul, ty, ty)).is_some_and(|cost| cost.count > 1);
+        if !is_half || self.scheme.is_in_order || !is_slow() {
+            return Some(values);
+        }
+        let halves: Values =
+            values.iter().map(|&x| self.convert(Opcode::Bitcast, ty.narrowed(), x)).collect::<Option<_>>()?;
+        self.unary(Opcode::UwidenEven, &halves)
     }
 
     /// The whole product of operands that come about in lanes of half the width.
