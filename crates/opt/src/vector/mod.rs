@@ -92,11 +92,6 @@ struct Scheme {
 }
 
 impl Scheme {
-    #[inline(always)]
-    fn has_masked_loads(&self) -> bool {
-        !looplift_mach::features::UNMASKED_VECTORS || self.has_masked_loads
-    }
-
     /// The iterations in one copy of the body.
     fn lanes(&self) -> u32 {
         8 * self.bytes / self.base
@@ -202,7 +197,7 @@ pub(crate) fn emit_by_length(g: &mut Generator, id: LoopId) -> bool {
 
 /// Emits a loop by a plan, or leaves the function as it was.
 fn attempt(g: &mut Generator, id: LoopId, plan: &Plan) -> Option<Values> {
-    let (kernel, mut graph) = Kernel::of(g.nest, id, plan.allowed, g.isa.machine().has_packets()).ok()?;
+    let (kernel, mut graph) = Kernel::of(g.nest, id, plan.allowed, g.isa.machine().packets).ok()?;
     if kernel.assumptions.iter().any(|assumption| !plan.assumptions.contains(assumption)) {
         return None;
     }

@@ -70,7 +70,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
     if used.iter().count() > MAX_NODES {
         return Err(Refusal::TooLarge);
     }
-    let (kernel, graph) = Kernel::of(nest, id, allowed, isa.machine().has_packets())?;
+    let (kernel, graph) = Kernel::of(nest, id, allowed, isa.machine().packets)?;
     let inputs = used.iter().filter(|&node| !defined.contains(node) && nest.constant_of(node).is_none()).collect();
     let mut planner = Planner { nest, id, allowed, isa, kernel, graph, inputs, refusal: None };
     let may_be_short = nest.top.body.contains(&Stmt::Loop(id)) || nest[id].trip.as_constant().is_some();
@@ -108,7 +108,6 @@ impl Planner<'_> {
         let (isa, halves) = (self.isa, I16.with_lanes(bytes / 2));
         let masked_load = access_cost(isa, Opcode::Load, I8.with_lanes(bytes), MemFlags::trusted(1), true);
         let has_masked_loads = masked_load.is_some_and(|count| count <= 2);
-        (has_masked_loads || looplift_mach::features::UNMASKED_VECTORS).then_some(())?;
         let widening =
             |opcode| isa.cost(&Operation::new(opcode, halves.widened(), halves)).map_or(u8::MAX, |cost| cost.count);
         let is_in_order = widening(Opcode::SwidenLow) < widening(Opcode::SwidenEven);
@@ -141,7 +140,9 @@ impl Planner<'_> {
             best = better(best, choice);
             // Wider lanes can only save registers, or widening that the unit's loads can do.
             let gains_nothing = !has_masked_loads || has_records || self.graph.widest() <= base;
-            if choice.is_some_and(|Choice { price, .. }| !price.spills && (gains_nothing || price.is_predicated && !price.stalls)) {
+            if choice.is_some_and(|Choice { price, .. }| {
+                !price.spills && (gains_nothing || price.is_predicated && !price.stalls)
+            }) {
                 break;
             }
         }
@@ -161,9 +162,9 @@ impl Planner<'_> {
         let has_stores = self.kernel.groups.iter().any(|group| group.is_store);
         // Full strips can use loads and stores that deal their lanes, which no mask can guard.
         let deals = self.kernel.groups.iter().any(|group| lanes * group.record_bytes() > scheme.bytes);
-        let shapes: &[Shape] = match (is_outer, scheme.has_masked_loads()) {
+        let shapes: &[Shape] = match (is_outer, scheme.has_masked_loads) {
             _ if self.kernel.needs_scalar_end => &[],
-            _ if is_exact(1) && scheme.has_masked_loads() => &[Exact, Masked],
+            _ if is_exact(1) && scheme.has_masked_loads => &[Exact, Masked],
             _ if whole.is_some() || is_exact(1) && is_outer => &[Exact],
             _ if trip.is_some_and(|trip| trip < lanes) => &[Masked],
             (true, _) => &[Masked],
@@ -180,12 +181,19 @@ impl Planner<'_> {
         let mut best = None;
         for &shape in shapes {
             let copies = whole.filter(|_| shape == Exact).unwrap_or(1);
-            let first = if scheme.copies > 1 { jammed(scheme.copies, shape) } else { Scheme { shape, copies, ..scheme } };
+            let first =
+                if scheme.copies > 1 { jammed(scheme.copies, shape) } else { Scheme { shape, copies, ..scheme } };
             best = better(best, self.trial(first));
         }
         let may_win = |choice: &Choice, gain: f32| rival.is_none_or(|rival| gain * choice.score < rival.score);
-        let pays_for_masks = |price: Price| price.stalls || !price.is_predicated && (self.graph.widest() > scheme.base || !self.kernel.delays.is_empty());
-        if shapes == [Masked] && !is_outer && scheme.has_masked_loads && trip.is_none_or(|trip| trip >= lanes)
+        let pays_for_masks = |price: Price| {
+            price.stalls
+                || !price.is_predicated && (self.graph.widest() > scheme.base || !self.kernel.delays.is_empty())
+        };
+        if shapes == [Masked]
+            && !is_outer
+            && scheme.has_masked_loads
+            && trip.is_none_or(|trip| trip >= lanes)
             && best.is_some_and(|best| pays_for_masks(best.price) && may_win(&best, UNMASKED_GAIN))
         {
             best = better(best, self.trial(Scheme { shape: MaskedTail, ..scheme }));
@@ -195,7 +203,11 @@ impl Planner<'_> {
         }
         for copies in [2, 4].into_iter().filter(|&copies| is_outer && !has_rows && copies > scheme.copies) {
             let fewer = best.filter(|best| {
-                !best.price.spills && !best.price.is_crowded && best.scheme.copies == copies / 2 && may_win(best, 1.0) && trip.is_none_or(|trip| trip >= copies * lanes)
+                !best.price.spills
+                    && !best.price.is_crowded
+                    && best.scheme.copies == copies / 2
+                    && may_win(best, 1.0)
+                    && trip.is_none_or(|trip| trip >= copies * lanes)
             });
             let Some(fewer) = fewer else { break };
             best = better(best, self.trial(jammed(copies, fewer.scheme.shape)));

@@ -1,41 +1,33 @@
 //! The loops that cover a trip count with strips, and those that the lanes run in lock step.
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use looplift_ir::{InstBuilder, IntCC, LoopHint, LoopHints, Opcode, OpcodeBuilder, Value};
+use looplift_ir::{InstBuilder, IntCC, LoopHints, Opcode, OpcodeBuilder, Value};
 
 use super::reduce::{SPLIT_SUM_CHUNK, Tally};
 use super::stores::MAX_SCALAR_STORES;
 use super::{Emitter, Strip};
 use crate::nest::{self, Evolution, Values};
 use crate::vector::graph::Source;
-use crate::vector::groups::Group;
 use crate::vector::kernel::{InnerLoop, Step};
 use crate::vector::price::{Sizes, sizes};
 use crate::vector::reductions::Reduction;
-use crate::vector::{Length, Refusal, Scheme, Shape};
+use crate::vector::{Refusal, Scheme, Shape};
 
 /// The most iterations whose positions 16-bit lanes hold, with room for a last strip.
 const CHUNK: u32 = 1 << 15;
 
 /// Iterations to run: `count` of them, not 0, from number `start`.
 #[derive(Clone, Copy)]
-struct Run<'t> {
+pub struct Run<'t> {
     start: Value,
-    count: Value,
+    pub count: Value,
     tallies: &'t [Tally<'t>],
     /// The counts that costs assume.
-    sizes: Sizes,
+    pub sizes: Sizes,
 }
 
-/// The carried values of the next iteration, and whether there is one.
-type Latch = (Values, Value);
-
-/// Emits one step of a loop, given the iterations done, those left, and the carried values.
-type SteppedBody<'f, 'g> = dyn FnMut(&mut Emitter<'_, 'g>, Value, Value, &[Value]) -> Option<Values> + 'f;
-
-impl<'g> Emitter<'_, 'g> {
+impl Emitter<'_, '_> {
     /// As [`emit`](Self::emit), but by another scheme for runs of up to some length.
     pub fn emit_or(&mut self, short: Option<(Scheme, u32)>) -> Option<Values> {
         let Some((scheme, most)) = short else { return self.emit() };
@@ -124,20 +116,6 @@ impl<'g> Emitter<'_, 'g> {
         })
     }
 
-    /// Whether a count is more than one strip, and how often costs take it to be.
-    fn exceeds_strip(&mut self, count: Value) -> (Value, Sizes) {
-        let lanes = self.scheme.lanes();
-        let is_long = match self.g.length.clone() {
-            Some(Length { trip, lanes: tested, is_long })
-                if self.g.poly(&trip) == count && (lanes == tested || is_long == (lanes < tested)) =>
-            {
-                self.word(is_long.into())
-            }
-            _ => self.g.icmp_imm(IntCC::UnsignedGreaterThan, count, lanes.into()),
-        };
-        (is_long, sizes(self.g.nest, self.id).map(|size| u32::from(size > lanes)))
-    }
-
     fn cover(&mut self, start: Value, count: Value, inits: &[Value]) -> Option<Values> {
         let mut carried = Values::from(inits);
         let (tallies, mut accumulators) = self.start_tallies(&mut carried)?;
@@ -205,109 +183,6 @@ impl<'g> Emitter<'_, 'g> {
         })
     }
 
-    /// Emits a loop that runs at least once, and gives its last carried values.
-    pub(super) fn looped(
-        &mut self,
-        inits: &[Value],
-        hints: LoopHints,
-        times: Sizes,
-        body: &mut dyn FnMut(&mut Emitter<'_, 'g>, &[Value]) -> Option<Latch>,
-    ) -> Option<Values> {
-        let header = self.g.func.add_block();
-        self.g.func.blocks[header].hints = (hints != LoopHints::default()).then(|| Box::new(hints));
-        let params: Values = inits.iter().map(|&init| self.g.func.add_param(header, self.type_of(init))).collect();
-        self.g.jump(header, inits);
-        self.g.block = header;
-        self.state.sections.open(self.g.func, times, true);
-        let (nexts, again) = self.scope(|this| body(this, &params))?;
-        let exit = self.g.func.add_block();
-        self.g.brif(again, header, &nexts, exit, &[]);
-        self.state.sections.close(self.g.func);
-        self.g.block = exit;
-        Some(nexts)
-    }
-
-    /// Emits code that runs if `condition` is not zero. Gives its results, or otherwise `defaults`.
-    pub(super) fn when(
-        &mut self,
-        condition: Value,
-        defaults: &[Value],
-        times: Sizes,
-        body: &mut dyn FnMut(&mut Emitter<'_, 'g>) -> Option<Values>,
-    ) -> Option<Values> {
-        match self.g.func.int_constant(condition) {
-            Some(0) => return Some(defaults.into()),
-            Some(_) => return body(self),
-            None => {}
-        }
-        let (taken, join) = (self.g.func.add_block(), self.g.func.add_block());
-        self.g.brif(condition, taken, &[], join, defaults);
-        self.g.block = taken;
-        self.state.sections.open(self.g.func, times, false);
-        let results = self.scope(|this| body(this))?;
-        self.g.jump(join, &results);
-        self.state.sections.close(self.g.func);
-        self.g.block = join;
-        Some(defaults.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collect())
-    }
-
-    /// Emits `body` twice, with `true` for where `condition` is not zero, and merges its results.
-    pub(super) fn either(
-        &mut self,
-        condition: Value,
-        times: Sizes,
-        body: &mut dyn FnMut(&mut Emitter<'_, 'g>, bool) -> Option<Values>,
-    ) -> Option<Values> {
-        if let Some(known) = self.g.func.int_constant(condition) {
-            return body(self, known != 0);
-        }
-        let [taken, other, join] = [(); 3].map(|()| self.g.func.add_block());
-        self.g.brif(condition, taken, &[], other, &[]);
-        let (runs, mut results) = (self.state.sections.runs(), Values::new());
-        for (block, times) in
-            [(taken, times), (other, core::array::from_fn(|size| runs[size].saturating_sub(times[size])))]
-        {
-            self.g.block = block;
-            self.state.sections.open(self.g.func, times, false);
-            results = self.scope(|this| body(this, block == taken))?;
-            self.g.jump(join, &results);
-            self.state.sections.close(self.g.func);
-        }
-        self.g.block = join;
-        Some(results.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collect())
-    }
-
-    /// The hints of a loop that runs most of the iterations, or of one that runs only a few times.
-    fn hints(&self, is_main: bool) -> LoopHints {
-        let LoopHints { pipeline, stages, unroll, .. } = self.g.nest[self.id].hints;
-        let (pipeline, unroll) = if is_main { (pipeline, unroll) } else { (LoopHint::Forbid, LoopHint::Forbid) };
-        LoopHints { pipeline, stages, unroll, ..LoopHints::default() }
-    }
-
-    /// Covers `count` iterations, `step` at a time. `body` is given those that are done and those that are left.
-    pub(super) fn stepping(
-        &mut self,
-        count: Value,
-        inits: &[Value],
-        step: u32,
-        times: Sizes,
-        body: &mut SteppedBody<'_, 'g>,
-    ) -> Option<Values> {
-        let zero = self.word(0);
-        let results = self.looped(
-            &[&[zero, count], inits].concat(),
-            self.hints(self.scheme.shape == Shape::Masked),
-            times,
-            &mut |this, params| {
-                let (done, left) = (params[0], params[1]);
-                let mut nexts = body(this, done, left, &params[2..])?;
-                nexts.insert_from_slice(0, &[this.offset(done, step as i32), this.offset(left, -(step as i32))]);
-                Some((nexts, this.g.icmp_imm(IntCC::UnsignedGreaterThan, left, step.into())))
-            },
-        )?;
-        Some(results[2..].into())
-    }
-
     /// Runs every iteration from number `done` on, of which there are some, in masked strips.
     fn partial_strips(
         &mut self,
@@ -340,7 +215,7 @@ impl<'g> Emitter<'_, 'g> {
 
     /// Runs as many full strips as there are from iteration `done` on, leaving at least one iteration if
     /// `has_successor` is set. Gives the iterations that are done then, and the accumulators.
-    fn full_strips(
+    pub(super) fn full_strips(
         &mut self,
         run: Run,
         done: Value,
@@ -373,7 +248,7 @@ impl<'g> Emitter<'_, 'g> {
 
     /// Runs a number of full strips, from a position, with streams for the loads that can have them. So have the
     /// groups of stores in `lagging`, each with the last vector before that position.
-    fn main_loop(
+    pub(super) fn main_loop(
         &mut self,
         run: Run,
         [strips, position]: [Value; 2],
@@ -418,133 +293,8 @@ impl<'g> Emitter<'_, 'g> {
         Some(results[2..2 + count].into())
     }
 
-    /// The group to align: the first store that can be.
-    fn group_to_align(&self) -> Option<usize> {
-        self.kernel.groups.iter().position(|group| {
-            let is_plain = group.is_dense() && group.fields == 1 && group.reach() == 0 && !group.is_reversed;
-            let fills_vectors = self.scheme.lanes() * group.element.bytes() >= self.scheme.bytes;
-            group.is_store && is_plain && fills_vectors && 1 << group.flags.log2_align >= group.element.bytes()
-        })
-    }
-
-    /// A masked strip up to where one group is aligned, full strips, and a masked strip. One loop, which
-    /// has the full strips inside it, runs both masked ones.
-    fn aligned_strips(&mut self, run: Run, accumulators: &[Value]) -> Option<Values> {
-        let Some(index) = self.group_to_align().filter(|_| self.kernel.delays.is_empty()) else {
-            return self.refuse(Refusal::Stride);
-        };
-        let (zero, lanes) = (self.word(0), self.scheme.lanes());
-        let (head, whole) = (self.until_aligned(run, index), self.word(lanes));
-        let is_long = self.g.icmp(IntCC::UnsignedGreaterThan, run.count, whole);
-        let length = self.g.select(is_long, head, run.count);
-        let times = run.sizes.map(|size| if size > lanes { 2 } else { 1 });
-        let results =
-            self.looped(&[&[zero, length], accumulators].concat(), self.hints(false), times, &mut |this, params| {
-                let strip = Strip { copies: 1, length: Some(params[1]), ..Strip::default() };
-                let accumulators = this.strip(run, params[0], strip, &params[2..])?;
-                let done = this.g.iadd(params[0], params[1]);
-                let (done, mut nexts) = this.full_strips(run, done, true, Some(index), &accumulators)?;
-                let left = this.g.isub(run.count, done);
-                let length = if this.scheme.copies == 1 { left } else { this.g.umin(left, whole) };
-                nexts.insert_from_slice(0, &[done, length]);
-                Some((nexts, this.g.icmp_imm(IntCC::NotEqual, left, 0)))
-            })?;
-        Some(results[2..].into())
-    }
-
-    /// How many iterations, from one to a strip's, bring a group to the start of a line.
-    fn until_aligned(&mut self, run: Run, index: usize) -> Value {
-        let (group, zero) = (&self.kernel.groups[index], self.word(0));
-        let start = self.scope(|this| {
-            this.begin_strip(run, zero, Strip { copies: 1, ..Strip::default() });
-            let (address, offset) = this.strip_start(group);
-            this.offset(address, offset)
-        });
-        let phase = self.g.op_imm(Opcode::Band, start, (self.scheme.bytes - 1).into());
-        let behind = self.g.op_imm(Opcode::Ushr, phase, group.element.bytes().ilog2().into());
-        let whole = self.word(self.scheme.lanes());
-        self.g.isub(whole, behind)
-    }
-
-    /// One masked strip for a short run. Otherwise the first and the last strip, and those between them. In a loop that
-    /// works in place, the two ends load before all others and store after them.
-    fn overlapped_strips(&mut self, run: Run, accumulators: &[Value]) -> Option<Values> {
-        let (zero, lanes, groups) = (self.word(0), self.scheme.lanes(), &self.kernel.groups);
-        let collides = |x: &Group| groups.iter().any(|y| !y.is_store && self.kernel.groups_collide(self.g.nest, x, y));
-        let is_in_place = groups.iter().any(collides);
-        // One group of stores can be aligned by the length of the head. Several, or records, lag behind their strips,
-        // which in place would hide from the scheduler that loads may pass them.
-        let may_lag = |group: &Group| {
-            let fills_vectors = (lanes * group.record_bytes()).is_multiple_of(self.scheme.bytes);
-            group.is_store && group.is_dense() && group.guard.is_none() && !group.is_reversed && fills_vectors
-        };
-        let mut lagging: Vec<_> = (0..groups.len()).filter(|&index| may_lag(&groups[index])).collect();
-        let aligned = self.group_to_align().filter(|index| is_in_place || lagging.iter().all(|other| other == index));
-        lagging.retain(|_| aligned.is_none());
-        let (is_long, times) = self.exceeds_strip(run.count);
-        let is_long = if self.scheme.bytes > MAX_SCALAR_STORES { is_long } else { self.word(1) };
-        self.either(is_long, times, &mut |this, is_long| {
-            if !is_long {
-                return this.strip(
-                    run,
-                    zero,
-                    Strip { copies: 1, length: Some(run.count), ..Strip::default() },
-                    accumulators,
-                );
-            }
-            let has_middle = this.g.icmp_imm(IntCC::UnsignedGreaterThan, run.count, (2 * lanes).into());
-            let (whole, times) = (this.word(lanes), run.sizes.map(|size| u32::from(size > 2 * lanes)));
-            let head = aligned.map_or(whole, |index| this.until_aligned(run, index));
-            let counted = this.g.select(has_middle, head, whole);
-            let overlap = this.g.isub(counted, run.count);
-            let overlap = this.g.op_imm(Opcode::Band, overlap, (lanes - 1).into());
-            let ends =
-                [(zero, aligned.map(|_| (counted, false))), (this.g.isub(run.count, whole), Some((overlap, true)))];
-            let (mut accumulators, mut held) = (Values::from(accumulators), Vec::new());
-            for (position, counted) in ends {
-                let strip = Strip { copies: 1, counted, held: Some(Vec::new()), ..Strip::default() };
-                accumulators = this.strip(run, position, strip, &accumulators)?;
-                held.extend(this.state.strip.held.take().into_iter().flatten());
-            }
-            let write_ends = |this: &mut Emitter| {
-                this.state.strip = Strip { copies: 1, ..Strip::default() };
-                held.iter().try_for_each(|store| this.write(store))
-            };
-            if !is_in_place {
-                write_ends(this)?;
-            }
-            let accumulators = this.when(has_middle, &accumulators, times, &mut |this| {
-                let left = this.g.isub(run.count, head);
-                let spare = this.offset(left, -1);
-                let strips = this.g.op_imm(Opcode::Ushr, spare, lanes.ilog2().into());
-                let last_of =
-                    |&group: &usize| Some((group, *held.iter().find(|store| store.group == group)?.vectors.last()?));
-                let lagging: Vec<_> = lagging.iter().map(last_of).collect::<Option<_>>()?;
-                let times = run.sizes.map(|size| (size.saturating_sub(1) / lanes).saturating_sub(1));
-                let is_bracketed = aligned.and_then(|index| this.writes_in_both(index, &held)).unwrap_or(zero);
-                this.either(is_bracketed, this.state.sections.runs(), &mut |this, is_bracketed| {
-                    let mapped = aligned.filter(|_| is_bracketed).map(|index| groups[index].first());
-                    let blank = || Strip { copies: 1, has_successor: true, aligned, mapped, ..Strip::default() };
-                    let is_rare = !is_bracketed && this.state.sections.runs() == [0; 3];
-                    this.main_loop(
-                        run,
-                        [strips, head],
-                        if is_rare { [0; 3] } else { times },
-                        &blank,
-                        &lagging,
-                        &accumulators,
-                    )
-                })
-            })?;
-            if is_in_place {
-                write_ends(this)?;
-            }
-            Some(accumulators)
-        })
-    }
-
     /// Makes current the strip that starts `position` iterations into a run.
-    fn begin_strip(&mut self, run: Run, position: Value, strip: Strip) {
+    pub(super) fn begin_strip(&mut self, run: Run, position: Value, strip: Strip) {
         let counter = if self.kernel.is_flipped {
             let trip = self.g.poly(&self.g.nest[self.id].trip);
             let (last, done) = (self.offset(trip, -1), self.g.iadd(run.start, position));
@@ -557,7 +307,7 @@ impl<'g> Emitter<'_, 'g> {
     }
 
     /// Emits a strip, and gives the accumulators after it.
-    fn strip(&mut self, run: Run, position: Value, strip: Strip, accumulators: &[Value]) -> Option<Values> {
+    pub(super) fn strip(&mut self, run: Run, position: Value, strip: Strip, accumulators: &[Value]) -> Option<Values> {
         self.scope(|this| {
             let (tallied, delayed) = accumulators.split_at(accumulators.len() - this.kernel.delays.len());
             this.begin_strip(run, position, Strip { delayed: delayed.into(), ..strip });

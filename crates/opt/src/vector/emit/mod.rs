@@ -7,7 +7,9 @@
 //! so on. So widening and narrowing go by even and odd lanes, and only memory needs shuffles.
 //! Where a unit widens more cheaply in order, vector `j` has the `j`th run of lanes instead.
 
+mod control;
 mod delays;
+mod ends;
 mod gathers;
 mod idioms;
 mod loads;
