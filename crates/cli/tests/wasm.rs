@@ -195,6 +195,30 @@ fn loops_across_the_end_of_memory_trap_as_the_interpreter_does() {
 }
 
 #[test]
+fn an_inner_loop_whose_count_wraps_still_traps() {
+    // Over five rows, each count is huge in an early one and small in the last.
+    for count in [
+        "(i32.sub (local.get $row) (i32.const 1))",
+        "(i32.add (i32.mul (local.get $row) (local.get $by)) (i32.const 1))",
+    ] {
+        let source = format!(
+            r#"(module (memory 1) (func (export "run") (param $rows i32) (param $by i32) (local $row i32) (local $i i32) (local $n i32)
+              (loop
+                (if (local.tee $n {count}) (then
+                  (local.set $i (i32.const 0))
+                  (loop
+                    (i32.store8 (local.get $i) (local.get $row))
+                    (br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (local.get $n))))))
+                (br_if 0 (i32.ne (local.tee $row (i32.add (local.get $row) (i32.const 1))) (local.get $rows))))))"#
+        );
+        let (binary, mut store) = (text::assemble(&source).unwrap(), store(TARGETS[0], Settings::default()));
+        let instance = store.instantiate(&Module::new(&binary, Limits::default()).unwrap()).unwrap();
+        let outcome = store.call(instance.export("run").unwrap(), &[word(5), word(1 << 30)]);
+        assert!(matches!(&outcome, Err(Error::Trap(trap)) if trap.code == TrapCode::HEAP_OUT_OF_BOUNDS), "{outcome:?}");
+    }
+}
+
+#[test]
 fn fuel_ends_an_endless_loop() {
     let binary = text::assemble(r#"(module (func (export "spin") (loop (br 0))))"#).unwrap();
     let mut store = store(TARGETS[1], Settings { fuel: true, ..Settings::default() });

@@ -16,19 +16,24 @@ use super::model::*;
 const MAX_ENTRY_BYTES: u32 = 64;
 const MAX_INDEX: i64 = 1 << 14;
 
+const FUEL: u32 = 4096;
+
 /// Reasons about the signs and extremes of polynomials, and collects what must be tested for it.
 pub(super) struct Bounds<'a> {
     nest: &'a Nest,
     /// Polynomials that are known not to be negative.
     facts: Vec<Poly>,
-    /// Whether a loop of leftovers, which may be skipped, is taken to run as often as it can.
-    pub may_overshoot: bool,
+    /// Whether the extremes stand in for tests that trap. Nothing then bounds a trip count but those
+    /// tests, and a loop of leftovers, which may be skipped, is taken to run as often as it can.
+    pub replaces_traps: bool,
+    /// How many more loops may be limited. Triangular ones limit those around them in turn.
+    fuel: u32,
     pub checks: Checks,
 }
 
 impl<'a> Bounds<'a> {
     pub fn new(nest: &'a Nest) -> Bounds<'a> {
-        Bounds { nest, facts: Vec::new(), may_overshoot: false, checks: Checks::default() }
+        Bounds { nest, facts: Vec::new(), replaces_traps: false, fuel: FUEL, checks: Checks::default() }
     }
 
     /// The loop of the innermost counter in a polynomial.
@@ -94,9 +99,14 @@ impl<'a> Bounds<'a> {
 
     /// Makes sure that `stride` times the trip count of a loop is small.
     pub fn limit(&mut self, stride: &Poly, id: LoopId) -> Option<()> {
-        let (fewest, most) = self.extremes(&self.nest[id].trip, true)?;
+        self.fuel = self.fuel.checked_sub(1)?;
+        let (fewest, most) = self.extremes(&self.nest[id].trip, !self.replaces_traps)?;
         let stride = stride.scaled(if self.ascends(stride)? { 1 } else { -1 });
-        // A triangular loop's count may be just below zero where a guard skips it.
+        // A triangular loop's count may be just below zero where a guard skips it. Where a test
+        // that traps is to end the loop, that may as well be a count of nearly 2^32.
+        if self.replaces_traps && fewest.as_constant().is_some_and(|fewest| fewest < 0) {
+            return None;
+        }
         if fewest != most && fewest.as_constant().is_none() {
             self.require(Check::SmallProduct(Poly::constant(1), fewest))?;
         }
@@ -120,7 +130,7 @@ impl<'a> Bounds<'a> {
                 self.limit(&stride, id)?;
             }
             let trip = &self.nest[id].trip;
-            let most = trip.atoms().next().filter(|&count| self.may_overshoot && *trip == Poly::atom(count));
+            let most = trip.atoms().next().filter(|&count| self.replaces_traps && *trip == Poly::atom(count));
             let trip = most.and_then(|count| self.nest.most_leftovers(count)).map_or(trip.clone(), Poly::constant);
             poly = match self.ascends(&stride)? == is_greatest {
                 true => start.plus_scaled(&stride.times(&trip.plus(-1)), 1),

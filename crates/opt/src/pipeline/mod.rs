@@ -98,7 +98,7 @@ fn plan(
     let data = &func.blocks[header];
     let counted = data.counted.ok_or(Refusal::NotCounted)?;
     match counted.pipeline {
-        LoopHint::Forbid => return Err(Refusal::Forbidden),
+        LoopHint::Forbid => return Err(if data.cold { Refusal::Cold } else { Refusal::Forbidden }),
         LoopHint::Auto if data.cold && counted.stages == 0 => return Err(Refusal::Cold),
         _ if data.edges.first().is_none_or(|edge| edge.block != header) => return Err(Refusal::Branches),
         _ => {}

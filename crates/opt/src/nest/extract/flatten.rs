@@ -58,6 +58,7 @@ fn flatten(nest: &mut Nest, id: BranchId) {
     }
     if let Some((dropped, kept)) = common {
         first.pop();
+        nest[kept].in_bounds &= nest[dropped].in_bounds;
         nest[kept].value = select(nest, nest[dropped].value, nest[kept].value);
         let guards = nest[dropped].guard.zip(nest[kept].guard).filter(|_| !is_certain);
         nest[kept].guard = guards.map(|(x, y)| nest.binary(Opcode::Bor, x, y));

@@ -60,7 +60,7 @@ impl Sweep {
         let (cc, x, y) = nest.as_comparison(condition).filter(|&(_, x, _)| nest[x].ty == I32)?;
         let (cc, moving, limit) = if nest.known.contains(y) { (cc, x, y) } else { (cc.swap_args(), y, x) };
         let mut bounds = Bounds::new(nest);
-        bounds.may_overshoot = true;
+        bounds.replaces_traps = true;
         let (least, greatest) = bounds.extremes(&nest.poly(moving), false)?;
         checks.extend(&bounds.checks);
         let is_known = nest.is_known(&least) && nest.is_known(&greatest) && nest.known.contains(limit);
