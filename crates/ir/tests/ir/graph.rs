@@ -1,6 +1,6 @@
-use looplift_ir::Block;
 use looplift_ir::entity::EntityRef;
 use looplift_ir::graph::{Cfg, Dominators, Graph};
+use looplift_ir::{Block, Edge, Function};
 
 struct Successors(Vec<Vec<usize>>);
 
@@ -44,5 +44,21 @@ fn a_block_dominates_what_cannot_be_reached_without_it() {
                 assert_eq!(dominators.dominates(Block::new(a), Block::new(b)), expected, "{a}, {b} in {:?}", graph.0);
             }
         }
+    }
+}
+
+#[test]
+fn a_graph_describes_a_function_until_a_reachable_edge_changes() {
+    const BLOCKS: usize = 6;
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..2000 {
+        let mut func = Function::default();
+        let blocks = [(); BLOCKS].map(|()| func.add_block());
+        let mut edges = || (0..rng.usize(..3)).map(|_| Edge::new(blocks[rng.usize(1..BLOCKS)], &[])).collect();
+        blocks.iter().for_each(|&block| func.blocks[block].edges = edges());
+        let (cfg, changed) = (Cfg::new(&func), blocks[1]);
+        assert!(cfg.describes(&func));
+        let old = std::mem::replace(&mut func.blocks[changed].edges, edges());
+        assert_eq!(cfg.describes(&func), !cfg.is_reachable(changed) || old == func.blocks[changed].edges);
     }
 }
