@@ -3,6 +3,7 @@
 use looplift::ir::Type;
 
 /// Choices that come from a fuzzer's bytes while those last, and then from a seeded generator.
+#[derive(Clone)]
 pub struct Dice {
     bytes: std::vec::IntoIter<u8>,
     rng: fastrand::Rng,

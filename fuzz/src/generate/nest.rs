@@ -194,7 +194,11 @@ impl Nest<'_> {
             end = self.op(Opcode::Smin, Facts::empty(), &[outer, end]);
         }
         let step = if self.is_odd() { self.body.dice.pick(&[-1, -1, 2, 3]) } else { 1 };
-        let start = self.body.b.ins().iconst(I32, self.body.dice.chance(15).into());
+        let mut start = self.body.b.ins().iconst(I32, self.body.dice.chance(15).into());
+        let repeated = (is_innermost && step == 1 && self.body.dice.chance(12)).then(|| self.body.dice.clone());
+        if let Some(choices) = &repeated {
+            start = self.unrolled_loop(end, &carried, choices);
+        }
         let [header, exit] = [(); 2].map(|()| self.body.b.create_block());
         let counter = self.body.b.append_block_param(header, I32);
         let mut at = self.body.b.ins();
@@ -206,8 +210,7 @@ impl Nest<'_> {
         self.counters.push(counter);
         let outer_values = self.body.pool.len();
         if is_innermost {
-            (0..self.body.dice.pick(&[usize::from(carried.is_empty()), 1, 1, 2, 3])).for_each(|_| self.store());
-            carried.iter().for_each(|&(variable, _)| self.update(variable, None));
+            self.statements(&carried, repeated.as_ref());
             self.maybe_leave(exit);
         } else {
             self.inner_levels(&carried);
@@ -226,6 +229,40 @@ impl Nest<'_> {
         self.body.b.switch_to_block(exit);
         let finals: Vec<Value> = carried.into_iter().map(|(variable, _)| self.final_word(variable)).collect();
         finals.into_iter().reduce(|x, y| self.body.b.ins().isub(x, y)).unwrap_or(self.invariant)
+    }
+
+    /// The body of an innermost loop. The same `choices` give the same body again.
+    fn statements(&mut self, carried: &[(Variable, Type)], choices: Option<&Dice>) {
+        if let Some(choices) = choices {
+            self.body.dice.clone_from(choices);
+        }
+        (0..self.body.dice.pick(&[usize::from(carried.is_empty()), 1, 1, 2, 3])).for_each(|_| self.store());
+        carried.iter().for_each(|&(variable, _)| self.update(variable, None));
+    }
+
+    /// A loop as another compiler unrolled it. Gives the first of the iterations that it leaves over.
+    fn unrolled_loop(&mut self, end: Value, carried: &[(Variable, Type)], choices: &Dice) -> Value {
+        let (factor, [header, exit]) =
+            (self.body.dice.pick(&[2, 4, 4, 8]), [(); 2].map(|()| self.body.b.create_block()));
+        let [counter, reached] = [header, exit].map(|block| self.body.b.append_block_param(block, I32));
+        let mut at = self.body.b.ins();
+        let (zero, whole) = (at.iconst(I32, 0), at.op_imm(Opcode::Band, end, -factor));
+        let runs = at.icmp_imm(IntCC::SignedGreaterThanOrEqual, end, factor);
+        at.brif(runs, header, &[zero], exit, &[zero]);
+        self.body.b.switch_to_block(header);
+        let (outer_values, mut index) = (self.body.pool.len(), counter);
+        for copy in 1..=factor {
+            self.counters.push(index);
+            self.statements(carried, Some(choices));
+            self.counters.pop();
+            self.body.pool.truncate(outer_values);
+            let distance = self.size(Size::Fixed(copy));
+            index = self.op(Opcode::Iadd, Facts::NSW, &[counter, distance]);
+        }
+        let goes_on = self.body.b.ins().icmp(IntCC::NotEqual, index, whole);
+        self.body.b.ins().brif(goes_on, header, &[index], exit, &[index]);
+        self.body.b.switch_to_block(exit);
+        reached
     }
 
     fn inner_levels(&mut self, carried: &[(Variable, Type)]) {
