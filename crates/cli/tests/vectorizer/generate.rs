@@ -661,7 +661,11 @@ impl Writer {
             }
             20 if self.rng.u8(..3) == 0 => inst!(self, "{} {x}", self.pick(&["popcnt", "clz"])),
             20 if self.inner_index.is_none() => self.conditional_load(x),
-            _ => inst!(self, "iadd {x}, {}", self.index),
+            _ => {
+                let (step, index) = (self.operand(), self.index.clone());
+                let ramp = inst!(self, "imul {index}, {step}");
+                inst!(self, "iadd {x}, {}", self.pick(&[&index, &ramp]))
+            }
         }
     }
 }

@@ -118,6 +118,19 @@ impl Emitter<'_, '_> {
         })
     }
 
+    /// Counts the ones of pairs of bits, nibbles and bytes, and adds up a lane's bytes by a product.
+    pub(super) fn count_ones(&mut self, xs: &[Value]) -> Option<Values> {
+        let (bits, each_byte) = (self.type_of(xs[0]).lane_bits(), 0x0101_0101);
+        let mut counts = Values::from(xs);
+        for (width, mask) in [(1, 0x55 * each_byte), (2, 0x33 * each_byte), (4, 0x0f * each_byte)] {
+            let upper = self.with_constant(Ushr, &counts, width)?;
+            let (upper, lower) = (self.with_constant(Band, &upper, mask)?, self.with_constant(Band, &counts, mask)?);
+            counts = self.binary(Iadd, &upper, &lower)?;
+        }
+        let sums = (bits <= 32).then(|| self.with_constant(Imul, &counts, each_byte))??;
+        self.with_constant(Ushr, &sums, (bits - 8).into())
+    }
+
     pub(super) fn absolute(&mut self, x: Node, bits: u32, copy: u32) -> Option<Values> {
         let distance = self.graph.as_difference(x).and_then(|sides| self.exact_binary([Sabd, Uabd], sides, bits, copy));
         distance.or_else(|| self.distance_by_extremes(x, bits, copy)).or_else(|| {

@@ -6,7 +6,7 @@ use looplift_mach::Operation;
 use super::Emitter;
 use super::values::by_sign;
 use crate::nest::Values;
-use crate::vector::graph::{Expr, Node, Terms};
+use crate::vector::graph::{Expr, Node, Source, Terms};
 
 /// The most set bits of a factor that becomes shifts and additions.
 const MAX_SHIFTS: u32 = 3;
@@ -115,6 +115,12 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn product(&mut self, x: Node, y: Node, bits: u32, copy: u32) -> Option<Values> {
+        if matches!(self.graph[x].expr, Expr::Leaf(Source::Counter, ..))
+            && bits <= 32
+            && let Some(ramp) = self.scalar(y, 32).and_then(|step| self.counters(Some(step), bits, copy))
+        {
+            return Some(ramp);
+        }
         self.widening_product(x, y, bits, copy).or_else(|| {
             let (xs, ys) = (self.factor(x, bits, copy)?, self.factor(y, bits, copy)?);
             self.binary(Opcode::Imul, &xs, &ys)

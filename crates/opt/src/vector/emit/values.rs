@@ -125,7 +125,7 @@ impl Emitter<'_, '_> {
             {
                 self.splat(scalar, bits)
             }
-            Expr::Leaf(Source::Counter, ..) if bits <= 32 => self.counters(bits, copy),
+            Expr::Leaf(Source::Counter, ..) if bits <= 32 => self.counters(None, bits, copy),
             Expr::Leaf(source, ty, signed) if bits == ty.bits().max(self.scheme.base) => {
                 if let Source::Load(access) = source {
                     return self.loaded(access, copy, signed);
@@ -151,6 +151,10 @@ impl Emitter<'_, '_> {
                 self.binary(opcode, &xs, &ys)
             }
             Expr::Select(condition, yes, no) => self.select(condition, [yes, no], bits, copy),
+            Expr::Lanewise(Popcnt, ty, _, args) if ty.bits() == bits => {
+                let xs = self.lanes(args[0], bits, copy)?;
+                self.unary(Popcnt, &xs).or_else(|| self.count_ones(&xs))
+            }
             Expr::Lanewise(opcode, ty, facts, args) if ty.bits() == bits => {
                 self.lanewise(opcode, ty, facts, &args, copy)
             }
@@ -219,15 +223,22 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// The numbers of the iterations.
-    fn counters(&mut self, bits: u32, copy: u32) -> Option<Values> {
+    /// The numbers of the iterations, times a word. All but one addition is then invariant or scalar.
+    pub(super) fn counters(&mut self, scale: Option<Value>, bits: u32, copy: u32) -> Option<Values> {
         let (ty, parts, start) = (self.int_type(bits)?, self.parts(bits), copy * self.scheme.lanes());
-        let first = self.g.resize(ty.lane_type(), self.state.strip.counter?, false);
+        let counter = self.state.strip.counter?;
+        let first = scale.map_or(counter, |scale| self.g.op(Opcode::Imul, &[counter, scale]));
+        let first = self.g.resize(ty.lane_type(), first, false);
         let (first, step) = (self.convert(Opcode::Splat, ty, first)?, if self.kernel.is_flipped { -1 } else { 1 });
         (0..parts)
             .map(|part| {
                 let iteration = self.iteration(parts, part);
-                let offsets = self.constant_vector(ty, &|lane| step * (i64::from(start) + iteration(lane)))?;
+                let mut offsets = self.constant_vector(ty, &|lane| step * (i64::from(start) + iteration(lane)))?;
+                if let Some(scale) = scale {
+                    let scale = self.g.resize(ty.lane_type(), scale, false);
+                    let scales = self.convert(Opcode::Splat, ty, scale)?;
+                    offsets = self.op(Opcode::Imul, &[offsets, scales])?;
+                }
                 self.op(Opcode::Iadd, &[offsets, first])
             })
             .collect()
