@@ -47,7 +47,7 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Compile a file to an ELF object, assembly or optimized IR
+    /// Compile a file to an ELF object, assembly, optimized IR or an execute-in-place image
     #[command(after_help = examples("compile"))]
     Compile(compile::Compile),
     /// Call a function: under QEMU, or without a target on the interpreter

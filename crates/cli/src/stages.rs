@@ -27,7 +27,7 @@ impl<'a> Watcher<'a> {
         self.last = Instant::now();
     }
 
-    /// The names that were to be printed and that no stage had, if any, and those of the stages.
+    /// The first name that was to be printed and that no stage had, if any, and the names of the stages.
     pub fn unknown_stage(&self) -> Option<(&str, Vec<&'static str>)> {
         let known: Vec<_> = self.times.iter().map(|&(name, _)| name).collect();
         let unknown = self.print_after.iter().find(|name| *name != "all" && !known.contains(&name.as_str()))?;

@@ -215,7 +215,7 @@ impl Function {
 
     /// The types of the results that an instruction has.
     #[inline]
-    pub fn result_types(&self, data: &InstData) -> SmallVec<[Type; 4]> {
+    pub(crate) fn result_types(&self, data: &InstData) -> SmallVec<[Type; 4]> {
         match data.opcode.typing() {
             Typing::Void => SmallVec::new(),
             Typing::Call => self.call_signature(data).iter().flat_map(|s| &s.returns).map(|r| r.value_type).collect(),

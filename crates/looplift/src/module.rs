@@ -9,7 +9,7 @@ use crate::{CompiledFunction, Context, Error, Remark, Settings, Target, passes};
 /// A set of functions and data that refer to each other by name, in any order.
 ///
 /// A function declares what it needs with [`Function::import_function`] and [`Function::symbols`].
-/// A failed definition leaves the module as it was.
+/// A function or data that is refused leaves the module as it was.
 pub trait Module {
     /// What its functions are compiled for.
     fn target(&self) -> &Target;

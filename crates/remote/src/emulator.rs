@@ -44,11 +44,6 @@ pub enum Guarded {
 }
 
 impl Emulator {
-    /// The number of [`slot`](Self::slot)s.
-    pub const SLOT_COUNT: u32 = SLOT_COUNT;
-    /// The size of each.
-    pub const SLOT_BYTES: u32 = SLOT_BYTES;
-
     /// Starts QEMU with the machine that suits `target`.
     pub fn start(target: &Target) -> Result<Emulator, Error> {
         Emulator::start_with(target, &[])

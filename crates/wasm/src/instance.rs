@@ -44,7 +44,7 @@ impl Module<'_> {
         let prefix = EXPORT_PREFIX.trim_end_matches('_').into();
         let layout = Layout::new(self, target, prefix, symbols.clone(), TypeNumbers::default().of(self));
         let mut instance = build(&layout, INITIALIZER, MEMORY)?;
-        if self.memory.as_ref().is_some_and(|memory| memory.import.is_none()) {
+        if self.own_memory().is_some() {
             let memory = zeros(MEMORY.into(), layout.memory_capacity * PAGE_BYTES);
             instance.data.push(Data { linkage: Linkage::Export, log2_align: MEMORY_ALIGN.ilog2() as u8, ..memory });
         }
@@ -118,11 +118,10 @@ fn data(layout: &Layout, memory: &str) -> Vec<Data> {
     let block = Data { contents: alloc::vec![0; size as usize], ..zeros(next_element.name.clone(), size) };
     let (mut state, mut data) = (State { layout, block }, Vec::new());
 
-    for (global, &value) in ((module.globals.len() - module.initial_values.len()) as u32..).zip(&module.initial_values)
-    {
+    for (global, &value) in (module.first_own_global()..).zip(&module.initial_values) {
         state.constant(layout.global(global).offset, size_of::<u128>(), value);
     }
-    if module.memory.as_ref().is_some_and(|memory| memory.import.is_none()) {
+    if module.own_memory().is_some() {
         state.record(Area::Memory, start_of(memory), layout.memory_bytes().0, layout.memory_capacity * PAGE_BYTES);
     }
     for (index, table) in (0..).zip(&module.tables).filter(|(_, table)| table.import.is_none()) {

@@ -95,15 +95,15 @@ impl<'a> Layout<'a> {
         type_numbers: Vec<u32>,
     ) -> Layout<'a> {
         let exported = module.exports.iter().rev().filter(|export| export.kind == ExternalKind::Func);
-        let own_memory = module.memory.as_ref().filter(|memory| memory.import.is_none());
         let (limits, spare) = (module.limits, if module.memory_may_grow { module.limits.spare_pages } else { 0 });
         Layout {
             module,
             prefix,
             imports,
             type_numbers,
-            memory_capacity: own_memory
-                .map_or(0, |it| capacity(it.ty.initial, it.ty.maximum, spare, limits.memory_pages)),
+            memory_capacity: module
+                .own_memory()
+                .map_or(0, |ty| capacity(ty.initial, ty.maximum, spare, limits.memory_pages)),
             has_foreign_nans: target.is_some_and(|target| target.architecture() == looplift::Architecture::Hexagon),
             export_names: exported.map(|export| (export.index, export.name)).collect(),
         }

@@ -118,6 +118,16 @@ impl<'a> Module<'a> {
         self.imports.iter().map(|import| (import.module, import.name, &import.ty))
     }
 
+    /// The type of the memory, if the module defines one and does not import it.
+    pub(crate) fn own_memory(&self) -> Option<MemoryType> {
+        self.memory.as_ref().filter(|memory| memory.import.is_none()).map(|memory| memory.ty)
+    }
+
+    /// The index of the global that the first of `initial_values` is for.
+    pub(crate) fn first_own_global(&self) -> u32 {
+        (self.globals.len() - self.initial_values.len()) as u32
+    }
+
     pub(crate) fn function_type(&self, function: u32) -> &FuncType {
         &self.types[self.functions[function as usize].ty as usize]
     }

@@ -180,7 +180,7 @@ impl<E: Executor> Store<E> {
     /// Puts an instance into memory, and gives the name of its initializer.
     fn link(&mut self, layout: &mut Layout, imports: &[Extern], instance: &mut Instance) -> Result<String, Error> {
         let (initializer, memory) = (layout.private_name("initializer"), layout.private_name("memory"));
-        if layout.module.memory.as_ref().is_some_and(|memory| memory.import.is_none()) {
+        if layout.module.own_memory().is_some() {
             let addresses = self.reserve_memory(layout)?;
             self.memories.push(addresses.clone());
             self.jit.import(&memory, instance.memory.insert(addresses).start)?;
@@ -194,11 +194,8 @@ impl<E: Executor> Store<E> {
         instance.symbols.extend(
             code.functions.iter().map(|func| &func.name).chain(code.data.iter().map(|data| &data.name)).cloned(),
         );
-        let defined = self.jit.define_module(&mut self.context, code);
-        // After a failure, this drops the definitions that were made, or leaves them to be removed.
-        let finalized = self.jit.finalize();
-        instance.remarks = defined?;
-        finalized?;
+        instance.remarks = self.jit.define_module(&mut self.context, code)?;
+        self.jit.finalize()?;
         Ok(initializer)
     }
 

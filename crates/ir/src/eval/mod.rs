@@ -67,7 +67,7 @@ pub fn trap(data: &InstData, ty: Type, args: &[u64]) -> Option<TrapCode> {
 }
 
 /// The arithmetic facts of an instruction that these operands break. A shift amount must come zero-extended.
-pub fn broken_facts(data: &InstData, ty: Type, args: &[u64]) -> Facts {
+pub(crate) fn broken_facts(data: &InstData, ty: Type, args: &[u64]) -> Facts {
     use Opcode::*;
     let mut broken = Facts::empty();
     if data.facts.is_empty() {

@@ -3,8 +3,8 @@
 
 use alloc::vec::Vec;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
 use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Cfg;
 use crate::Block;
@@ -96,7 +96,7 @@ impl Dominators {
     }
 
     /// The first preorder number after those of the blocks that `block` dominates.
-    pub fn preorder_end(&self, block: Block) -> u32 {
+    pub(crate) fn preorder_end(&self, block: Block) -> u32 {
         self.nodes[block].first + self.nodes[block].size
     }
 
@@ -141,37 +141,39 @@ fn least_above(visits: &mut [Visit], start: u32, done: u32, path: &mut Vec<u32>)
 }
 
 impl Dominators {
-#[cold]
-fn link_by_semidominators(&mut self, cfg: &Cfg) {
-    let number = |block: Block| cfg.nodes[block.index()].preorder;
-    let mut preorder = cfg.order().to_vec();
-    cfg.order().iter().for_each(|&block| preorder[number(block) as usize] = block);
-    let visit = |(own, &block): (u32, &Block)| {
-        // The first edge that the walk took to a block is the one that found it.
-        let ancestor = cfg.predecessors(block).first().filter(|_| own > 0).map_or(0, |from| number(from.block));
-        Visit { ancestor, semidominator: own, least: own, bucket: 0, next_in_bucket: 0, dominator: 0 }
-    };
-    let (mut visits, mut path): (Vec<Visit>, _) = ((0..).zip(&preorder).map(visit).collect(), Vec::new());
-    for own in (0..visits.len() as u32).rev() {
-        let mut waiting = visits[own as usize].bucket;
-        while waiting != 0 {
-            let least = least_above(&mut visits, waiting, own, &mut path);
-            visits[waiting as usize].dominator = if visits[least as usize].semidominator < own { least } else { own };
-            waiting = visits[waiting as usize].next_in_bucket;
+    #[cold]
+    fn link_by_semidominators(&mut self, cfg: &Cfg) {
+        let number = |block: Block| cfg.nodes[block.index()].preorder;
+        let mut preorder = cfg.order().to_vec();
+        cfg.order().iter().for_each(|&block| preorder[number(block) as usize] = block);
+        let visit = |(own, &block): (u32, &Block)| {
+            // The first edge that the walk took to a block is the one that found it.
+            let ancestor = cfg.predecessors(block).first().filter(|_| own > 0).map_or(0, |from| number(from.block));
+            Visit { ancestor, semidominator: own, least: own, bucket: 0, next_in_bucket: 0, dominator: 0 }
+        };
+        let (mut visits, mut path): (Vec<Visit>, _) = ((0..).zip(&preorder).map(visit).collect(), Vec::new());
+        for own in (0..visits.len() as u32).rev() {
+            let mut waiting = visits[own as usize].bucket;
+            while waiting != 0 {
+                let least = least_above(&mut visits, waiting, own, &mut path);
+                visits[waiting as usize].dominator =
+                    if visits[least as usize].semidominator < own { least } else { own };
+                waiting = visits[waiting as usize].next_in_bucket;
+            }
+            let mut semidominator = own;
+            for from in cfg.predecessors(preorder[own as usize]).iter().map(|from| number(from.block)) {
+                let least = if from > own { least_above(&mut visits, from, own, &mut path) } else { from };
+                semidominator = semidominator.min(visits[least as usize].semidominator);
+            }
+            let next_in_bucket = core::mem::replace(&mut visits[semidominator as usize].bucket, own);
+            visits[own as usize] = Visit { semidominator, next_in_bucket, ..visits[own as usize] };
         }
-        let mut semidominator = own;
-        for from in cfg.predecessors(preorder[own as usize]).iter().map(|from| number(from.block)) {
-            let least = if from > own { least_above(&mut visits, from, own, &mut path) } else { from };
-            semidominator = semidominator.min(visits[least as usize].semidominator);
+        for own in 1..visits.len() {
+            if visits[own].dominator != visits[own].semidominator {
+                visits[own].dominator = visits[visits[own].dominator as usize].dominator;
+            }
+            self.nodes[preorder[own]] =
+                Node { parent: preorder[visits[own].dominator as usize].into(), first: 0, size: 1 };
         }
-        let next_in_bucket = core::mem::replace(&mut visits[semidominator as usize].bucket, own);
-        visits[own as usize] = Visit { semidominator, next_in_bucket, ..visits[own as usize] };
     }
-    for own in 1..visits.len() {
-        if visits[own].dominator != visits[own].semidominator {
-            visits[own].dominator = visits[visits[own].dominator as usize].dominator;
-        }
-        self.nodes[preorder[own]] = Node { parent: preorder[visits[own].dominator as usize].into(), first: 0, size: 1 };
-    }
-}
 }

@@ -82,8 +82,7 @@ impl Translator<'_> {
 
     fn global(&mut self, index: u32) -> Value {
         let (module, index) = (self.layout.module, index as usize);
-        let (ty, initial) =
-            (module.globals[index].ty, index.checked_sub(module.globals.len() - module.initial_values.len()));
+        let (ty, initial) = (module.globals[index].ty, index.checked_sub(module.first_own_global() as usize));
         let value_type = layout::value_type(ty.content_type);
         match initial.map(|own| module.initial_values[own]) {
             Some(Constant::Bits(bits)) if !ty.mutable && !value_type.is_vector() => {
@@ -219,13 +218,11 @@ impl Translator<'_> {
     /// The body of the initializer: what the contents of the instance's data cannot say.
     pub(super) fn initialize(&mut self) {
         let module = self.layout.module;
-        if module.memory.as_ref().is_some_and(|memory| memory.import.is_none()) {
+        if module.own_memory().is_some() {
             let (base, zero, length) = (self.field(Area::Memory, BASE), self.word(0), self.field(Area::Memory, LENGTH));
             self.fill(Area::Memory, base, zero, length);
         }
-        for (index, &value) in
-            ((module.globals.len() - module.initial_values.len()) as u32..).zip(&module.initial_values)
-        {
+        for (index, &value) in (module.first_own_global()..).zip(&module.initial_values) {
             if let Constant::Global(imported) = value {
                 let value = self.global(imported);
                 self.stack.push(value);
