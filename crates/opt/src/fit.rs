@@ -9,7 +9,7 @@ use looplift_mach::{Addressing, Isa, Operation, OptLevel};
 use crate::Context;
 use crate::analysis::range::Range;
 use crate::analysis::{Flow, constant_step};
-use crate::edit::{rename_uses};
+use crate::edit::rename_uses;
 
 /// Fits a function to its target.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
@@ -47,7 +47,7 @@ fn step_back_at_exits(func: &mut Function, flow: &Flow) {
                 return value;
             };
             old.unwrap_or_else(|| {
-                // The last step used to be free to wrap, since nothing read its result.
+                // The last step may wrap, and its result is now read, so it must not be poisoned.
                 if let Some(addition) = func.def_inst(next) {
                     func[addition].facts = Facts::empty();
                 }

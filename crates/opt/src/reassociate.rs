@@ -45,14 +45,12 @@ struct Chains<'a> {
 /// Reorders the chains in loops, and tells whether there were any.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     let flow = cx.flow(func);
-    let mut chains =
-        Chains { flow: &flow, uses: func.use_counts(), times: func.value_map(), places: func.value_map() };
+    let mut chains = Chains { flow: &flow, uses: func.use_counts(), times: func.value_map(), places: func.value_map() };
     let mut changed = false;
     for id in flow.loops.inner_first().filter(|&id| flow.loops[id].children.is_empty()) {
         chains.time(func, id);
         let header = flow.loops[id].header;
-        let carried: Vec<u32> =
-            edge(func, flow.loops[id].latches[0]).args.iter().map(|&next| chains.times[next]).collect();
+        let carried: Vec<u32> = flow.back_edge(func, id).args.iter().map(|&next| chains.times[next]).collect();
         func.blocks[header].params.iter().zip(carried).for_each(|(&param, time)| chains.times[param] = time);
         chains.time(func, id);
         for &block in flow.loops.blocks(id) {
@@ -116,7 +114,7 @@ impl Chains<'_> {
         let is_product =
             |leaf: &Leaf| func.def(leaf.value).is_some_and(|data| matches!(data.opcode, Opcode::Imul | Opcode::Fmul));
         let mut carried =
-            func.blocks[self.flow.loops[id].header].params.iter().zip(&edge(func, self.flow.loops[id].latches[0]).args);
+            func.blocks[self.flow.loops[id].header].params.iter().zip(&self.flow.back_edge(func, id).args);
         let accumulator = carried.find(|&(_, &next)| next == func.result(root)).map(|(&param, _)| param);
         if leaves.iter().any(|leaf| Some(leaf.value) == accumulator) && leaves.iter().any(is_product) {
             return None;

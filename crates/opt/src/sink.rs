@@ -45,8 +45,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
             let reads_variable = |to: Block| {
                 data.args.iter().any(|&arg| {
                     let home = func.def_block(arg);
-                    let is_variable = func.def_inst(arg).is_none()
-                        && loops.innermost(home).is_some_and(|id| loops[id].header == home);
+                    let is_variable = func.def_inst(arg).is_none() && flow.headed_by(home).is_some();
                     is_variable
                         && (loops.depth(to) < loops.depth(home)
                             || (data.opcode == Opcode::Iadd && func.int_constant(data.args[1]).is_some()))
@@ -55,7 +54,9 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
             let gains = |&to: &Block| {
                 let leaves_loop = loops.depth(to) < loops.depth(block);
                 let is_skipped = || {
-                    dominators.parent(to).is_some() && flow.cfg.predecessors(to).len() == 1 && !cx.isa.machine().has_packets()
+                    dominators.parent(to).is_some()
+                        && flow.cfg.predecessors(to).len() == 1
+                        && !cx.isa.machine().has_packets()
                 };
                 (leaves_loop || func.blocks[to].cold || is_skipped()) && !reads_variable(to)
             };

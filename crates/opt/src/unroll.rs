@@ -1,5 +1,5 @@
 //! `unroll`: replaces a short loop with a constant trip count by copies of its body, and repeats
-//! the body of a longer one where that saves branches.
+//! the body of a longer one where that saves branches or fills packets.
 
 use alloc::vec::Vec;
 

@@ -13,7 +13,7 @@ use core::cell::OnceCell;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::{Loop, Predecessor};
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Facts, Function, Inst, InstData, IntCC, Opcode, Value};
+use looplift_ir::{Block, Function, Inst, InstData, IntCC, Opcode, Value};
 
 use super::range::{Range, possible_bits};
 use super::{Atom, Comparison, Flow, Poly, TripCount, condition, edge};
@@ -195,7 +195,7 @@ impl Induction {
     fn visit_params(&mut self, func: &Function, flow: &Flow, block: Block, never_taken: &dyn Fn(Predecessor) -> bool) {
         let mut entries = flow.cfg.predecessors(block).iter().filter(|&&from| !never_taken(from));
         let Some(&from) = entries.next() else { return };
-        if flow.loops.innermost(block).is_some_and(|id| flow.loops[id].header == block) {
+        if flow.headed_by(block).is_some() {
             return;
         }
         let left = flow.loops.innermost(from.block).filter(|&id| !flow.loops.contains(id, block));
@@ -379,21 +379,13 @@ impl Knowledge<'_> {
         for Test { comparison, values, .. } in &self.tests {
             for (side, &value) in [&comparison.left, &comparison.right].into_iter().zip(values) {
                 let local = || self.induction.local.get(value).and_then(|local| poly.offset_from(local));
-                if Some(value) != last && let Some(offset) = poly.offset_from(side).or_else(local) {
+                if Some(value) != last
+                    && let Some(offset) = poly.offset_from(side).or_else(local)
+                {
                     (range, last) = (range.meet(moved(self.value_range(value), offset)), Some(value));
                 }
             }
         }
         range
     }
-}
-
-/// Whether the instruction that defines a value promises not to wrap as a signed, or an unsigned, number.
-pub fn no_wrap(func: &Function, value: Value, signed: bool) -> bool {
-    func.def(value).is_some_and(|data| match data.opcode {
-        Opcode::Iadd | Opcode::Isub | Opcode::Ineg | Opcode::Imul | Opcode::Ishl => {
-            data.facts.contains(if signed { Facts::NSW } else { Facts::NUW })
-        }
-        _ => false,
-    })
 }

@@ -8,7 +8,7 @@ pub mod range;
 mod trip_count;
 
 pub use condition::Comparison;
-pub use induction::{Induction, no_wrap};
+pub use induction::Induction;
 use looplift_ir::graph::{Cfg, Dominators, Loop, Loops, Predecessor};
 use looplift_ir::{Block, Edge, Function, Inst, Opcode, Value};
 pub use poly::{Atom, Poly, Polynomial, Term};
@@ -36,6 +36,11 @@ impl Flow {
     /// Whether the function has a loop.
     pub fn has_loops(&self) -> bool {
         self.loops.inner_first().next().is_some()
+    }
+
+    /// The loop that a block heads.
+    pub fn headed_by(&self, block: Block) -> Option<Loop> {
+        self.loops.innermost(block).filter(|&id| self.loops[id].header == block)
     }
 
     /// The block that enters a loop in [canonical form](crate::edit::add_loop_blocks).

@@ -6,7 +6,7 @@
 use looplift_ir::{Facts, Function, IntCC, Opcode, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
-use super::{constant_step, no_wrap};
+use super::constant_step;
 
 /// How many instructions back a query looks.
 const DEPTH: u32 = 5;
@@ -57,7 +57,8 @@ impl Range {
 
     /// The range of a loop's variable that becomes `next`, if it only ever moves one way from its `start`.
     pub fn of_variable(func: &Function, variable: Value, next: Value, start: impl FnOnce() -> Range) -> Option<Range> {
-        let step = constant_step(func, variable, next).filter(|_| no_wrap(func, next, true))?;
+        let never_wraps = |_: &i64| func.def(next).is_some_and(|data| data.facts.contains(Facts::NSW));
+        let step = constant_step(func, variable, next).filter(never_wraps)?;
         let (start, full) = (start(), Range::full(func.value_type(variable)));
         Some(if step > 0 { Range { min: start.min, ..full } } else { Range { max: start.max, ..full } })
     }

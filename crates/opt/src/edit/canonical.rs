@@ -25,7 +25,7 @@ pub fn add_loop_blocks(func: &mut Function, flow: &Flow) -> bool {
     let blocks_before = func.layout.len();
     let (mut entries, mut latches) = (Vec::new(), Vec::new());
     for &block in flow.cfg.order().iter().filter(|&&block| flow.cfg.predecessors(block).len() > 1) {
-        let headed = flow.loops.innermost(block).filter(|&id| flow.loops[id].header == block);
+        let headed = flow.headed_by(block);
         let source =
             |from: &Predecessor| flow.loops.innermost(from.block).filter(|&id| !flow.loops.contains(id, block));
         for &from in flow.cfg.predecessors(block) {

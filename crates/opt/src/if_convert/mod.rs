@@ -96,7 +96,9 @@ struct Converter<'a, 'cx> {
 
 /// Converts branches, and tells whether there were any.
 pub fn run(func: &mut Function, cx: &mut Context, goal: Goal) -> bool {
-    if func.layout.len() == 1 { return false; }
+    if func.layout.len() == 1 {
+        return false;
+    }
     let flow = cx.flow(func);
     // Edges are counted from reachable blocks, so no others may lead to a block that is merged away.
     flow.cfg.drop_unreachable(&mut func.layout);
@@ -106,7 +108,7 @@ pub fn run(func: &mut Function, cx: &mut Context, goal: Goal) -> bool {
     if goal == Goal::FlatLoops {
         flattened.extend(flow.loops.inner_first().filter(|&id| profit::should_flatten(func, cx.isa, &flow, id)));
     }
-        let mut converter = Converter { cx, goal, flow: &flow, entries, flattened, numbering: Numbering::default() };
+    let mut converter = Converter { cx, goal, flow: &flow, entries, flattened, numbering: Numbering::default() };
     let mut changed = false;
     for &head in flow.loops.order().iter().rev() {
         while converter.try_convert(func, head) {
@@ -176,7 +178,7 @@ impl Converter<'_, '_> {
             return Some(one_side(Kind::Rejoining, way));
         }
         // A loop's own tests and its guard stay as they are, for the trip count's sake.
-        let is_header = |block| loops.innermost(block).is_some_and(|id| loops[id].header == block);
+        let is_header = |block| self.flow.headed_by(block).is_some();
         let is_loop_test = |block: Block| func.blocks[block].edges.iter().any(|edge| is_header(edge.block));
         if is_loop_test(head) {
             return None;

@@ -171,6 +171,6 @@ fn index_range(nest: &Nest, node: Node) -> Option<[i32; 2]> {
 }
 
 /// The coefficient of a term of the highest degree.
-pub(super) fn leading(poly: &Poly) -> i32 {
+fn leading(poly: &Poly) -> i32 {
     poly.terms().iter().max_by_key(|term| term.factors.len()).map_or(0, |term| term.coefficient)
 }

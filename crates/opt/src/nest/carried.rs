@@ -11,6 +11,9 @@ use super::build::POISONING;
 use super::model::*;
 use super::rewrite::Rewriter;
 
+/// The most nodes that one reduction's chain may pass through.
+const FUEL: u32 = 64;
+
 impl Nest {
     /// Replaces the inductions of a loop by closed forms in its body. Gives the substitution, which
     /// also has closed forms for their results.
@@ -117,7 +120,7 @@ impl Nest {
             return None;
         }
         let mut splitter =
-            Splitter { chain, opcode: None, facts: Facts::FAST - POISONING, relayed: Vec::new(), fuel: 64 };
+            Splitter { chain, opcode: None, facts: Facts::FAST - POISONING, relayed: Vec::new(), fuel: FUEL };
         let term = splitter.term(self, next)??;
         let (opcode, ty) = (splitter.opcode?, self[current].ty);
         let is_exact = ty.is_int() || matches!(opcode, Opcode::Fmin | Opcode::Fmax);
@@ -254,7 +257,8 @@ impl Splitter {
             }
             // A narrow accumulator that C widens for each step: the low bits depend on low bits alone.
             (Sextend | Uextend, _) if matches!(nest[op.args[0]].expr, Expr::Carried(..)) => Some(None),
-            (Ireduce, _) if self.fuel == 63 => {
+            // Only the first node, which is the next value itself, may narrow it again.
+            (Ireduce, _) if self.fuel == FUEL - 1 => {
                 let wide = self.term(nest, op.args[0])??;
                 matches!(self.opcode?, Iadd | Imul | Band | Bor | Bxor).then(|| Some(nest.resize(ty, wide, false)))
             }

@@ -83,7 +83,7 @@ impl Driver<'_, '_> {
     fn sweep(&mut self, func: &mut Function, original_blocks: usize) -> bool {
         let flow = edit::canonicalize(func);
         let order = flow.loops.order();
-        let is_unit = |block: Block| headed(&flow, block).is_some() || self.is_bulk_unit(func, block);
+        let is_unit = |block: Block| flow.headed_by(block).is_some() || self.is_bulk_unit(func, block);
         let is_open = |block: Block| block.index() < original_blocks && !self.settled.contains(block);
         let units: Vec<usize> = (0..order.len()).filter(|&at| is_open(order[at]) && is_unit(order[at])).collect();
         if units.is_empty() {
@@ -103,7 +103,7 @@ impl Driver<'_, '_> {
                 }
             }
             let block = order[position];
-            if let (Err(why), Some(id)) = (self.optimize(func, &flow, &induction, &[block]), headed(&flow, block)) {
+            if let (Err(why), Some(id)) = (self.optimize(func, &flow, &induction, &[block]), flow.headed_by(block)) {
                 let hints = func.blocks[block].hints.as_deref().cloned().unwrap_or_default();
                 report::unmodelled(
                     self.cx.remarks,
@@ -160,7 +160,7 @@ impl Driver<'_, '_> {
         Outcome { before: &before, search: &search, premises: premises.as_deref() }
             .report(self.cx.remarks, self.enabled);
         // Loops on the paths that the premises leave out are only reached through the original.
-        let within = units.iter().filter_map(|&unit| headed(flow, unit)).flat_map(|id| flow.loops.blocks(id));
+        let within = units.iter().filter_map(|&unit| flow.headed_by(unit)).flat_map(|id| flow.loops.blocks(id));
         within.chain(&region.blocks).for_each(|&block| _ = self.settled.insert(block));
         Ok(true)
     }
@@ -185,15 +185,10 @@ impl Driver<'_, '_> {
     }
 }
 
-/// The loop that a block heads.
-fn headed(flow: &Flow, block: Block) -> Option<graph::Loop> {
-    flow.loops.innermost(block).filter(|&id| flow.loops[id].header == block)
-}
-
 /// The first of `units`, which are positions in the order of blocks, and those that closely follow it.
 fn neighbours(flow: &Flow, units: &[usize]) -> Vec<Block> {
     let order = flow.loops.order();
-    let around = |block| headed(flow, block).map_or(flow.loops.innermost(block), |id| flow.loops[id].parent);
+    let around = |block| flow.headed_by(block).map_or(flow.loops.innermost(block), |id| flow.loops[id].parent);
     let (mut found, mut free) = (Vec::new(), units[0]);
     for &position in units {
         let block = order[position];
@@ -204,7 +199,7 @@ fn neighbours(flow: &Flow, units: &[usize]) -> Vec<Block> {
             break;
         }
         found.push(block);
-        free = position + headed(flow, block).map_or(1, |id| flow.loops.blocks(id).len());
+        free = position + flow.headed_by(block).map_or(1, |id| flow.loops.blocks(id).len());
     }
     found
 }

@@ -10,8 +10,7 @@ use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::ops::{Index, IndexMut};
 
-use cranelift_entity::SecondaryMap;
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use looplift_ir::{Block, Facts, HashMap, LoopHints, MemFlags, Opcode, Payload, SourceLoc, Type, Value};
 use looplift_mach::features::DIAGNOSTICS;
 use smallvec::SmallVec;

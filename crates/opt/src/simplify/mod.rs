@@ -13,9 +13,9 @@ mod table;
 mod walk;
 mod widen;
 
-pub use control::tidy;
-pub use dead::remove_dead_code;
-pub use folder::{Folder, Numbering};
+pub(crate) use control::tidy;
+pub(crate) use dead::remove_dead_code;
+pub(crate) use folder::{Folder, Numbering};
 use looplift_ir::Function;
 pub(crate) use memory::reload;
 

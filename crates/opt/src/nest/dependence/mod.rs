@@ -25,6 +25,8 @@ const MANY_ITERATIONS: u32 = 1 << 16;
 /// Arrays may overlap, and their extents are not known before the region. A smaller region may know them.
 pub(super) const UNCHECKABLE: Refusal = "its arrays may overlap, and their bounds are not known before it";
 
+const CARRIED: Refusal = "an iteration depends on an earlier one through memory";
+
 /// What a loop's dependences through memory allow.
 #[derive(Clone, Debug)]
 pub(super) struct Freedom {
@@ -62,11 +64,7 @@ impl Overlap {
     }
 
     fn refusal(&self) -> Refusal {
-        if let Overlap::Unknown(refusal) = self {
-            refusal
-        } else {
-            "an iteration depends on an earlier one through memory"
-        }
+        if let Overlap::Unknown(refusal) = self { refusal } else { CARRIED }
     }
 }
 
@@ -242,7 +240,7 @@ pub(super) fn freedom(nest: &Nest, arrays: &Arrays, id: LoopId, leeway: Leeway) 
         Ok(())
     })?;
     if found.lock_step.max_iterations < 2 {
-        return Err("an iteration depends on an earlier one through memory");
+        return Err(CARRIED);
     }
     found.checks.extend(&dependences.checks);
     found.strict_checks.extend(&found.checks);

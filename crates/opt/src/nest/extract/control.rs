@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use looplift_ir::types::I32;
 use looplift_ir::{Block, Facts, IntCC, Opcode, graph};
 
-use super::{Arrival, Extractor, MAX_DEPTH, Refusal, Source};
+use super::{Arrival, Extractor, MAX_DEPTH, Refusal, Source, TANGLED};
 use crate::analysis::{self, Atom, TripCount};
 use crate::nest::build::LEFTOVERS;
 use crate::nest::model::*;
@@ -14,7 +14,6 @@ const EXPECTED_LEFTOVERS: u32 = 2;
 
 const NO_TRIP_COUNT: Refusal = "its trip count is not known when it starts";
 const EARLY_EXIT: Refusal = "it has an early exit";
-const TANGLED: Refusal = "its branches do not nest";
 
 impl Extractor<'_> {
     pub(super) fn arrive(&mut self, from: Block, edge: usize) -> Result<Arrival, Refusal> {
@@ -48,7 +47,7 @@ impl Extractor<'_> {
                 return Err(TANGLED);
             }
             self.units = &self.units[usize::from(is_unit)..];
-            at = match flow.loops.innermost(at.block).filter(|&id| flow.loops[id].header == at.block) {
+            at = match flow.headed_by(at.block) {
                 Some(_) if self.open.is_empty() && !is_unit => return Err(TANGLED),
                 Some(id) => self.read_loop(id, &at.args, body)?,
                 None => {
@@ -95,7 +94,7 @@ impl Extractor<'_> {
             let (premise, first) = (self.assume(tests[edge]), self.nest.accesses.len());
             self.untaken.push(graph::Predecessor { block, edge: 1 - edge as u32 });
             let arrival = self.arrive(block, edge)?;
-let arrival = self.sequence(arrival, Some(targets[edge]), body)?;
+            let arrival = self.sequence(arrival, Some(targets[edge]), body)?;
             if !self.open.is_empty()
                 && self.after_empty_blocks(targets[1 - edge]) == self.after_empty_blocks(arrival.block)
             {

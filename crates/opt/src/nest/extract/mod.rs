@@ -29,6 +29,9 @@ use crate::analysis::{Flow, Induction};
 /// Why a region has no model, or a transformation does not apply.
 pub(super) type Refusal = &'static str;
 
+const TANGLED: Refusal = "its branches do not nest";
+const TOO_LARGE: Refusal = "it is too large";
+
 /// The most instructions in a region.
 const MAX_INSTRUCTIONS: usize = 1500;
 /// The most blocks in one of its loops.
@@ -67,11 +70,10 @@ pub(super) struct Region {
 
 /// Models the region of these units, given by their first blocks.
 pub(super) fn extract(source: Source, units: &[Block], may_roll: bool) -> Result<(Region, Nest), Refusal> {
-    let loops = &source.flow.loops;
     // This spares each level of a huge nest from reading the levels below it.
-    let is_huge = |id| loops.blocks(id).len() > MAX_BLOCKS;
-    if units.iter().any(|&unit| loops.innermost(unit).is_some_and(|id| loops[id].header == unit && is_huge(id))) {
-        return Err("it is too large");
+    let is_huge = |id| source.flow.loops.blocks(id).len() > MAX_BLOCKS;
+    if units.iter().any(|&unit| source.flow.headed_by(unit).is_some_and(is_huge)) {
+        return Err(TOO_LARGE);
     }
     let mut pinned = Vec::new();
     loop {
@@ -196,7 +198,7 @@ impl<'a> Extractor<'a> {
     fn escaping(&self) -> Vec<Value> {
         let Source { func, flow, .. } = self.source;
         let mut covered = EntitySet::new();
-self.blocks.iter().for_each(|&block| _ = covered.insert(block));
+        self.blocks.iter().for_each(|&block| _ = covered.insert(block));
         let (level, last) = (flow.loops.innermost(self.start), self.blocks[self.blocks.len() - 1]);
         let mut escaping = Vec::new();
         for &block in func.layout.iter().filter(|block| !covered.contains(**block)) {

@@ -6,7 +6,7 @@ use looplift_ir::types::{I8, I32};
 use looplift_ir::{Block, Facts, Function, Inst, InstData, IntCC, MemFlags, Opcode, Payload, Type, Value, ValueDef};
 use smallvec::SmallVec;
 
-use super::{Extractor, MAX_INSTRUCTIONS, Refusal, Source};
+use super::{Extractor, MAX_INSTRUCTIONS, Refusal, Source, TANGLED, TOO_LARGE};
 use crate::analysis::alias::Location;
 use crate::analysis::edge;
 use crate::analysis::range::Range;
@@ -15,7 +15,7 @@ use crate::nest::model::*;
 
 /// How far to look into the definitions of values from before the region.
 const IMPORT_DEPTH: u32 = 6;
-/// The legalizer makes a few moves of a fill or a copy of no more bytes than this.
+/// A fill or a copy of no more bytes than this is left to `expand-copies`.
 const SHORT_BULK: i64 = 32;
 
 /// Whether an instruction is a fill or a copy that is worth a loop of its own.
@@ -41,7 +41,7 @@ impl Extractor<'_> {
             return Err("it already has vector code");
         }
         if !self.is_outer(value) {
-            return Err("its branches do not nest");
+            return Err(TANGLED);
         }
         // Addresses are polynomials in the simplest values, and ranges decide the width of lanes.
         let node = match self.source.func.def(value).map(|data| (data.opcode, data)) {
@@ -80,7 +80,7 @@ impl Extractor<'_> {
         let insts = &func.blocks[block].insts;
         self.instructions += insts.len();
         if self.instructions > MAX_INSTRUCTIONS {
-            return Err("it is too large");
+            return Err(TOO_LARGE);
         }
         for &inst in &insts[..insts.len() - 1] {
             let data = &func[inst];

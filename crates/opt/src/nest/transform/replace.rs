@@ -11,8 +11,8 @@ use crate::nest::model::*;
 /// How many statements apart a value is still forwarded.
 const WINDOW: usize = 48;
 
-/// Does all of that throughout the nest, and says whether anything changed.
-pub fn run(plan: &mut Plan) -> bool {
+/// Does all of that throughout the nest.
+pub fn run(plan: &mut Plan) {
     let mut changed = false;
     for id in plan.nest.loops_in(&plan.nest.top.body).into_iter().rev() {
         if forward(plan, plan.nest[id].body.clone()) {
@@ -26,7 +26,6 @@ pub fn run(plan: &mut Plan) -> bool {
         plan.nest.prune();
         plan.nest.find_reductions();
     }
-    changed
 }
 
 /// Removes the loads and stores of a body that another access to the same place makes needless.
