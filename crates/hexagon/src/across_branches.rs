@@ -30,17 +30,13 @@ pub(crate) fn run(func: &mut MFunction, file: &RegisterFile) {
     if func.layout.len() < 2 {
         return;
     }
-    let (mut live_in, mut entry_counts) = (live_out(func, file), SecondaryMap::<Block, u32>::new());
+    let (mut live_in, entry_counts) = (live_out(func, file), func.entry_counts());
     for &block in &func.layout {
-        for inst in func.blocks[block].insts.iter().rev() {
-            let (reads, writes) = inst.effects(file);
-            live_in[block] = (live_in[block] - writes) | reads;
-        }
-        func.blocks[block].edges.iter().for_each(|edge| entry_counts[edge.block] += 1);
+        live_in[block] =
+            func.blocks[block].insts.iter().rfold(live_in[block], |live, inst| inst.live_before(live, file));
     }
-    let pinned = RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
     let all = RegSet::of(Class::Int, !0) | RegSet::of(Class::Vec, !0);
-    let reserved = (all - file.allocatable) | pinned;
+    let reserved = (all - file.allocatable) | file.pinned_units(func.options);
     let mut filler = Filler { func, file, reserved, live_in, entry_counts, skips: SecondaryMap::new() };
     for position in 0..filler.func.layout.len() {
         filler.fill(filler.func.layout[position], filler.func.layout.get(position + 1).copied());

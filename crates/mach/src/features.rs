@@ -6,8 +6,8 @@ pub const VECTORS: bool = cfg!(feature = "vectors");
 /// Whether the compiler can make remarks, print assembly, and check its own work.
 pub const DIAGNOSTICS: bool = cfg!(feature = "diagnostics");
 /// Whether `-O0` has a register allocator of its own.
-pub const FAST_ALLOCATOR: bool = cfg!(feature = "fast-allocator");
+pub(crate) const FAST_ALLOCATOR: bool = cfg!(feature = "fast-allocator");
 /// Whether some back end issues its instructions in packets.
-pub const PACKETS: bool = cfg!(feature = "packets");
+pub(crate) const PACKETS: bool = cfg!(feature = "packets");
 /// Whether some back end has a vector unit without masked loads.
 pub const UNMASKED_VECTORS: bool = cfg!(feature = "unmasked-vectors");

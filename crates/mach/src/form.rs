@@ -262,6 +262,17 @@ impl Form {
         self.fields.iter().position(|field| field.role == role)
     }
 
+    /// The operand with a letter.
+    #[inline]
+    pub fn field_named(&self, letter: u8) -> Option<usize> {
+        self.fields.iter().position(|field| field.letter == letter)
+    }
+
+    /// Whether it is an access whose [`Role::Offset`] can be `offset`.
+    pub fn takes_offset(&self, offset: i32) -> bool {
+        self.field(Role::Offset).is_some_and(|index| self.fields[index].fits(offset))
+    }
+
     /// The instruction with these operand values, if they all fit.
     pub fn encode(&self, values: impl IntoIterator<Item = i32>) -> Option<u32> {
         self.fields.iter().zip(values).try_fold(self.bits, |word, (field, value)| Some(word | field.encode(value)?))

@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use looplift_ir::graph::Graph;
 use looplift_ir::{Block, LoopHint};
 use smallvec::SmallVec;
@@ -66,6 +66,11 @@ impl MBlock {
     /// A rough measure of how often the block runs.
     pub(crate) fn weight(&self) -> u32 {
         (if self.cold { 1 } else { 64 }) << (3 * self.depth.min(5))
+    }
+
+    /// Whether it ends in [`pseudo::CONTINUE`], and so has no choice of way.
+    pub(crate) fn continues(&self) -> bool {
+        self.insts.last().is_some_and(|last| *last.form == pseudo::CONTINUE)
     }
 
     /// Visits each virtual register that an instruction or an edge reads.
@@ -259,6 +264,15 @@ impl MFunction {
         let mut counts = alloc::vec![0; self.register_count()];
         for &block in &self.layout {
             self.blocks[block].for_each_use(|reg| counts[reg.index()] += 1);
+        }
+        counts
+    }
+
+    /// How many edges lead to each block.
+    pub fn entry_counts(&self) -> SecondaryMap<Block, u32> {
+        let mut counts = SecondaryMap::with_capacity(self.blocks.len());
+        for edge in self.layout.iter().flat_map(|&block| &self.blocks[block].edges) {
+            counts[edge.block] += 1;
         }
         counts
     }

@@ -213,7 +213,7 @@ impl MInst {
     }
 
     /// Whether it loads from one of the function's constants.
-    pub fn reads_constant(&self) -> bool {
+    pub(crate) fn reads_constant(&self) -> bool {
         self.is(Traits::LOAD) && self.operands.iter().any(|operand| matches!(operand, Operand::Label(_)))
     }
 
@@ -304,8 +304,14 @@ impl MInst {
         (reads, writes | self.clobbers(file))
     }
 
+    /// The physical units that are live before it, given those that are live after it.
+    pub fn live_before(&self, after: RegSet, file: &RegisterFile) -> RegSet {
+        let (reads, writes) = self.effects(file);
+        reads | (after - writes)
+    }
+
     /// The units that a call leaves undefined.
-    pub fn clobbers(&self, file: &RegisterFile) -> RegSet {
+    pub(crate) fn clobbers(&self, file: &RegisterFile) -> RegSet {
         match (self.is(Traits::CALL), self.is(Traits::CLOBBERS_ALL)) {
             (false, _) => RegSet::EMPTY,
             (true, false) => file.allocatable - file.callee_saved,
@@ -338,7 +344,7 @@ impl fmt::Debug for MInst {
     }
 }
 
-/// Forms that every back end shares. None is left after register allocation.
+/// Forms that every back end shares. None is left after layout.
 pub mod pseudo {
     use crate::{Form, Timing, Traits};
 
@@ -347,11 +353,11 @@ pub mod pseudo {
     /// Copies its second operand to its first, which may be parts, or of different files.
     pub static COPY: Form = Form::new("copy", "", &[], &FREE);
     /// Defines a register without giving it a value.
-    pub static UNDEFINED: Form = Form::new("undefined", "", &[], &FREE);
+    pub(crate) static UNDEFINED: Form = Form::new("undefined", "", &[], &FREE);
     /// Defines the registers that the function's arguments arrive in.
-    pub static ARGUMENTS: Form = Form::new("arguments", "", &[], &FREE).is(Traits::BARRIER);
+    pub(crate) static ARGUMENTS: Form = Form::new("arguments", "", &[], &FREE).is(Traits::BARRIER);
     /// Stops instructions from moving across it.
-    pub static BARRIER: Form = Form::new("barrier", "", &[], &FREE).is(Traits::BARRIER);
+    pub(crate) static BARRIER: Form = Form::new("barrier", "", &[], &FREE).is(Traits::BARRIER);
     /// Within the spiller, where a value loses its register.
     pub(crate) static EVICTION: Form = Form::new("eviction", "", &[], &FREE);
     /// Within the allocator, stands for a loop that has its registers already.

@@ -29,7 +29,7 @@ impl core::ops::IndexMut<Class> for Pressure {
 
 impl Pressure {
     /// A class from each file.
-    pub const FILES: [Class; 4] = [Class::Int, Class::Pred, Class::Vec, Class::VecPred];
+    pub(crate) const FILES: [Class; 4] = [Class::Int, Class::Pred, Class::Vec, Class::VecPred];
 
     /// The larger count of each class.
     pub fn max(self, other: Pressure) -> Pressure {

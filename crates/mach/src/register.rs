@@ -8,6 +8,8 @@
 use core::fmt;
 use core::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
+use crate::Options;
+
 /// A kind of register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
@@ -249,8 +251,18 @@ impl RegisterFile {
         }
     }
 
+    /// The units of the register of a class that starts at `first_unit`.
+    pub(crate) const fn units(&self, class: Class, first_unit: u8) -> RegSet {
+        RegSet::of(class, ((1 << self.width(class)) - 1) << first_unit)
+    }
+
+    /// The [`pinned`](Self::pinned) register if `options` keep it from the allocator, or else nothing.
+    pub const fn pinned_units(&self, options: Options) -> RegSet {
+        RegSet::of(Class::Int, (options.pinned_register as u32) << self.pinned)
+    }
+
     /// The bytes that a spill of a register takes. A vector predicate is spilled as a vector.
-    pub const fn spill_bytes(&self, class: Class) -> u32 {
+    pub(crate) const fn spill_bytes(&self, class: Class) -> u32 {
         match class {
             Class::Int | Class::IntPair | Class::Pred => 4 * self.width(class),
             Class::Vec | Class::VecWide | Class::VecPred => self.vector_unit_bytes * self.width(class),

@@ -86,11 +86,10 @@ pub(super) fn unaligned_pair_rule(operation: &Operation) -> Option<Rule> {
 pub(crate) fn has_addressing(access: &Operation, mode: Addressing, hvx: bool) -> bool {
     let Some(Rule { form, .. }) = super::rule(access, hvx) else { return false };
     let form = form.variant(PREDICATED).filter(|_| access.guarded).unwrap_or(form);
-    let takes = |form: &Form, offset| form.field(Role::Offset).is_some_and(|index| form.fields[index].fits(offset));
     match mode {
-        Addressing::Offset(offset) => takes(form, offset),
+        Addressing::Offset(offset) => form.takes_offset(offset),
         Addressing::Indexed(shift) => shift < 4 && form.variant(INDEXED).is_some(),
-        Addressing::PostIncrement(step) => form.variant(POST_INCREMENT).is_some_and(|form| takes(form, step)),
+        Addressing::PostIncrement(step) => form.variant(POST_INCREMENT).is_some_and(|form| form.takes_offset(step)),
     }
 }
 

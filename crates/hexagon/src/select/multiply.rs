@@ -51,23 +51,6 @@ impl Selector<'_, '_> {
         }
     }
 
-    /// Whether an `i64` is the extension of its low word.
-    fn is_extended_word(&self, value: Value, is_signed: bool) -> bool {
-        let Some(def) = self.ir.def(value) else { return false };
-        match def.opcode {
-            Opcode::Iconst if is_signed => self.constant(value).is_some(),
-            Opcode::Iconst => def.int().is_some_and(|number| u32::try_from(number).is_ok()),
-            Opcode::Sextend | Opcode::Sload8 | Opcode::Sload16 | Opcode::Sload32 => is_signed,
-            Opcode::Uextend => !is_signed || self.type_of(def.args[0]) != I32,
-            Opcode::Uload32 => !is_signed,
-            Opcode::Uload8 | Opcode::Uload16 => true,
-            Opcode::Ushr | Opcode::Sshr => {
-                is_signed == (def.opcode == Opcode::Sshr) && self.right_shifted(value).is_some_and(|(_, by)| by >= 32)
-            }
-            _ => false,
-        }
-    }
-
     /// The product as one instruction. For an `i64` there may be none.
     fn product(&mut self, a: Value, b: Value) -> Option<Product> {
         let (a, b) = if self.constant(a).is_some() { (b, a) } else { (a, b) };

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 
-use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits, pseudo};
+use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits};
 
 /// Also orders the blocks, since regalloc2 weighs a use by the loops that the order shows around it.
 pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option<Loops>) {
@@ -79,17 +79,14 @@ pub(super) fn merge_trivial_params(func: &mut MFunction, cfg: &Cfg) {
 }
 
 fn split_critical_edges(func: &mut MFunction) {
-    let mut entries = alloc::vec![0_u32; func.blocks.len()];
-    for edge in func.layout.iter().flat_map(|&block| &func.blocks[block].edges) {
-        entries[edge.block.as_u32() as usize] += 1;
-    }
+    let entries = func.entry_counts();
     for position in 0..func.layout.len() {
         let block = func.layout[position];
-        if func.blocks[block].insts.last().is_some_and(|last| *last.form == pseudo::CONTINUE) {
+        if func.blocks[block].continues() {
             continue;
         }
         for index in 0..func.blocks[block].edges.len() {
-            if entries[func.blocks[block].edges[index].block.as_u32() as usize] > 1 {
+            if entries[func.blocks[block].edges[index].block] > 1 {
                 let middle = func.split_edge(block, index);
                 func.layout.push(middle);
             }
@@ -187,7 +184,7 @@ pub(super) fn split_contested(func: &mut MFunction, mut inst: MInst, fixed_singl
         index += 1;
         let Some((reg, first)) = operand.reg().and_then(|reg| Some((reg, reg.fixed()?))) else { continue };
         let (single, width) = (reg.class.single(), file.width(reg.class));
-        if !reg.class.is_wide() || !fixed_singles.intersects(RegSet::of(single, ((1 << width) - 1) << first)) {
+        if !reg.class.is_wide() || !fixed_singles.intersects(file.units(reg.class, first)) {
             continue;
         }
         index -= 1;

@@ -209,6 +209,5 @@ fn expand_copies(func: &mut MFunction, isa: &dyn Isa) {
             func.frame.written |= inst.effects(file).1;
         }
     }
-    let pinned = crate::RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
-    func.frame.saved = (func.frame.written & file.callee_saved & file.allocatable) - pinned;
+    func.frame.saved = (func.frame.written & file.callee_saved & file.allocatable) - file.pinned_units(func.options);
 }

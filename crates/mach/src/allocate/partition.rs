@@ -26,7 +26,7 @@ pub(super) struct Partition<'a> {
 impl<'a> Partition<'a> {
     /// `peaks` has an entry for each block of the layout, or none if pressure was not measured.
     pub(super) fn new(func: &MFunction, file: &'a RegisterFile, peaks: &[Peak]) -> Result<Partition<'a>, Error> {
-        let all = file.allocatable - RegSet::of(Class::Int, u32::from(func.options.pinned_register) << file.pinned);
+        let all = file.allocatable - file.pinned_units(func.options);
         let mut partition =
             Partition { file, all, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
         let mut limit = None;
@@ -37,8 +37,7 @@ impl<'a> Partition<'a> {
                 inst.operands.iter().filter_map(|it| Some((it, it.reg().filter(|reg| reg.is_virtual())?)))
             {
                 if let Some(first) = reg.fixed() {
-                    let units = ((1 << file.width(reg.class)) - 1) << first;
-                    partition.fixed[usize::from(reg.class.is_wide())] |= RegSet::of(reg.class, units);
+                    partition.fixed[usize::from(reg.class.is_wide())] |= file.units(reg.class, first);
                 }
                 // A call's arguments and results take the same registers.
                 let is_counted = !inst.is(Traits::CALL) || operand.used().is_some() || operands[reg.class] == 0;
@@ -80,7 +79,7 @@ impl<'a> Partition<'a> {
 
     /// The units of the register that starts at `unit`.
     pub(super) fn units(&self, class: Class, unit: u8) -> RegSet {
-        RegSet::of(class, ((1 << self.file.width(class)) - 1) << unit)
+        self.file.units(class, unit)
     }
 
     /// Every unit that there is to allocate.

@@ -151,10 +151,7 @@ fn point_loops_at_their_heads(func: &mut MFunction) {
 
 /// Makes each block fall into the next where it can, and joins the two if nothing else leads there.
 fn place_branches(func: &mut MFunction, isa: &dyn Isa) {
-    let mut entries = SecondaryMap::<Block, u32>::with_capacity(func.blocks.len());
-    for edge in func.layout.iter().flat_map(|&block| &func.blocks[block].edges) {
-        entries[edge.block] += 1;
-    }
+    let entries = func.entry_counts();
     let order = core::mem::take(&mut func.layout);
     let mut falls_alone = false;
     for (position, &block) in order.iter().enumerate() {

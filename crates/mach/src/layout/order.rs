@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use looplift_ir::Block;
 use looplift_ir::graph::{Cfg, Dominators, Loop, Loops};
 
-use crate::{MFunction, Traits, pseudo};
+use crate::{MFunction, Traits};
 
 /// How many times a loop is assumed to go round.
 const ITERATIONS: f32 = 8.0;
@@ -122,7 +122,7 @@ fn fall_through_candidates(
     let mut candidates = Vec::new();
     for &from in loops.order() {
         let data = &func.blocks[from];
-        let is_straight = data.insts.last().is_some_and(|last| *last.form == pseudo::CONTINUE);
+        let is_straight = data.continues();
         for (index, edge) in data.edges.iter().enumerate().filter(|_| data.table.is_empty()) {
             let to = edge.block;
             let goes_back = cfg.position(to) <= cfg.position(from);

@@ -147,6 +147,24 @@ impl<'a> Lowering<'a> {
         self.booleans[value]
     }
 
+    /// Whether the definition of an `i64` shows it to be the signed or unsigned extension of its low word.
+    pub fn is_extended_word(&self, value: Value, is_signed: bool) -> bool {
+        let Some(def) = self.ir.def(value) else { return false };
+        match def.opcode {
+            Opcode::Iconst if is_signed => def.int().is_some_and(|number| i32::try_from(number).is_ok()),
+            Opcode::Iconst => def.int().is_some_and(|number| u32::try_from(number).is_ok()),
+            Opcode::Sextend | Opcode::Sload8 | Opcode::Sload16 | Opcode::Sload32 => is_signed,
+            Opcode::Uextend => !is_signed || self.type_of(def.args[0]).bits() < 32,
+            Opcode::Uload32 => !is_signed,
+            Opcode::Uload8 | Opcode::Uload16 => true,
+            Opcode::Ushr | Opcode::Sshr => {
+                is_signed == (def.opcode == Opcode::Sshr)
+                    && self.ir.int_constant(def.args[1]).is_some_and(|by| by & 63 >= 32)
+            }
+            _ => false,
+        }
+    }
+
     /// The operand for a place in a stack slot.
     pub fn slot(&self, slot: StackSlot, offset: i32) -> Operand {
         Operand::Frame(Area::Slots, offset.wrapping_add_unsigned(self.slot_offsets[slot.as_u32() as usize]))

@@ -101,7 +101,7 @@ enum Policy {
     InOrder,
 }
 
-/// The regions of a block, last first.
+/// The region of a block that ends just before instruction number `end`.
 fn last_region(insts: &[MInst], end: usize) -> Range<usize> {
     if insts[end - 1].is(Traits::BARRIER) {
         return end - 1..end;

@@ -59,7 +59,7 @@ impl MInst {
 
     /// Whether an access can have this offset at no more cost than it has now.
     pub fn takes_offset(&self, offset: i32) -> bool {
-        self.form.field(Role::Offset).is_some_and(|index| self.form.fields[index].fits(offset))
+        self.form.takes_offset(offset)
     }
 
     /// Gives an access with a [`Role::Base`] another base and offset.
@@ -84,8 +84,7 @@ fn fold(insts: &mut [MInst], add: usize, use_counts: &mut [u32], isa: &dyn Isa) 
     let stepped_form = |inst: &MInst| {
         let form = inst.form.variant(Variant::POST_INCREMENT)?;
         let can_step = inst.guard.is_none() || isa.steps_under_guard(inst);
-        let fits = form.fields[form.field(Role::Offset)?].fits(step);
-        (can_step && fits && inst.offset_from(pointer)? == 0).then_some(form)
+        (can_step && form.takes_offset(step) && inst.offset_from(pointer)? == 0).then_some(form)
     };
     let first_use_of_next = insts.iter().position(|inst| reads(inst, next) > 0).unwrap_or(insts.len());
     let mut candidates = insts[..first_use_of_next].iter().enumerate().rev();

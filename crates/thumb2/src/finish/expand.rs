@@ -9,12 +9,6 @@ use crate::cpu::Features;
 use crate::forms::*;
 use crate::{Thumb2, frame};
 
-/// The operations that the last operand of `ATOMIC_RMW` numbers.
-const RMW_OPERATIONS: [AtomicRmwOp; 11] = {
-    use AtomicRmwOp::*;
-    [Add, Sub, And, Nand, Or, Xor, Xchg, Umin, Umax, Smin, Smax]
-};
-
 pub(super) fn expand(isa: &Thumb2, inst: MInst, out: &mut Vec<MInst>) {
     let form = inst.form;
     if form.size != 0 {
@@ -125,7 +119,7 @@ fn atomic_update(inst: &MInst, out: &mut Vec<MInst>) {
         put_fixed(out, &TEST_REG, (old, operand, alu::SUB));
         out.extend([MInst::new(&MOV, (new, operand)), when(cond, MInst::new(&MOV, (new, old)))]);
     };
-    match RMW_OPERATIONS[inst.imm(5) as usize] {
+    match AtomicRmwOp::ALL[inst.imm(5) as usize] {
         Add => combine(out, alu::ADD),
         Sub => combine(out, alu::SUB),
         And => combine(out, alu::AND),

@@ -61,7 +61,12 @@ pub(crate) static ONLY_LR: Codec = general(|r, _| only_if(r == 14, 0));
 pub(crate) static S: Codec = single(|s, _| only_if(matches!(s, 0..32), s >> 1 | (s & 1) << 4));
 /// An `s` register whose bits are in order.
 pub(crate) static SN: Codec = single(|s, _| only_if(matches!(s, 0..32), s));
-pub(crate) static D: Codec = Codec::new(Some(Class::VecWide), 2, |unit, _| only_if(unit & !30 == 0, unit / 2), |unit, out| write!(out, "d{}", unit / 2));
+pub(crate) static D: Codec = Codec::new(
+    Some(Class::VecWide),
+    2,
+    |unit, _| only_if(unit & !30 == 0, unit / 2),
+    |unit, out| write!(out, "d{}", unit / 2),
+);
 pub(crate) static Q: Codec = quad(|unit, _| only_if(unit & !28 == 0, unit / 4));
 pub(crate) static Q_TWICE: Codec = quad(|unit, _| only_if(unit & !28 == 0, (unit / 4).wrapping_mul(9)));
 

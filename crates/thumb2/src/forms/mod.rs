@@ -20,7 +20,7 @@ pub(crate) use codec::*;
 pub(crate) use control::*;
 pub(crate) use float::*;
 pub(crate) use integer::*;
-use looplift_mach::{Class, Form, Guard, MInst, Reg, RegSet, Traits, Variant};
+use looplift_mach::{Class, Form, Guard, MInst, Reg, Traits, Variant};
 pub(crate) use memory::*;
 pub(crate) use narrow::*;
 pub(crate) use vector::*;
@@ -154,7 +154,7 @@ impl OperandAccess for MInst {
     }
 
     fn index_of(&self, letter: u8) -> Option<usize> {
-        self.form.fields.iter().position(|field| field.letter == letter)
+        self.form.field_named(letter)
     }
 
     fn replaced_by(&self, other: MInst) -> MInst {
@@ -165,10 +165,4 @@ impl OperandAccess for MInst {
 /// An instruction that runs only if `cond` holds.
 pub(crate) fn when(cond: Cond, inst: MInst) -> MInst {
     MInst { guard: cond.guard(), ..inst }
-}
-
-/// The physical units that are live before an instruction, given those that are live after it.
-pub(crate) fn live_before(isa: &crate::Thumb2, inst: &MInst, live: RegSet) -> RegSet {
-    let (reads, writes) = inst.effects(&isa.registers);
-    reads | (live - writes)
 }

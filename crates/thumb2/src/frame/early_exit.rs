@@ -50,13 +50,13 @@ pub(super) fn split_off(isa: &Thumb2, func: &mut MFunction) -> Option<(Block, Bl
         return None;
     }
 
-    let mut live = exit.iter().rfold(RegSet::EMPTY, |live, inst| live_before(isa, inst, live));
+    let mut live = exit.iter().rfold(RegSet::EMPTY, |live, inst| inst.live_before(live, &isa.registers));
     for inst in moved.iter().rev() {
         let is_spill = inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(Area::Spills, _)));
         let is_required = inst.memory.is_some_and(|index| func.memory[index as usize].required);
         let has_effect = !is_spill && (is_required || inst.is(Traits::STORE | Traits::BARRIER));
         if has_effect || inst.effects(&isa.registers).1.intersects(live) {
-            live = live_before(isa, inst, live);
+            live = inst.live_before(live, &isa.registers);
             exit.insert(0, inst.clone());
         }
     }

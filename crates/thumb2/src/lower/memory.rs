@@ -3,7 +3,7 @@
 use looplift_ir::types::F32;
 use looplift_ir::{Format, InstData, Opcode, Payload, Value};
 use looplift_mach::features::VECTORS;
-use looplift_mach::{Addressing, Class, Form, Guard, MInst, Operand, Operation, Role, ValueRegs};
+use looplift_mach::{Addressing, Class, Form, Guard, MInst, Operand, Operation, ValueRegs, Variant};
 use smallvec::{SmallVec, smallvec};
 
 use super::Selector;
@@ -60,12 +60,13 @@ impl Transfer {
     }
 
     pub fn has(&self, mode: Addressing) -> bool {
-        let fits = |form: &Form, offset| form.field(Role::Offset).is_some_and(|index| form.fields[index].fits(offset));
         match mode {
-            Addressing::Offset(offset) => fits(self.form, offset) && (!self.is_split || fits(self.form, offset + 4)),
+            Addressing::Offset(offset) => {
+                self.form.takes_offset(offset) && (!self.is_split || self.form.takes_offset(offset + 4))
+            }
             Addressing::Indexed(shift) => shift <= 3 && self.indexed().is_some(),
             Addressing::PostIncrement(step) => {
-                self.form.variant(looplift_mach::Variant::POST_INCREMENT).is_some_and(|form| fits(form, step))
+                self.form.variant(Variant::POST_INCREMENT).is_some_and(|form| form.takes_offset(step))
             }
         }
     }

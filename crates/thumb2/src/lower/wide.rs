@@ -81,23 +81,11 @@ impl Selector<'_, '_> {
         self.ir.operands_of(value, opcode).and_then(|[_, amount]| self.word_constant(amount)).map(|amount| amount & 63)
     }
 
-    /// Whether a value is the signed or unsigned extension of its low word.
+    /// As `is_extended_word`, which a mask can also show.
     fn fits_word(&self, value: Value, is_signed: bool) -> bool {
-        let Some(data) = self.ir.def(value) else { return false };
-        let fits =
-            |constant: i64| if is_signed { i32::try_from(constant).is_ok() } else { u32::try_from(constant).is_ok() };
-        match data.opcode {
-            Opcode::Iconst => data.int().is_some_and(fits),
-            Opcode::Band => self.ir.int_constant(data.args[1]).is_some_and(|mask| mask >= 0 && fits(mask)),
-            Opcode::Uextend => !is_signed || self.type_of(data.args[0]).bits() < 32,
-            Opcode::Uload8 | Opcode::Uload16 => true,
-            Opcode::Uload32 => !is_signed,
-            Opcode::Sextend | Opcode::Sload8 | Opcode::Sload16 | Opcode::Sload32 => is_signed,
-            Opcode::Ushr | Opcode::Sshr => {
-                is_signed == (data.opcode == Opcode::Sshr) && self.shift_of(value, data.opcode) >= Some(32)
-            }
-            _ => false,
-        }
+        let most = if is_signed { i64::from(i32::MAX) } else { i64::from(u32::MAX) };
+        let mask = self.ir.operands_of(value, Opcode::Band).and_then(|[_, mask]| self.ir.int_constant(mask));
+        mask.is_some_and(|mask| (0..=most).contains(&mask)) || self.is_extended_word(value, is_signed)
     }
 
     fn with_carry(&mut self, first: i32, second: i32, x: Value, y: Value) -> Halves {

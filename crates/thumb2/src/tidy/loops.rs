@@ -87,7 +87,7 @@ impl Starts<'_> {
     fn predicate_tail(&mut self, preheader: Block) -> Option<()> {
         let body = self.body_after(preheader)?;
         let exit = self.func.blocks[body].edges.get(1)?.block;
-        let step_back = |live, inst| live_before(self.isa, inst, live);
+        let step_back = |live, inst: &MInst| inst.live_before(live, &self.isa.registers);
         let needed_after = self.func.blocks[exit].insts.iter().rfold(self.live_out[exit], step_back);
         let size = tail_predication::convert(self.isa, &mut self.func.blocks[body].insts, body, needed_after)?;
         let insts = &self.func.blocks[preheader].insts;

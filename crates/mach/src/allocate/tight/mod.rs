@@ -126,8 +126,7 @@ impl Shape {
         let (id, data) = (loops.innermost(header)?, &func.blocks[header]);
         let (&[first, latch], [one, other]) = (loops.blocks(id), &data.edges[..]) else { return None };
         let (preheader, exit) = (loops.entry_edge(id, cfg)?.block, if one.block == latch { other } else { one });
-        let continues =
-            |block: Block| func.blocks[block].insts.last().is_some_and(|last| *last.form == pseudo::CONTINUE);
+        let continues = |block: Block| func.blocks[block].continues();
         let is_plain = |inst: &MInst| !inst.is(Traits::CALL | Traits::BARRIER);
         let is_hot =
             !data.cold && data.counted.is_none_or(|counted| counted.pipeline != LoopHint::Forbid || data.pipelined);

@@ -27,6 +27,7 @@ use looplift_ir::{
 };
 
 use crate::features::VECTORS;
+use crate::helpers::Results;
 use crate::{Error, Isa};
 
 /// How many rewrites may be open at once, which bounds the search and the size of what it finds.
@@ -262,9 +263,6 @@ impl Legalizer<'_> {
         self.value(InstData { ty, args: args.into(), ..*data })
     }
 }
-
-/// The values that replace an instruction's results.
-type Results = smallvec::SmallVec<[Value; 4]>;
 
 fn one(value: Value) -> Results {
     smallvec::smallvec![value]
