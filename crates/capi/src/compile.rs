@@ -132,7 +132,7 @@ pub unsafe extern "C" fn looplift_emit_assembly(module: *mut LoopliftModule, opt
         attempt(module, |module| {
             let (settings, has_helpers) = parse_options(string(options)?)?;
             let object = module.object(Settings { assembly: true, ..settings }, has_helpers)?;
-            module.hand_out(object.to_assembly().unwrap_or_default())
+            module.hand_out(object.to_assembly()?)
         })
     }
 }

@@ -34,5 +34,7 @@ int main(void) {
   assert(looplift_parse(m, "function %g(i64) -> i64 {\nblock0(v0: i64):\nv1 = iconst.i64 99\nv2 = udiv v1, v0\nreturn v2\n}"));
   assert(memcmp(looplift_emit_object(m, "-O1 --bundle-helpers").data, "\177ELF", 4) == 0);
   assert(strstr((const char *)looplift_emit_assembly(m, "-Os --pic").data, "__aeabi_uldivmod"));
+  assert(looplift_parse(m, "function %\".Lh\"() {\nblock0:\nreturn\n}"));
+  FAILS(looplift_emit_assembly(m, ""), ".Lh");
   looplift_module_free(m);
 }

@@ -50,7 +50,9 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     flow.loops.inner_first().for_each(|id| reducer.adopt_variables(id));
     for id in flow.loops.inner_first().rev() {
         reducer.reduce_accesses(id);
-        if VECTORS { reducer.reduce_realigned(id); }
+        if VECTORS {
+            reducer.reduce_realigned(id);
+        }
         reducer.reduce_products(id);
         reducer.replace_exit_values(id);
     }
@@ -199,15 +201,15 @@ impl Reducer<'_> {
         let Some([base, index]) = data.address().and_then(|address| func.operands_of(address, Opcode::Iadd)) else {
             return false;
         };
-        let shifted = func.operands_of(index, Opcode::Ishl).and_then(|[_, by]| func.int_constant(by));
-        let scale = 1 << shifted.unwrap_or(0).min(31);
+        let shift = func.operands_of(index, Opcode::Ishl).and_then(|[_, by]| func.int_constant(by)).unwrap_or(0) & 31;
+        let scale = 1 << shift;
         data.access().is_some_and(|access| access.offset == 0)
             && self.flow.is_invariant(func, id, base)
             && self.progression(id, &self.induction.of(index)).is_some_and(
                 |(_, step)| matches!(step.as_constant(), Some(n) if n == scale || n == scale.wrapping_neg()),
             )
             && !self.isa.machine().has_packets()
-            && self.has_addressing(access, Addressing::Indexed(shifted.unwrap_or(0) as u8))
+            && self.has_addressing(access, Addressing::Indexed(shift as u8))
     }
 
     /// Addresses a lone access from another pointer with its step, where stepping is not free.

@@ -77,6 +77,7 @@ pub(super) struct Body {
     pub invariants: Pressure,
     /// Whether the counter is read, which pins each iteration to its pass through the kernel.
     pub reads_counter: bool,
+    /// Whether no iteration uses a byte that an earlier one stored.
     loads_ahead: bool,
     /// The number of iterations, if it is a constant.
     pub known_trips: Option<u32>,

@@ -67,8 +67,8 @@ fn set_flags_from(isa: &Thumb2, insts: &mut [MInst], test: &MInst, operand: usiz
     let tested = test.units(operand, &isa.registers);
     for inst in insts.iter_mut().rev().take(WINDOW) {
         let (reads, writes) = inst.effects(&isa.registers);
-        if writes.intersects(tested) && inst.guard.is_none() {
-            return flag_setting(inst).map(|setter| *inst = setter).is_some();
+        if writes.intersects(tested) {
+            return flag_setting(inst).filter(|_| inst.guard.is_none()).map(|setter| *inst = setter).is_some();
         }
         if (reads | writes).intersects(RegSet::state(FLAGS)) || inst.is(Traits::BARRIER | Traits::BRANCH) {
             break;
