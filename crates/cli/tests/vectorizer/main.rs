@@ -64,8 +64,9 @@ fn input(rng: &mut Rng, case: &Case, slots: &[Range<u32>], vector_bytes: u32) ->
     let is_long = counts.1 > 0 && case.arrays.iter().all(fits);
     let (count, inner_count) = if is_long { counts } else { (count, case.inner_count.unwrap_or(rng.u32(1..7))) };
     let mut sizes = case.arrays.map(|array| array.elements(count, inner_count) * array.bytes);
-    // An array that is written may lie a little before or after one that is read.
-    let shared = (case.may_overlap && rng.bool()).then(|| (rng.usize(..INPUTS), rng.usize(INPUTS..ARRAYS)));
+    // An array that is written may lie a little before or after one that is read. Floats would grow without bound.
+    let shared = (case.may_overlap && rng.bool() && !case.arrays[0].is_float)
+        .then(|| (rng.usize(..INPUTS), rng.usize(INPUTS..ARRAYS)));
     let shared = shared.map(|(x, y)| if rng.bool() { (x, y, 4 * rng.u32(..6)) } else { (y, x, 4 * rng.u32(..40)) });
     if let Some((lower, upper, distance)) = shared {
         sizes[lower] = sizes[lower].max(distance + sizes[upper]).next_multiple_of(4);
