@@ -72,7 +72,11 @@ impl Caller<'_> {
 
     fn number(&mut self, of: fn(&Self) -> &Vec<u32>) -> u32 {
         let known = of(self).clone();
-        if known.is_empty() || self.dice.chance(self.mistakes) { self.dice.lane(types::I32) as u32 } else { self.dice.pick(&known) }
+        if known.is_empty() || self.dice.chance(self.mistakes) {
+            self.dice.lane(types::I32) as u32
+        } else {
+            self.dice.pick(&known)
+        }
     }
 
     fn value(&mut self) -> u32 {

@@ -31,7 +31,8 @@ pub fn read_llvm(bytes: &[u8]) -> bool {
 
 /// Reads a WebAssembly binary. What is accepted must run and compile. Tells whether it was.
 pub fn read_wasm(bytes: &[u8]) -> bool {
-    let (limits, choice) = (Limits { memory_pages: 16, table_elements: 1000, ..Limits::default() }, format::checksum(bytes));
+    let (limits, choice) =
+        (Limits { memory_pages: 16, table_elements: 1000, ..Limits::default() }, format::checksum(bytes));
     let module = looplift_wasm::Module::new(bytes, limits).and_then(|module| module.translate(Some(&target(choice))));
     module.map(|module| use_module(&module, choice)).is_ok()
 }

@@ -97,7 +97,8 @@ impl Junk {
     fn function(target: &Target) -> Function {
         const FRAME_BYTES: u32 = 2048;
         let mut func = Function::new("junk", Signature::new(&[], &[]));
-        let (entry, slot) = (func.add_block(), func.stack_slots.push(StackSlotData { size: FRAME_BYTES, log2_align: 7 }));
+        let (entry, slot) =
+            (func.add_block(), func.stack_slots.push(StackSlotData { size: FRAME_BYTES, log2_align: 7 }));
         let (mut at, flags) = (func.at_end(entry), |ty: Type| MemFlags::trusted(ty.bytes()).with(Facts::VOLATILE));
         let frame = at.stack_addr(I32, slot, 0);
         let (byte, size) = (at.iconst(I32, 0xa5), at.iconst(I32, FRAME_BYTES.into()));

@@ -24,8 +24,8 @@ pub trait InstBuilder: Sized {
         let inst = self.insert(data);
         let block = self.func().inst_block(inst);
         let list = &mut self.func().blocks[block].edges;
-list.clear();
-edges.into_iter().for_each(|edge| list.push(edge));
+        list.clear();
+        edges.into_iter().for_each(|edge| list.push(edge));
         inst
     }
 

@@ -33,8 +33,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
         let is_plain_work = |data: &InstData| {
             !data.can_trap() && (data.address().is_some() || !(alias::reads(data) || alias::writes(data)))
         };
-        let accesses: Vec<Inst> =
-            flow.insts(func, id).filter(|&inst| func[inst].address().is_some()).collect();
+        let accesses: Vec<Inst> = flow.insts(func, id).filter(|&inst| func[inst].address().is_some()).collect();
         let may_gain = |&store: &Inst| {
             let is_reloaded =
                 accesses.iter().any(|&load| alias::reads(&func[load]) && !are_separate(func, store, load));

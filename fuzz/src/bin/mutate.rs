@@ -38,8 +38,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     for number in (first..).take_while(|_| Instant::now() < deadline) {
         let mut dice = Dice::from_seed(number);
         let outcome = if c_api {
- panic::catch_unwind(move || c_api::make_calls(&mut dice))
- } else if files.is_empty() {
+            panic::catch_unwind(move || c_api::make_calls(&mut dice))
+        } else if files.is_empty() {
             panic::catch_unwind(move || robustness::use_edited_function(&mut dice))
         } else {
             let index = dice.below(files.len() as u32) as usize;

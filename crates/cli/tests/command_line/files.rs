@@ -15,7 +15,8 @@ fn ordinary_files_compile_as_clean_ones_do() {
         let (name, expected) = (format!("a.{extension}"), compile(&format!("clean.{extension}"), clean));
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
         let commented = format!(";; größe 大\n{clean}");
-        for text in [&windows, &clean.replace("  ", "\t"), clean.trim_end(), &commented, &commented.replace('\n', "\r")] {
+        for text in [&windows, &clean.replace("  ", "\t"), clean.trim_end(), &commented, &commented.replace('\n', "\r")]
+        {
             assert!(compile(&name, text) == expected, "{text}");
         }
         for name in [&name.to_uppercase(), "no extension", "größe.txt"] {
@@ -42,7 +43,8 @@ fn debug_information_and_an_older_clang_change_nothing() {
 
 #[test]
 fn input_past_a_limit_is_refused_within_bounds() {
-    let (shell, deep) = (Shell::with(&[]), |open: &str, core: &str, close: &str| open.repeat(20_000) + core + &close.repeat(20_000));
+    let (shell, deep) =
+        (Shell::with(&[]), |open: &str, core: &str, close: &str| open.repeat(20_000) + core + &close.repeat(20_000));
     let function = |declaration: &str| format!("function %f() {{\n{declaration}\nblock0:\nreturn\n}}");
     let doublings: String = (0..60).map(|n| format!("%t{} = type {{%t{n}, %t{n}}}\n", n + 1)).collect();
     let globals: String = (0..9).map(|n| format!("@g{n} = global [200000000 x i8] zeroinitializer\n")).collect();
@@ -53,7 +55,11 @@ fn input_past_a_limit_is_refused_within_bounds() {
         ("type.ll", format!("@g = global {} zeroinitializer", deep("[1 x ", "i8", "]")), "at most 128 deep"),
         ("constant.ll", format!("@g = global i32 {}", deep("add (i32 ", "1", ", i32 1)")), "at most 128 deep"),
         ("cycle.ll", "%t = type {%t}\n@g = global %t zeroinitializer".into(), "at most 128 deep"),
-        ("parts.ll", format!("%t0 = type {{i8}}\n{doublings}define void @f(%t28 %a) {{ ret void }}"), "4096 scalar parts"),
+        (
+            "parts.ll",
+            format!("%t0 = type {{i8}}\n{doublings}define void @f(%t28 %a) {{ ret void }}"),
+            "4096 scalar parts",
+        ),
         ("data.ll", globals, "data is limited"),
         ("memory.wat", "(module (memory 65536))".into(), "the limit is 32767"),
         ("table.wat", "(module (table 4000000000 funcref))".into(), "the limit is 1048576"),

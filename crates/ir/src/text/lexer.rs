@@ -36,7 +36,9 @@ impl Token<'_> {
     #[inline]
     pub fn numbered(&self, prefix: &str) -> Option<u32> {
         let digits = self.text.strip_prefix(prefix).filter(|digits| !digits.is_empty())?;
-        digits.bytes().try_fold(0_u32, |number, byte| number.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?))
+        digits
+            .bytes()
+            .try_fold(0_u32, |number, byte| number.checked_mul(10)?.checked_add(char::from(byte).to_digit(10)?))
     }
 }
 
@@ -177,7 +179,9 @@ fn measure(text: &str) -> (Kind, usize) {
             let kind = if first.is_ascii_alphabetic() || *first == b'_' { Kind::Word } else { Kind::Number };
             let (word, rest) = text.split_at(word_end(1));
             let goes_on = match rest.as_bytes() {
-                [b'+' | b'-', ..] if kind == Kind::Number => word.ends_with(if word.contains('x') { ['p', 'P'] } else { ['e', 'E'] }),
+                [b'+' | b'-', ..] if kind == Kind::Number => {
+                    word.ends_with(if word.contains('x') { ['p', 'P'] } else { ['e', 'E'] })
+                }
                 [b':', ..] => word.ends_with("NaN"),
                 _ => false,
             };

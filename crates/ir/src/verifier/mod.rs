@@ -239,7 +239,10 @@ impl Verifier<'_> {
             func[inst].args.iter().try_for_each(|&arg| self.check_use(arg, block, index, dominators))?;
             verify_inst(func, &func[inst])?;
             let results = func.results(inst).iter().map(|&result| func.value_type(result));
-            ensure!(results.eq(func.result_types(&func[inst]).iter().copied()), "its results do not have the types that it gives");
+            ensure!(
+                results.eq(func.result_types(&func[inst]).iter().copied()),
+                "its results do not have the types that it gives"
+            );
         }
         for edge in &data.edges {
             let (target, params) = (edge.block, &func.blocks[edge.block].params);

@@ -40,7 +40,9 @@ impl<'a> Reader<'a, '_> {
             let name = self.parser.take(Kind::Local, "a block's name")?;
             let predecessor = self.use_block(name)?;
             self.parser.expect(b']')?;
- if value.kind == Kind::Local { self.use_on_edge(value, predecessor); }
+            if value.kind == Kind::Local {
+                self.use_on_edge(value, predecessor);
+            }
             let parts = result.parts.iter().zip(operand.parts);
             self.incoming.extend(parts.map(|(&parameter, value)| Incoming { target, predecessor, parameter, value }));
             if !self.has_more() {

@@ -70,7 +70,8 @@ pub(crate) fn read<'a>(parser: &mut Parser<'a>) -> Result<Definition<'a>> {
     let mut reader = Reader {
         names: Names::new(parser.text().len()),
         parser,
-        current: out.block, out,
+        current: out.block,
+        out,
         result_type,
         is_closed: false,
         incoming: Vec::new(),

@@ -47,7 +47,14 @@ pub(super) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn new(text_length: usize) -> Names<'a> {
-        Names { numbered: Vec::with_capacity(128), number_limit: text_length, worded: HashMap::default(), next_number: 0, early_uses: Vec::with_capacity(16), distant_uses: Vec::with_capacity(24) }
+        Names {
+            numbered: Vec::with_capacity(128),
+            number_limit: text_length,
+            worded: HashMap::default(),
+            next_number: 0,
+            early_uses: Vec::with_capacity(16),
+            distant_uses: Vec::with_capacity(24),
+        }
     }
 
     fn number(&self, name: &str) -> Option<usize> {
@@ -105,7 +112,9 @@ impl<'a> Reader<'a, '_> {
     fn look_up(&mut self, name: Token<'a>, ty: Ty) -> Result<(Option<Block>, Operand)> {
         let entry = self.names.entry(name.text);
         match &entry.meaning {
-            Meaning::Value(known) if known.ty == ty => Ok((entry.home, Operand { ty, parts: Parts::from_slice(&known.parts) })),
+            Meaning::Value(known) if known.ty == ty => {
+                Ok((entry.home, Operand { ty, parts: Parts::from_slice(&known.parts) }))
+            }
             Meaning::Unknown => {
                 // Stand-ins are results of instructions that are in no block, and are replaced at the definition.
                 let func = &mut self.out.func;
@@ -158,7 +167,7 @@ impl<'a> Reader<'a, '_> {
             _ => return self.clash(name),
         };
         *entry = Entry { meaning: Meaning::Block(block), home: Some(block) };
-self.current = block;
+        self.current = block;
         Ok(block)
     }
 
@@ -198,7 +207,9 @@ self.current = block;
         for DistantUse { name, block, follows } in std::mem::take(&mut self.names.distant_uses) {
             let precedes = |home| if home == block { follows } else { dominators.dominates(home, block) };
             if cfg.is_reachable(block) && !self.names.entry(name.text).home.is_some_and(precedes) {
-                return self.parser.fail(name, format_args!("`%{}` is not defined on every path to this use", name.text));
+                return self
+                    .parser
+                    .fail(name, format_args!("`%{}` is not defined on every path to this use", name.text));
             }
         }
         Ok(())

@@ -114,12 +114,12 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     /// An atom alone.
     pub fn atom(atom: A) -> Self {
         Self::of_term(Term::new(&[atom], 1))
-}
+    }
 
-fn of_term(term: Term<A>) -> Self {
-let mut sum = Self::default();
-sum.terms.push(term);
-sum
+    fn of_term(term: Term<A>) -> Self {
+        let mut sum = Self::default();
+        sum.terms.push(term);
+        sum
     }
 
     /// The terms, with the constant one first.
@@ -284,7 +284,9 @@ sum
     }
 
     fn add_term(&mut self, factors: &[A], coefficient: i32) {
-        if coefficient == 0 { return; }
+        if coefficient == 0 {
+            return;
+        }
         match self.terms.binary_search_by(|term| term.factors[..].cmp(factors)) {
             Ok(index) => match self.terms[index].coefficient.wrapping_add(coefficient) {
                 0 => drop(self.terms.remove(index)),

@@ -151,7 +151,8 @@ impl Test {
         };
         // A variable that never wraps must meet its bound, unless the loop can end another way.
         let is_small = flow.loops[id].children.is_empty() || flow.loops.blocks(id).len() <= MAX_SCANNED_BLOCKS;
-let has_one_end = || is_small && flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
+        let has_one_end =
+            || is_small && flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
         if !(divides || no_wrap && has_one_end()) {
             return None;
         }

@@ -233,7 +233,9 @@ fn is_range_test(func: &Function, shape: &Shape) -> bool {
 /// A side block that does not rejoin saves a jump if it fits in the head's packets.
 fn fits_in_head(func: &Function, isa: &dyn Isa, shape: &Shape) -> Result<(), Refusal> {
     const MOST: usize = 2;
-    if !isa.machine().has_packets() { return Err(Refusal::NoSpareSlots); }
+    if !isa.machine().has_packets() {
+        return Err(Refusal::NoSpareSlots);
+    }
     let mut work = Work::default();
     work.add_block(func, isa, shape.head);
     let before = work.cycles(isa);

@@ -97,7 +97,7 @@ impl<'a> Search<'a> {
             is_out_of_budget: false,
             budget: BUDGET,
             priced: 0,
-had_room: false,
+            had_room: false,
             stalled: None,
             is_eager: false,
             isa,
@@ -349,7 +349,10 @@ had_room: false,
         let inner = nest.loops_in(&nest[id].body);
         // Jamming a loop that runs in lanes moves the lanes to a loop inside it.
         let has_other_lanes = || inner.iter().any(|&inner| nest.is_straight(inner) && nest.has_constant_strides(inner));
-        if inner.is_empty() || self.price.unrivalled.contains(&id) || self.is_vectorized(id) && !has_other_lanes() || nest[id].hints.unroll == LoopHint::Forbid
+        if inner.is_empty()
+            || self.price.unrivalled.contains(&id)
+            || self.is_vectorized(id) && !has_other_lanes()
+            || nest[id].hints.unroll == LoopHint::Forbid
         {
             return;
         }

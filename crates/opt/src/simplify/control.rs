@@ -14,7 +14,9 @@ pub fn tidy(func: &mut Function) -> Cfg {
     for round in 0..ROUNDS {
         cfg.drop_unreachable(&mut func.layout);
         let (replaced, merged) = (remove_trivial_params(func, &cfg), merge_chains(func, &cfg));
-        if round == 0 || replaced || merged { func.resolve_aliases(); }
+        if round == 0 || replaced || merged {
+            func.resolve_aliases();
+        }
         if !(skip_empty_blocks(func, &cfg) | merged) {
             break;
         }
@@ -48,8 +50,8 @@ fn remove_trivial_params(func: &mut Function, cfg: &Cfg) -> bool {
                     func.replace_value(param, only);
                 }
             }
-            changed |= !func.blocks[block].params.is_empty() &&
-                retain_params(func, cfg, block, &|func, param| !matches!(func.value_def(param), ValueDef::Alias(_)));
+            changed |= !func.blocks[block].params.is_empty()
+                && retain_params(func, cfg, block, &|func, param| !matches!(func.value_def(param), ValueDef::Alias(_)));
         }
         if !changed {
             return sweep > 0;

@@ -3,9 +3,7 @@
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use looplift_ir::{
-    Cursor, Facts, Function, Inst, InstBuilder, InstData, IntCC, Opcode, Value,
-};
+use looplift_ir::{Cursor, Facts, Function, Inst, InstBuilder, InstData, IntCC, Opcode, Value};
 
 use super::table::{Key, Known, Table};
 use crate::analysis::condition::{as_icmp, implies, parts};
@@ -74,7 +72,7 @@ impl Numbering {
     /// Notes that a value lies in a range.
     pub fn bound(&mut self, value: Value, range: Range) {
         self.bounds.push(range);
-self.log.push(Undo::Bound(value, core::mem::replace(&mut self.bounded[value], self.bounds.len() as u32)));
+        self.log.push(Undo::Bound(value, core::mem::replace(&mut self.bounded[value], self.bounds.len() as u32)));
     }
 
     /// Notes that a value is not zero, or that it is.
@@ -108,7 +106,7 @@ self.log.push(Undo::Bound(value, core::mem::replace(&mut self.bounded[value], se
         let (x_range, y_range) = (self.range(func, x), self.range(func, y));
         x_range.compare(cc, y_range, func.value_type(x)).or_else(|| {
             let Known::Relation(known) = self.table.get(&Key::pair(x.min(y), x.max(y)))? else { return None };
-let known = if x < y { known } else { known.swap_args() };
+            let known = if x < y { known } else { known.swap_args() };
             let (known, cc) =
                 if x_range.min >= 0 && y_range.min >= 0 { (known.unsigned(), cc.unsigned()) } else { (known, cc) };
             if implies(known, cc) { Some(true) } else { implies(known, cc.complement()).then_some(false) }

@@ -22,14 +22,15 @@ struct Cell {
 pub(super) struct Memory {
     cells: Vec<Cell>,
     /// The cells that hold here, as indices, oldest first.
-pub(super) contents: Vec<u32>,
+    pub(super) contents: Vec<u32>,
     /// Stores of this block that nothing can have observed yet.
     unread: Vec<(Location, Inst)>,
 }
 
 impl Memory {
     pub(super) fn start_block(&mut self, contents: &[u32]) {
-        self.contents.clear(); self.contents.extend_from_slice(contents);
+        self.contents.clear();
+        self.contents.extend_from_slice(contents);
         self.unread.clear();
     }
 

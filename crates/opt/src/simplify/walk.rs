@@ -42,8 +42,8 @@ struct Walk<'a> {
     memory: Memory,
     exits: SecondaryMap<Block, Exit>,
     /// For each block, the part of `saved_cells` that memory holds after it.
-contents_after: SecondaryMap<Block, (u32, u32)>,
-saved_cells: Vec<u32>,
+    contents_after: SecondaryMap<Block, (u32, u32)>,
+    saved_cells: Vec<u32>,
     expands_division: bool,
 }
 
@@ -304,7 +304,10 @@ impl Walk<'_> {
                     return func.replace_value(func.result(inst), value);
                 }
                 let same = folder.number(data, Some(inst));
-                if same != inst { (0..results).for_each(|index| func.replace_value(func.results(inst)[index], func.results(same)[index])); }
+                if same != inst {
+                    (0..results)
+                        .for_each(|index| func.replace_value(func.results(inst)[index], func.results(same)[index]));
+                }
             }
         }
     }

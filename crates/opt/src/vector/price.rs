@@ -164,7 +164,7 @@ pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn 
         let is_innermost = section.is_loop && sections.list.get(index + 1).is_none_or(|next| next.parent != index);
         pricer.charge(work, index, is_innermost);
         let (spills, crowds) = if is_innermost { pricer.spills(&work.insts, index) } else { (0, false) };
-is_crowded |= crowds;
+        is_crowded |= crowds;
         has_spills |= spills > 0;
         let busy = work.load.bottleneck().0 + (work.extra + spills) as f32;
         // Iterations overlap only in an innermost loop that has several.
@@ -186,7 +186,7 @@ is_crowded |= crowds;
         }
     }
     let is_predicated = work.iter().any(|work| work.is_predicated);
-Price { cycles, instructions: pricer.instructions, spills: has_spills, stalls, is_predicated, is_crowded }
+    Price { cycles, instructions: pricer.instructions, spills: has_spills, stalls, is_predicated, is_crowded }
 }
 
 impl Pricer<'_> {
@@ -420,7 +420,7 @@ impl Pricer<'_> {
         let vector_units = (self.isa.machine().vector_bytes[0] / registers.vector_unit_bytes.max(1)).max(1);
         let general = (most[0] + 1).saturating_sub(registers.count(Class::Int));
         let room = registers.count(Class::Vec);
-(general + 3 * most[1].saturating_sub(room).div_ceil(vector_units), 3 * most[1] > 2 * room)
+        (general + 3 * most[1].saturating_sub(room).div_ceil(vector_units), 3 * most[1] > 2 * room)
     }
 }
 

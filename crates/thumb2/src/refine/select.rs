@@ -96,7 +96,8 @@ impl Refiner<'_> {
     fn vector_choice(&self, site: Site, dies: &dyn Fn(Reg) -> bool) -> Option<MInst> {
         let select = self.at(site);
         let (result, other) = (select.reg(0), select.reg(2));
-        let is_plain = |def: &&MInst| def.is(LANEWISE) && !def.is(ZEROES_INACTIVE | Traits::MOVE) && def.form.reads == 0;
+        let is_plain =
+            |def: &&MInst| def.is(LANEWISE) && !def.is(ZEROES_INACTIVE | Traits::MOVE) && def.form.reads == 0;
         let mut inst = self.private_def(select.reg(1), site).filter(is_plain)?.clone();
         let overwrites_other = inst.operands[0].used().map_or(dies(other), |accumulator| accumulator == other);
         (inst.operands[0], inst.guard) = (Operand::Modify { from: other, to: result }, PREDICATED);

@@ -204,7 +204,7 @@ impl Reuser<'_> {
     /// What a node of newest loads and delays would have been `back` iterations before the first.
     fn earlier(&mut self, node: Node, back: u32) -> Node {
         self.before.resize(self.before.len().max(back as usize + 1), NodeMap::new());
-if let Some(known) = self.before[back as usize][node] {
+        if let Some(known) = self.before[back as usize][node] {
             return known;
         }
         let earlier = match self.nest[node].expr.clone() {
