@@ -90,7 +90,7 @@ pub fn may_conflict(a: &MInst, b: &MInst, memory: &[MemoryRef], distance: u32) -
 
 /// Whether two accesses that nothing describes, such as saves of registers, lie apart from one base.
 /// If the base changes between them, that orders them anyway.
-fn are_side_by_side(a: &MInst, b: &MInst, file: &RegisterFile) -> bool {
+pub fn are_side_by_side(a: &MInst, b: &MInst, file: &RegisterFile) -> bool {
     let place = |inst: &MInst| {
         let base = inst.operands[inst.form.field(Role::Base)?].used().filter(|_| inst.memory.is_none())?;
         let (start, regs) = (inst.offset_from(base)?, inst.uses().chain(inst.defs()).filter(|&reg| reg != base));

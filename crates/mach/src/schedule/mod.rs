@@ -5,6 +5,6 @@ mod dependences;
 mod list;
 mod reservations;
 
-pub use dependences::{Dependence, Dependences, latency, may_conflict};
+pub use dependences::{Dependence, Dependences, are_side_by_side, latency, may_conflict};
 pub(crate) use list::Scheduler;
 pub use reservations::{Reservations, needs};

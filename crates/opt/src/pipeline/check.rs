@@ -11,7 +11,7 @@ use alloc::{format, vec};
 use core::hash::BuildHasher;
 
 use looplift_ir::HashMap;
-use looplift_mach::schedule::{Reservations, may_conflict, needs};
+use looplift_mach::schedule::{Reservations, are_side_by_side, may_conflict, needs};
 use looplift_mach::{Isa, MFunction, MInst, Operand, Reg, Role, Traits};
 
 use super::body::Body;
@@ -88,7 +88,7 @@ pub(super) fn run(
     let all_paths = 1..=kernel.stages + 2 * kernel.copies;
     for trips in known.or(body.known_trips.is_none().then_some(all_paths)).into_iter().flatten() {
         let (plain, pipelined) = (run_plain(body, trips), run_pipelined(func, body, kernel, expansion, trips));
-        compare(func, body, &plain, &pipelined)
+        compare(func, body, &plain, &pipelined, isa)
             .map_err(|fault| format!("a pipelined loop of {trips} iterations {fault}"))?;
     }
     Ok(())
@@ -221,7 +221,7 @@ fn run_pipelined(func: &MFunction, body: &Body, kernel: &Kernel, expansion: &Exp
     run
 }
 
-fn compare(func: &MFunction, body: &Body, plain: &Run, pipelined: &Run) -> Result<(), String> {
+fn compare(func: &MFunction, body: &Body, plain: &Run, pipelined: &Run, isa: &dyn Isa) -> Result<(), String> {
     for (inst, (expected, found)) in body.insts.iter().zip(plain.history.iter().zip(&pipelined.history)) {
         if expected.len() != found.len() || expected.iter().zip(found).any(|(a, b)| a.0 != b.0) {
             return Err(format!("runs `{inst:?}` on other inputs"));
@@ -235,11 +235,11 @@ fn compare(func: &MFunction, body: &Body, plain: &Run, pipelined: &Run) -> Resul
         let (firsts, seconds) = (&pipelined.history[a], &pipelined.history[b]);
         for distance in usize::from(b <= a)..seconds.len().min(2 * super::MAX_STAGES as usize) {
             let is_swapped = firsts.iter().zip(&seconds[distance..]).any(|(first, second)| first.1 > second.1);
-            if is_swapped
-                && !(distance > 0 && body.may_pass(a, b))
-                && may_conflict(&body.insts[a], &body.insts[b], &func.memory, distance as u32)
-            {
-                return Err(format!("reorders `{:?}` and `{:?}`", body.insts[a], body.insts[b]));
+            let (first, second) = (&body.insts[a], &body.insts[b]);
+            let may_swap =
+                || if distance > 0 { body.may_pass(a, b) } else { are_side_by_side(first, second, isa.registers()) };
+            if is_swapped && !may_swap() && may_conflict(first, second, &func.memory, distance as u32) {
+                return Err(format!("reorders `{first:?}` and `{second:?}`"));
             }
         }
     }
