@@ -126,8 +126,13 @@ fn plugins() -> Result<&'static [PathBuf; 2]> {
     let build = |source: &str| -> Result<PathBuf> {
         let source = root().join(source);
         let library = cache_folder("plugin", fs::read(&source)?)?.join("plugin.so");
-        let rustc = Tool::new("rustc --edition=2024 --crate-type=cdylib -O -o -").arg(&source);
-        cached(&library, || Ok(rustc.run()?.stdout))?;
+        cached(&library, || {
+            // rustc works beside its output, so two runs must not share a folder.
+            let folder = tempfile::tempdir()?;
+            let output = folder.path().join("plugin.so");
+            Tool::new("rustc --edition=2024 --crate-type=cdylib -O -o").arg(&output).arg(&source).run()?;
+            Ok(fs::read(output)?)
+        })?;
         Ok(library)
     };
     static PLUGINS: OnceLock<Result<[PathBuf; 2]>> = OnceLock::new();
