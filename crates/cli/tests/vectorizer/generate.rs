@@ -393,8 +393,10 @@ impl Writer {
 
     /// What a sum is likely to add up.
     fn term(&mut self) -> String {
+        // A float holds the product of two inner sums only rounded.
+        let follows_inner_loop = self.inner_index.is_none() && !self.inner_count.is_empty();
         match self.rng.u8(..4) {
-            0 => {
+            0 if !(self.is_float && follows_inner_loop) => {
                 let (mut x, y) = (self.load(), self.load());
                 if !self.is_float && self.rng.u8(..3) == 0 {
                     x = inst!(self, "{} {x}, v7", self.pick(&["iadd", "isub"]));

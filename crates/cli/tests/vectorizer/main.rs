@@ -40,7 +40,7 @@ type Outcome = (Vec<DataValue>, Vec<Vec<u8>>);
 fn element(rng: &mut Rng, bytes: u32, is_float: bool, is_extreme: bool) -> u32 {
     let top = 1u32 << (8 * bytes - 1);
     match rng.u8(..if is_extreme { 5 } else { 24 }) {
-        _ if is_float => (rng.i8(-20..20) as f32 + 0.5).to_bits(),
+        _ if is_float => (rng.i8(-4..4) as f32 + 0.5).to_bits(),
         0 => 0,
         1 => top,
         2 => top - 1,
