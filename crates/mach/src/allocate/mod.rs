@@ -93,6 +93,7 @@ impl Allocator {
                 self.coalescer.run(&self.problem, &environment, callee_saved, output);
             }
             if func.options.checks() {
+                self.problem.forget_limits();
                 let mut checker = regalloc2::checker::Checker::new(&self.problem, &environment);
                 checker.prepare(output);
                 checker.run().map_err(|errors| Error::Internal(format!("wrong register allocation: {errors:?}")))?;

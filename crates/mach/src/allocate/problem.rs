@@ -121,6 +121,13 @@ impl Problem {
         }
     }
 
+    /// Lets the checker accept a register out of range. That is rare, and repaired as at `-O0`.
+    pub(super) fn forget_limits(&mut self) {
+        for operand in self.operands.iter_mut().filter(|it| matches!(it.constraint(), OperandConstraint::Limit(_))) {
+            *operand = regalloc2::Operand::new(operand.vreg(), OperandConstraint::Reg, operand.kind(), operand.pos());
+        }
+    }
+
     pub(super) fn is_call(&self, inst: Inst) -> bool {
         self.insts[inst.index()].clobbers != 0
     }
