@@ -9,15 +9,14 @@ use crate::forms::*;
 const WINDOW: usize = 16;
 
 pub(super) fn fold_steps(insts: &mut Vec<MInst>) {
-    let mut index = 0;
-    while index < insts.len() {
+    for index in 0..insts.len() {
         let step = &insts[index];
         if step.form == &ADD_IMM && step.reg(0) == step.reg(1) && step.reg(0) != SP && fold(insts, index).is_some() {
-            insts.remove(index);
-        } else {
-            index += 1;
+            insts[index] = MInst::new(&NOP, ());
         }
     }
+    // Removing each at once would take quadratic time.
+    insts.retain(|inst| inst.form != &NOP);
 }
 
 fn fold(insts: &mut [MInst], index: usize) -> Option<()> {
