@@ -1,6 +1,7 @@
 //! The passes over the IR, in their order.
 
 use looplift_mach::OptLevel::{self, O0, O1, O2, Os};
+use looplift_mach::features::LOOP_PASSES;
 use looplift_opt::has_cycle;
 use looplift_opt::if_convert::{self, Goal};
 use looplift_opt::unroll::{self, Limits};
@@ -26,12 +27,13 @@ enum When {
     Always,
     /// If some pass has left work since `simplify` last ran.
     Untidy,
-    /// If the function has a loop.
+    /// If the function has a loop, and the build has the passes for loops.
     Loops,
 }
 
 const fn pass(name: &'static str, when: When, run: fn(&mut Function, &mut Context) -> bool) -> Pass {
-    Pass { name, when, run }
+    // Having no pointer to a pass lets the linker drop it.
+    Pass { name, when, run: if LOOP_PASSES || !matches!(when, When::Loops) { run } else { |_, _| false } }
 }
 
 const SIMPLIFY: Pass = pass("simplify", When::Untidy, simplify::run);
@@ -58,7 +60,7 @@ const BEFORE_NESTS: &[Pass] = &[
     pass("unswitch", When::Loops, unswitch::run),
     pass("if-convert", When::Always, |func, cx| {
         let flattens = cfg!(any(feature = "nests", feature = "pipeline")) && cx.options.level == O2;
-        if_convert::run(func, cx, if flattens { Goal::FlatLoops } else { Goal::Speed })
+        LOOP_PASSES && if_convert::run(func, cx, if flattens { Goal::FlatLoops } else { Goal::Speed })
     }),
     SIMPLIFY,
     // This makes the loop around a tiny one innermost, and array indices constant.
@@ -88,7 +90,7 @@ const AFTER_NESTS: &[Pass] = &[
     pass("unroll", When::Loops, unroll::partially),
     // The loop passes match sums, not fused products.
     pass("contract", When::Always, contract::run),
-    pass("if-convert", When::Always, |func, cx| if_convert::run(func, cx, Goal::Finish)),
+    pass("if-convert", When::Always, |func, cx| LOOP_PASSES && if_convert::run(func, cx, Goal::Finish)),
     SIMPLIFY,
     // A counter hides the trip count from every pass before.
     pass("hardware-loops", When::Loops, counters::hardware_loops),
@@ -124,7 +126,7 @@ pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Drive
         O1 | Os => false,
         O2 => true,
     };
-    let mut has_loops = has_cycle(func);
+    let mut has_loops = LOOP_PASSES && has_cycle(func);
     let mut is_untidy = true;
     for (table, precedes_nests) in [(BEFORE_NESTS, true), (AFTER_NESTS, false)] {
         for pass in table {
@@ -136,7 +138,7 @@ pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Drive
             if is_due && driver.is_enabled(pass.name) {
                 let left_work = (pass.run)(func, cx);
                 is_untidy = left_work || (is_untidy && pass.name != SIMPLIFY.name);
-                has_loops = has_loops || (left_work && has_cycle(func));
+                has_loops = has_loops || (LOOP_PASSES && left_work && has_cycle(func));
                 driver.finished(pass.name, func)?;
             }
         }

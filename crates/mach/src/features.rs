@@ -3,6 +3,8 @@
 
 /// Whether vector types can be compiled.
 pub const VECTORS: bool = cfg!(feature = "vectors");
+/// Whether there are if-conversion, hardware loops, and the passes that work on one loop at a time.
+pub const LOOP_PASSES: bool = cfg!(feature = "loop-passes");
 /// Whether the compiler can make remarks, print assembly, and check its own work.
 pub const DIAGNOSTICS: bool = cfg!(feature = "diagnostics");
 /// Whether `-O0` has a register allocator of its own.

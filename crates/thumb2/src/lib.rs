@@ -40,6 +40,7 @@ pub use forms::all_forms;
 use forms::*;
 use looplift_ir::types::{F32, F64};
 use looplift_ir::{Inst, Signature, Type};
+use looplift_mach::features::LOOP_PASSES;
 use looplift_mach::{
     Addressing, Area, Assembler, CallLayout, Class, Cost, ElfInfo, Error, HelperNames, Isa, Link, Lowering, MFunction,
     MInst, Machine, Operand, Operation, Reg, RegSet, RegisterFile, Role,
@@ -62,6 +63,7 @@ impl Thumb2 {
             return Err(TargetError::NoFpu(cpu.name));
         }
         let has_vectors = cpu.has(Features::MVE);
+        let has_loops = LOOP_PASSES && cpu.has(Features::LOOPS);
         let machine = Machine {
             issue_width: 1,
             packets: false,
@@ -69,8 +71,8 @@ impl Thumb2 {
             branch_penalty: 2,
             mispredict_penalty: if cpu.is_application() { 8 } else { 2 },
             vector_bytes: if has_vectors { &[16] } else { &[] },
-            hardware_loop_levels: cpu.has(Features::LOOPS).into(),
-            tail_predication: cpu.has(Features::LOOPS | Features::MVE),
+            hardware_loop_levels: has_loops.into(),
+            tail_predication: has_loops && has_vectors,
             helper_names: HelperNames::Aeabi,
         };
         let floats = if cpu.has(Features::FP) { u32::MAX } else { 0 };

@@ -8,6 +8,7 @@ use cranelift_entity::SecondaryMap;
 use looplift_ir::Block;
 use looplift_ir::graph::Cfg;
 
+use crate::features::LOOP_PASSES;
 use crate::liveness::live_in;
 use crate::{Isa, MBlock, MEdge, MFunction, MInst, Operand, OptLevel, RegSet, Traits, pseudo};
 
@@ -17,8 +18,10 @@ pub(crate) fn run(func: &mut MFunction, isa: &dyn Isa) {
         lift_edge_moves(func, isa);
     }
     skip_empty_blocks(func);
-    if optimizes {
+    if LOOP_PASSES && optimizes {
         point_loops_at_their_heads(func);
+    }
+    if optimizes {
         order::choose(func);
     }
     if matches!(func.options.level, OptLevel::O1 | OptLevel::O2) {

@@ -3,11 +3,12 @@
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 use looplift_ir::{Function, HashSet, InstBuilder, IntCC, Opcode, OpcodeBuilder};
 
+use crate::features::LOOP_PASSES;
 use crate::{Isa, OptLevel, Options, hardware_loops};
 
 pub(super) fn revert_impossible(func: &mut Function, isa: &dyn Isa, options: Options) {
     let mut kept = HashSet::default();
-    if options.level != OptLevel::O0 {
+    if LOOP_PASSES && options.level != OptLevel::O0 {
         let cfg = Cfg::new(func);
         let loops = Loops::new(&cfg, &Dominators::new(&cfg));
         let found = hardware_loops::find(func, &cfg, &loops, isa.machine());

@@ -10,6 +10,7 @@ use looplift_ir::{Block, Edge, Function, HashMap, Inst, Opcode, Payload, Typing,
 
 use super::memory::MemoryRoots;
 use super::{Lowering, ValueRegs, is_rematerialized};
+use crate::features::LOOP_PASSES;
 use crate::hardware_loops::{self, HardwareLoop};
 use crate::{CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, Operand, OptLevel, Options, pseudo, ssa};
 
@@ -27,7 +28,7 @@ pub fn lower(ir: &Function, isa: &dyn Isa, options: Options) -> Result<MFunction
     let (slot_offsets, own_layout) = (place_slots(ir, &mut func)?, super::calls::layout_of(isa, &ir.signature)?);
     let mut cx = Lowering { slot_offsets, own_layout, ..Lowering::new(ir, isa, func) };
     let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default() };
-    if loops.inner_first().next().is_some() {
+    if LOOP_PASSES && loops.inner_first().next().is_some() {
         for found in hardware_loops::find(ir, &cfg, &loops, isa.machine()) {
             walk.counted[found.header] = Some(found);
         }
@@ -115,7 +116,7 @@ impl Walk<'_> {
     fn branch(&mut self, cx: &mut Lowering, inst: Inst) -> Result<(), Error> {
         let (ir, block) = (cx.ir, cx.block);
         let (data, edges) = (&ir[inst], &ir.blocks[block].edges);
-        let counted = self.counted[edges[0].block];
+        let counted = self.counted[edges[0].block].filter(|_| LOOP_PASSES);
         let ends_loop = counted.filter(|found| ir.inst_block(found.decrement) == block);
         let edges = cx.distinct_edges(inst, edges);
         // A constant for a rarely taken edge is made on that edge, not before the branch.

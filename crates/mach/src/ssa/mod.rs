@@ -7,6 +7,7 @@ mod post_increment;
 
 pub use dead_code::remove_dead_code;
 
+use crate::features::LOOP_PASSES;
 use crate::{Isa, MFunction};
 
 /// Runs the passes that make freshly lowered code better.
@@ -15,7 +16,7 @@ pub(crate) fn improve(func: &mut MFunction, isa: &dyn Isa) {
     remove_dead_code(func);
     post_increment::run(func, isa);
     long_lives::run(func, isa);
-    if func.layout.iter().any(|&block| func.blocks[block].depth > 0) {
+    if LOOP_PASSES && func.layout.iter().any(|&block| func.blocks[block].depth > 0) {
         hoist::run(func, isa.registers());
     }
 }

@@ -11,7 +11,9 @@ pub use condition::Comparison;
 pub use induction::Induction;
 use looplift_ir::graph::{Cfg, Dominators, Loop, Loops, Predecessor};
 use looplift_ir::{Block, Edge, Function, Inst, Opcode, Value};
-pub use poly::{Atom, Poly, Polynomial, Term};
+#[cfg(feature = "nests")]
+pub use poly::Polynomial;
+pub use poly::{Atom, Poly, Term};
 pub use trip_count::TripCount;
 
 /// The shape of a function's control flow. It holds until a block or an edge changes.

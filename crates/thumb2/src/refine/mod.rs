@@ -9,7 +9,8 @@ mod state;
 use alloc::vec;
 use alloc::vec::Vec;
 
-use looplift_mach::features::VECTORS;
+use looplift_ir::Block;
+use looplift_mach::features::{LOOP_PASSES, VECTORS};
 use looplift_mach::{MFunction, MInst, OptLevel, Reg, Site};
 
 use crate::Thumb2;
@@ -37,16 +38,10 @@ pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
         refiner.for_each_site(Refiner::choose_vector_constant);
     }
     refiner.fold_selects();
-    for position in 0..refiner.func.layout.len() {
-        let block = refiner.func.layout[position];
-        if refiner.func.blocks[block].depth > 0 && refiner.func.options.level == OptLevel::O2 {
-            refiner.split_longest_sum(block);
-        }
-    }
-    for position in 0..refiner.func.layout.len() {
-        let block = refiner.func.layout[position];
-        if VECTORS && refiner.func.blocks[block].depth > 0 && refiner.func.options.level == OptLevel::O2 {
-            refiner.balance_pipes(block);
+    if LOOP_PASSES && refiner.func.options.level == OptLevel::O2 {
+        refiner.for_each_block_in_a_loop(Refiner::split_longest_sum);
+        if VECTORS {
+            refiner.for_each_block_in_a_loop(Refiner::balance_pipes);
         }
     }
     for &block in &func.layout {
@@ -62,6 +57,15 @@ impl Refiner<'_> {
             let block = self.func.layout[position];
             for index in 0..self.func.blocks[block].insts.len() as u32 {
                 visit(self, Site { block, index });
+            }
+        }
+    }
+
+    fn for_each_block_in_a_loop<T>(&mut self, visit: fn(&mut Self, Block) -> T) {
+        for position in 0..self.func.layout.len() {
+            let block = self.func.layout[position];
+            if self.func.blocks[block].depth > 0 {
+                visit(self, block);
             }
         }
     }

@@ -4,12 +4,13 @@ mod loops;
 mod tail_predication;
 mod write_back;
 
+use looplift_mach::features::LOOP_PASSES;
 use looplift_mach::{MFunction, Traits};
 
 use crate::Thumb2;
 
 pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
-    if func.all_insts().any(|inst| inst.is(Traits::LOOP_START)) {
+    if LOOP_PASSES && func.all_insts().any(|inst| inst.is(Traits::LOOP_START)) {
         loops::run(isa, func);
     }
     crate::pairs::join(func);

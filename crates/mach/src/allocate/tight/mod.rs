@@ -17,6 +17,7 @@ use webs::Body;
 
 use super::constrain::split_contested;
 use super::partition::Partition;
+use crate::features::LOOP_PASSES;
 use crate::liveness::Peak;
 use crate::schedule::Scheduler;
 use crate::{Class, Error, Isa, Liveness, MBlock, MFunction, MInst, Operand, Pressure, Reg, RegSet, Traits, pseudo};
@@ -54,7 +55,7 @@ pub(super) fn take_out(
     for (position, peak) in peaks.iter().enumerate() {
         let needed = peak.needed();
         let is_tight = |class: Class| needed[class] > 2 && needed[class] + 1 >= limits[class];
-        if !Class::ALL.into_iter().any(is_tight) || needed.excess(file) > 0 {
+        if !LOOP_PASSES || !Class::ALL.into_iter().any(is_tight) || needed.excess(file) > 0 {
             continue;
         }
         let Some(shape) = Shape::of(func, func.layout[position], cfg, loops) else { continue };
