@@ -151,10 +151,10 @@ fn forward_results(insts: &mut Vec<MInst>) {
                 inst.rebase(STACK, offset);
                 continue;
             }
-            if used.class == Class::Vec {
+            if used.class() == Class::Vec {
                 producer.form = producer.form.variant(CURRENT).unwrap_or(producer.form);
             }
-            if used.class != Class::Pred {
+            if used.class() != Class::Pred {
                 inst.form = inst.form.variant(NEW_VALUE).unwrap_or(inst.form);
             } else if let Some(fresh) = field_named(inst.form, FRESH_FIELD) {
                 inst.operands[fresh] = 1.into();

@@ -14,7 +14,7 @@ use crate::abi::{FRAME, LINK, SCRATCH, STACK, VECTOR_SCRATCH};
 use crate::forms::*;
 
 pub(crate) fn copy(to: Reg, from: Reg, out: &mut Vec<MInst>) {
-    out.push(match (to.class, from.class) {
+    out.push(match (to.class(), from.class()) {
         (Class::Pred, Class::Pred) => MInst::new(&P_OR, (to, from, from)),
         (Class::Pred, _) => MInst::new(&P_FROM_R, (to, from)),
         (_, Class::Pred) => MInst::new(&R_FROM_P, (to, from)),
@@ -32,7 +32,7 @@ fn is_aligned(area: Area) -> bool {
 }
 
 pub(crate) fn store(from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
-    let form = match from.class {
+    let form = match from.class() {
         Class::Int => &STORE_W,
         Class::IntPair => &STORE_D,
         Class::Vec if is_aligned(area) => &VSTORE,
@@ -54,7 +54,7 @@ pub(crate) fn store(from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
 }
 
 pub(crate) fn load(to: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
-    let form = match to.class {
+    let form = match to.class() {
         Class::Int => &LOAD_W,
         Class::IntPair => &LOAD_D,
         Class::Vec if is_aligned(area) => &VLOAD,
@@ -133,7 +133,7 @@ impl Shape {
             out.push(MInst::new(&AND_I, (STACK, STACK, -(self.frame.align as i32))));
         }
         for (reg, base, offset) in self.saves() {
-            let mut save = MInst::new(if reg.class.is_wide() { &STORE_D } else { &STORE_W }, (base, offset, reg));
+            let mut save = MInst::new(if reg.class().is_wide() { &STORE_D } else { &STORE_W }, (base, offset, reg));
             // The stack pointer must cover the place first, whatever the base is.
             save.operands.extend((base != STACK).then_some(STACK.into()));
             out.push(save);
@@ -142,7 +142,7 @@ impl Shape {
 
     fn epilogue(&self, mut exit: MInst, out: &mut Vec<MInst>) {
         for (reg, base, offset) in self.saves() {
-            out.push(MInst::new(if reg.class.is_wide() { &LOAD_D } else { &LOAD_W }, (reg, base, offset, STACK)));
+            out.push(MInst::new(if reg.class().is_wide() { &LOAD_D } else { &LOAD_W }, (reg, base, offset, STACK)));
         }
         if self.is_linked && exit.operands[0] == LINK.into() {
             (exit.form, exit.operands[0]) = (&DEALLOC_RETURN, FRAME.into());

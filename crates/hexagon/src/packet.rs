@@ -25,8 +25,8 @@ pub(crate) fn overlap(a: Reg, b: Reg) -> bool {
     if a.is_virtual() || b.is_virtual() {
         return a.whole() == b.whole();
     }
-    let wide = u32::from(a.class.is_wide() || b.class.is_wide());
-    a.class.single() == b.class.single() && a.number >> wide == b.number >> wide
+    let wide = u32::from(a.class().is_wide() || b.class().is_wide());
+    a.class().single() == b.class().single() && a.number >> wide == b.number >> wide
 }
 
 pub(crate) fn is_mux(form: &Form) -> bool {
@@ -65,7 +65,7 @@ pub(crate) fn offset_before_frame(producer: &MInst, store: &MInst) -> Option<i32
 /// Whether the consumer can take the producer's result within one packet.
 fn is_forwarded(producer: &MInst, def: usize, consumer: &MInst, operand: usize) -> bool {
     let Some(field) = consumer.form.fields.get(operand) else {
-        let is_argument = |reg: Reg| reg.is_virtual() || reg.class != Class::Int || reg.number < SCRATCH.number;
+        let is_argument = |reg: Reg| reg.is_virtual() || reg.class() != Class::Int || reg.number < SCRATCH.number;
         let passes_stack = consumer.form != &DEALLOC_RETURN;
         return consumer.is(Traits::CALL | Traits::EXIT)
             && !producer.is(Traits::CALL)

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::str::FromStr;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum Kind {
     Void,
     Int,
@@ -16,11 +16,12 @@ enum Kind {
 /// Hardware masks hold a bit for each byte, so a mask's type gives the width of the lanes that it
 /// selects as well as their number: `m16x8` goes with `i16x8`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Type {
-    kind: Kind,
-    log2_lane_bytes: u8,
-    log2_lanes: u8,
-}
+pub struct Type(u8);
+
+// A type's bits, from the top: its kind, then the logarithms of a lane's bytes and of the number of lanes.
+const KIND_SHIFT: u32 = 6;
+const LANE_BYTES_SHIFT: u32 = 4;
+const LANES: u8 = 0xf;
 
 macro_rules! named_types {
     ($($name:ident = $kind:ident $bytes:literal $lanes:literal;)*) => {$(
@@ -52,7 +53,20 @@ impl Type {
     pub const MAX_LANES: u32 = 256;
 
     const fn new(kind: Kind, lane_bytes: u32, lanes: u32) -> Type {
-        Type { kind, log2_lane_bytes: lane_bytes.ilog2() as u8, log2_lanes: lanes.ilog2() as u8 }
+        Type((lane_bytes.ilog2() << LANE_BYTES_SHIFT | lanes.ilog2()) as u8).with_kind(kind)
+    }
+
+    const fn kind(self) -> Kind {
+        match self.0 >> KIND_SHIFT {
+            0 => Kind::Void,
+            1 => Kind::Int,
+            2 => Kind::Float,
+            _ => Kind::Mask,
+        }
+    }
+
+    const fn with_kind(self, kind: Kind) -> Type {
+        Type(self.0 & ((1 << KIND_SHIFT) - 1) | (kind as u8) << KIND_SHIFT)
     }
 
     /// The integer type of `bits` bits, or [`VOID`] if there is none.
@@ -62,32 +76,32 @@ impl Type {
 
     /// Whether the lanes are integers.
     pub const fn is_int(self) -> bool {
-        matches!(self.kind, Kind::Int)
+        matches!(self.kind(), Kind::Int)
     }
 
     /// Whether the lanes are floating-point numbers.
     pub const fn is_float(self) -> bool {
-        matches!(self.kind, Kind::Float)
+        matches!(self.kind(), Kind::Float)
     }
 
     /// Whether this is a mask.
     pub const fn is_mask(self) -> bool {
-        matches!(self.kind, Kind::Mask)
+        matches!(self.kind(), Kind::Mask)
     }
 
     /// Whether there is more than one lane. Masks are vectors too.
     pub const fn is_vector(self) -> bool {
-        self.log2_lanes > 0
+        self.0 & LANES != 0
     }
 
     /// The number of lanes; 1 for a scalar.
     pub const fn lane_count(self) -> u32 {
-        1 << self.log2_lanes
+        1 << (self.0 & LANES)
     }
 
     /// The size of one lane in bytes.
     pub const fn lane_bytes(self) -> u32 {
-        1 << self.log2_lane_bytes
+        1 << (self.0 >> LANE_BYTES_SHIFT & 3)
     }
 
     /// The size of one lane in bits.
@@ -97,7 +111,7 @@ impl Type {
 
     /// The size in bytes; for a mask, that of the vectors which it selects from.
     pub const fn bytes(self) -> u32 {
-        self.lane_bytes() << self.log2_lanes
+        self.lane_bytes() << (self.0 & LANES)
     }
 
     /// The size in bits.
@@ -107,25 +121,25 @@ impl Type {
 
     /// The type of one lane. A lane of a mask is a boolean, so an `i8`.
     pub const fn lane_type(self) -> Type {
-        if self.is_mask() { I8 } else { Type { log2_lanes: 0, ..self } }
+        if self.is_mask() { I8 } else { Type(self.0 & !LANES) }
     }
 
     /// The same lanes, `lanes` of them, or [`VOID`] if there is no such type.
     pub const fn with_lanes(self, lanes: u32) -> Type {
-        if !lanes.is_power_of_two() || lanes > Self::MAX_LANES || matches!(self.kind, Kind::Void) {
+        if !lanes.is_power_of_two() || lanes > Self::MAX_LANES || matches!(self.kind(), Kind::Void) {
             VOID
         } else if lanes == 1 {
             self.lane_type()
         } else {
-            Type::new(self.kind, self.lane_bytes(), lanes)
+            Type::new(self.kind(), self.lane_bytes(), lanes)
         }
     }
 
     /// As many lanes, each of `bits` bits, or [`VOID`] if there is no such type.
     pub const fn with_lane_bits(self, bits: u32) -> Type {
-        match (self.kind, bits) {
+        match (self.kind(), bits) {
             (Kind::Int | Kind::Mask, 8 | 16 | 32 | 64) | (Kind::Float, 32 | 64) => {
-                Type::new(self.kind, bits / 8, self.lane_count())
+                Type::new(self.kind(), bits / 8, self.lane_count())
             }
             _ => VOID,
         }
@@ -133,12 +147,12 @@ impl Type {
 
     /// The integer type of the same shape.
     pub const fn as_int(self) -> Type {
-        Type { kind: Kind::Int, ..self }
+        self.with_kind(Kind::Int)
     }
 
     /// The type that guards or selects values of this one: a mask, or `i8` for a scalar.
     pub const fn as_mask(self) -> Type {
-        if self.is_vector() { Type { kind: Kind::Mask, ..self } } else { I8 }
+        if self.is_vector() { self.with_kind(Kind::Mask) } else { I8 }
     }
 
     /// Half as many lanes of twice the width.
@@ -165,7 +179,7 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let letter = match self.kind {
+        let letter = match self.kind() {
             Kind::Void => return f.write_str("void"),
             Kind::Int => 'i',
             Kind::Float => 'f',

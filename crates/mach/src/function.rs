@@ -213,7 +213,7 @@ impl MFunction {
 
     /// The wide register `wide` with one unit replaced by `from`.
     pub fn copy_into(&mut self, wide: Reg, unit: u8, from: Reg) -> Reg {
-        let to = self.new_reg(wide.class);
+        let to = self.new_reg(wide.class());
         self.emit(&pseudo::COPY, (Operand::Modify { from: wide, to: to.part(unit) }, from));
         to
     }

@@ -53,7 +53,7 @@ fn describe_spills(func: &mut MFunction, isa: &dyn Isa) {
             .iter_mut()
             .filter(|inst| inst.is(Traits::LOAD | Traits::STORE) && inst.memory.is_none())
         {
-            let sizes = inst.uses().chain(inst.defs()).map(|reg| isa.registers().spill_bytes(reg.class));
+            let sizes = inst.uses().chain(inst.defs()).map(|reg| isa.registers().spill_bytes(reg.class()));
             if let Some(reference) = MemoryRef::of_spill(inst, sizes.max().unwrap_or(0)) {
                 inst.memory = Some(func.memory.len() as u32);
                 func.memory.push(reference);

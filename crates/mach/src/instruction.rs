@@ -285,8 +285,8 @@ impl MInst {
     pub fn units(&self, index: usize, file: &RegisterFile) -> RegSet {
         let Some(reg) = self.operands[index].reg().filter(|reg| !reg.is_virtual()) else { return RegSet::EMPTY };
         let field = self.form.fields.get(index).filter(|field| field.codec.units != 0);
-        let width = field.map_or(file.width(reg.class), |field| field.codec.units.into());
-        RegSet::of(reg.class, ((1 << width) - 1) << reg.number)
+        let width = field.map_or(file.width(reg.class()), |field| field.codec.units.into());
+        RegSet::of(reg.class(), ((1 << width) - 1) << reg.number)
     }
 
     /// The physical units and implicit state that it reads, and those that it writes or clobbers.

@@ -150,7 +150,7 @@ impl Liveness {
         let args = func.blocks[block].edges.iter().flat_map(|edge| &edge.args);
         for reg in self.out[block].iter().chain(args) {
             if core::mem::replace(&mut self.marks[reg.index()], self.walk) != self.walk {
-                live[reg.class] += 1;
+                live[reg.class()] += 1;
             }
         }
         live
@@ -166,9 +166,9 @@ impl Liveness {
         let mut with_results = *live;
         for reg in inst.defs().filter(|reg| reg.is_virtual()) {
             if core::mem::take(&mut self.marks[reg.index()]) == self.walk {
-                live[reg.class] -= 1;
+                live[reg.class()] -= 1;
             } else {
-                with_results[reg.class] += 1;
+                with_results[reg.class()] += 1;
             }
         }
         if inst.is(Traits::CALL) {
@@ -176,7 +176,7 @@ impl Liveness {
         }
         for reg in inst.uses().filter(|reg| reg.is_virtual()) {
             if core::mem::replace(&mut self.marks[reg.index()], self.walk) != self.walk {
-                live[reg.class] += 1;
+                live[reg.class()] += 1;
             }
         }
         peak.anywhere = peak.anywhere.max(with_results).max(*live);
@@ -208,7 +208,7 @@ impl Liveness {
         let mut touch = |reg: Reg| self.marks[reg.index()] = self.walk;
         func.blocks[block].for_each_use(&mut touch);
         func.blocks[block].for_each_def(&mut touch);
-        self.out[block].iter().filter(|&&reg| !self.is_live(reg)).for_each(|reg| peak.idle[reg.class] += 1);
+        self.out[block].iter().filter(|&&reg| !self.is_live(reg)).for_each(|reg| peak.idle[reg.class()] += 1);
         peak
     }
 }

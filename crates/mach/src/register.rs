@@ -6,6 +6,7 @@
 //! wide class, afresh for each function.
 
 use core::fmt;
+use core::num::NonZeroU16;
 use core::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 use crate::Options;
@@ -56,28 +57,42 @@ impl Class {
     }
 }
 
-const NONE: u8 = u8::MAX;
-
-/// A register operand.
+/// A register operand. It is two scalars, so that it stays in the host's registers, even in an `Option`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Reg {
     /// The virtual register's number, or the physical one's first unit.
     pub number: u32,
-    /// The class of the whole register, even when the operand is a part of it.
-    pub class: Class,
-    physical: bool,
-    part: u8,
-    fixed: u8,
+    bits: NonZeroU16,
 }
 
+const CLASS: u16 = 0x7;
+const PHYSICAL: u16 = 0x8;
+/// One more than the unit where the part starts, or 0.
+const PART: u16 = 0x70;
+const ALWAYS_SET: u16 = 0x80;
+/// One more than the first unit that the operand is constrained to, or 0.
+const FIXED: u16 = 0xff00;
+
 impl Reg {
+    const fn new(number: u32, bits: u16) -> Reg {
+        Reg { number, bits: NonZeroU16::new(bits | ALWAYS_SET).expect("a bit is set") }
+    }
+
+    const fn get(self, field: u16) -> Option<u8> {
+        (((self.bits.get() & field) >> field.trailing_zeros()) as u8).checked_sub(1)
+    }
+
+    const fn with(self, field: u16, value: u8) -> Reg {
+        Reg::new(self.number, self.bits.get() & !field | (value as u16 + 1) << field.trailing_zeros())
+    }
+
     pub(crate) const fn new_virtual(class: Class, number: u32) -> Reg {
-        Reg { number, class, physical: false, part: NONE, fixed: NONE }
+        Reg::new(number, class as u16)
     }
 
     /// A physical register. Before allocation only reserved ones may be operands.
     pub const fn physical(class: Class, first_unit: u32) -> Reg {
-        Reg { physical: true, ..Reg::new_virtual(class, first_unit) }
+        Reg::new(first_unit, class as u16 | PHYSICAL)
     }
 
     /// The number, to index a table of virtual registers.
@@ -85,17 +100,29 @@ impl Reg {
         self.number as usize
     }
 
+    /// The class of the whole register, even when the operand is a part of it.
+    pub const fn class(self) -> Class {
+        match self.bits.get() & CLASS {
+            0 => Class::Int,
+            1 => Class::IntPair,
+            2 => Class::Pred,
+            3 => Class::Vec,
+            4 => Class::VecWide,
+            _ => Class::VecPred,
+        }
+    }
+
     /// Whether the allocator has yet to choose the register.
     pub const fn is_virtual(self) -> bool {
-        !self.physical
+        self.bits.get() & PHYSICAL == 0
     }
 
     /// The part of a wide register that starts `unit` units in. Reading it costs no copy.
     pub const fn part(self, unit: u8) -> Reg {
-        if self.physical {
-            Reg::physical(self.class.single(), self.number + unit as u32)
+        if self.is_virtual() {
+            self.with(PART, unit)
         } else {
-            Reg { part: unit, ..self }
+            Reg::physical(self.class().single(), self.number + unit as u32)
         }
     }
 
@@ -111,39 +138,40 @@ impl Reg {
 
     /// Where the part starts, if the operand is one.
     pub const fn part_index(self) -> Option<u8> {
-        if self.part == NONE { None } else { Some(self.part) }
+        self.get(PART)
     }
 
     /// The whole register, with no constraint.
     pub const fn whole(self) -> Reg {
-        Reg { part: NONE, fixed: NONE, ..self }
+        Reg::new(self.number, self.bits.get() & (CLASS | PHYSICAL))
     }
 
     /// The class of what the operand names: for a part, that of one unit.
     pub const fn operand_class(self) -> Class {
-        if self.part == NONE { self.class } else { self.class.single() }
+        if self.part_index().is_none() { self.class() } else { self.class().single() }
     }
 
     /// The same virtual register, which this operand needs in the physical register at `first_unit`.
     pub const fn at(self, first_unit: u8) -> Reg {
-        Reg { fixed: first_unit, ..self }
+        self.with(FIXED, first_unit)
     }
 
     /// The first unit that the operand is constrained to.
     pub const fn fixed(self) -> Option<u8> {
-        if self.fixed == NONE { None } else { Some(self.fixed) }
+        self.get(FIXED)
     }
 
     /// This operand with `other` in place of its whole register. `other` may be a part if this is not.
     pub const fn renamed(self, other: Reg) -> Reg {
-        Reg { fixed: self.fixed, part: if self.part == NONE { other.part } else { self.part }, ..other }
+        let kept = if self.part_index().is_none() { FIXED } else { FIXED | PART };
+        Reg::new(other.number, self.bits.get() & kept | other.bits.get() & !kept)
     }
 }
 
 impl fmt::Debug for Reg {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let class = ["r", "rr", "p", "v", "vv", "q"][self.class as usize];
-        write!(f, "{}{class}{}", if self.physical { "" } else { "%" }, self.number)?;
+        let class = ["r", "rr", "p", "v", "vv", "q"][self.class() as usize];
+        write!(f, "{}{class}{}", if self.is_virtual() { "%" } else { "" }, self.number)?;
         self.part_index().map_or(Ok(()), |part| write!(f, "[{part}]"))?;
         self.fixed().map_or(Ok(()), |unit| write!(f, "@{unit}"))
     }

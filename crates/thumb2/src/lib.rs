@@ -185,7 +185,7 @@ impl Isa for Thumb2 {
     }
 
     fn copy(&self, to: Reg, from: Reg, out: &mut Vec<MInst>) {
-        let form = match (to.class, from.class) {
+        let form = match (to.class(), from.class()) {
             (Class::Int, Class::Int) => &MOV,
             (Class::Int, _) => &R_FROM_S,
             (_, Class::Int) => &S_FROM_R,

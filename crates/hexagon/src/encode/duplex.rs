@@ -115,7 +115,7 @@ impl Fit {
 impl<'a> Half<'a> {
     /// A quick test that most other instructions fail.
     pub fn is_possible(inst: &MInst) -> bool {
-        let is_short = |reg: Reg| reg.class.single() != Class::Vec && (reg.number & 8 == 0 || reg.number >= 29);
+        let is_short = |reg: Reg| reg.class().single() != Class::Vec && (reg.number & 8 == 0 || reg.number >= 29);
         inst.operands.iter().take(inst.form.fields.len()).filter_map(Operand::reg).all(is_short)
     }
 

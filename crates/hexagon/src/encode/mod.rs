@@ -238,7 +238,7 @@ impl Encoder<'_> {
 fn producer_distance(earlier: &[Item], operand: Operand) -> Option<u32> {
     let reg = operand.used()?;
     let counted =
-        earlier.iter().rev().map(|item| item.main()).filter(|inst| reg.class == Class::Int || is_hvx(inst.form));
+        earlier.iter().rev().map(|item| item.main()).filter(|inst| reg.class() == Class::Int || is_hvx(inst.form));
     // A call's results arrive after its packet.
     let produces = |inst: &MInst| !inst.is(Traits::CALL) && inst.defs().any(|def| overlap(def, reg));
     counted.zip(1..).find(|(inst, _)| produces(inst)).map(|(_, distance)| distance)

@@ -70,7 +70,7 @@ fn assert_assembles_alike(mut func: MFunction) {
 
 /// An instruction, after whatever must make its `.new` operands, or before a use of its `.cur` result.
 fn in_packet(inst: MInst) -> Option<Vec<MInst>> {
-    let other = |reg: Reg| Reg::physical(reg.class, (reg.number + 9) % 32);
+    let other = |reg: Reg| Reg::physical(reg.class(), (reg.number + 9) % 32);
     let r0 = Reg::physical(Class::Int, 0);
     let mut packet = Vec::new();
     if let Some(guard) = guard_field(inst.form).filter(|guard| inst.operands[guard + 2] == 1.into()) {
@@ -80,7 +80,7 @@ fn in_packet(inst: MInst) -> Option<Vec<MInst>> {
         if inst.defs().any(|def| def == new) {
             return None;
         }
-        packet.push(MInst::new(if new.class == Class::Int { &BREV } else { &VNOT }, (new, other(new))));
+        packet.push(MInst::new(if new.class() == Class::Int { &BREV } else { &VNOT }, (new, other(new))));
     }
     let current = [&VLOAD_CUR, &VLOAD_POST_CUR].contains(&inst.form).then(|| inst.def(0));
     packet.push(inst);

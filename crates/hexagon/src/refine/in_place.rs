@@ -37,7 +37,7 @@ pub(super) fn run(func: &mut MFunction) {
             if found != reads || is_needed {
                 continue;
             }
-            let updated = func.new_reg(pair.class);
+            let updated = func.new_reg(pair.class());
             unread.push(reads + 1);
             func.blocks[block].insts[index].operands[0] = Operand::Modify { from: pair, to: updated.part(half) };
             for reg in later_reads(&mut func.blocks[block], index) {

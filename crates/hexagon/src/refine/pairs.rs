@@ -49,11 +49,11 @@ fn combining_form(class: Class) -> &'static Form {
 /// The pair that an instruction makes of two registers, and its low and high source.
 fn combined(inst: &MInst) -> Option<(Reg, [Reg; 2])> {
     let &[Operand::Def(pair), Operand::Use(high), Operand::Use(low)] = &inst.operands[..] else { return None };
-    (inst.form == combining_form(pair.class)).then_some((pair, [low, high]))
+    (inst.form == combining_form(pair.class())).then_some((pair, [low, high]))
 }
 
 fn pair_of(func: &mut MFunction, halves: [Reg; 2]) -> Reg {
-    whole_of(halves).unwrap_or_else(|| func.op(combining_form(halves[0].class), (halves[1], halves[0])))
+    whole_of(halves).unwrap_or_else(|| func.op(combining_form(halves[0].class()), (halves[1], halves[0])))
 }
 
 /// The form that adds what a pair-making form makes, the addition that it stands for, and for an
@@ -76,7 +76,7 @@ struct Addition {
 
 pub(super) fn fuse_accumulators(func: &mut MFunction) {
     let is_term =
-        |inst: &MInst| inst.defs().any(|reg| reg.class == Class::VecWide) && accumulating(inst.form).is_some();
+        |inst: &MInst| inst.defs().any(|reg| reg.class() == Class::VecWide) && accumulating(inst.form).is_some();
     if !func.all_insts().any(is_term) {
         return;
     }
@@ -99,7 +99,7 @@ fn fuse_in_block(func: &mut MFunction, block: Block, definitions: &Definitions, 
         let &[Operand::Def(_), Operand::Use(a), Operand::Use(b)] = &inst.operands[..] else { return None };
         let terms = [(a, b), (b, a)].into_iter().filter_map(|(term, addend)| {
             let source = definitions.position(term, block).filter(|_| definitions.use_count(term) == 2)?;
-            let half = term.part_index().filter(|_| term.class == Class::VecWide)?;
+            let half = term.part_index().filter(|_| term.class() == Class::VecWide)?;
             (accumulating(insts[source].form)?.1 == inst.form).then_some((source, usize::from(half), addend))
         });
         terms.max_by_key(|&(source, ..)| source)
@@ -196,7 +196,7 @@ fn join(func: &mut MFunction, cfg: &Cfg, block: Block, halves: [Reg; 2], renames
     let incoming: SmallVec<[[Reg; 2]; 4]> = incoming.collect();
     incoming.iter().find_map(|&args| whole_of(args))?;
 
-    let pair = func.new_reg(if halves[0].class == Class::Int { Class::IntPair } else { Class::VecWide });
+    let pair = func.new_reg(if halves[0].class() == Class::Int { Class::IntPair } else { Class::VecWide });
     let replace = |list: &mut Vec<Reg>, pair: Reg| {
         list[positions[0]] = pair;
         list.remove(positions[1]);

@@ -157,7 +157,7 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn combine_tests(&mut self, opcode: Opcode, a: Test, b: Test) -> Test {
-        let [and, and_not, or, or_not, xor] = match a.predicate.class {
+        let [and, and_not, or, or_not, xor] = match a.predicate.class() {
             Class::Pred => [&P_AND, &P_AND_NOT, &P_OR, &P_OR_NOT, &P_XOR],
             _ => [&Q_AND, &Q_AND_NOT, &Q_OR, &Q_OR_NOT, &Q_XOR],
         };

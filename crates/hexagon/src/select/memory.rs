@@ -38,7 +38,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
             Rule::value(form, 1, |s| {
                 let loaded = s.load(s.form);
                 match (
-                    s.data.ty == I64 && loaded.class != looplift_mach::Class::IntPair,
+                    s.data.ty == I64 && loaded.class() != looplift_mach::Class::IntPair,
                     s.data.opcode.is_signed_load(),
                 ) {
                     (true, true) => op!(s, &SXTW, loaded),

@@ -97,9 +97,11 @@ fn split_critical_edges(func: &mut MFunction) {
 fn has_constraints(inst: &MInst) -> bool {
     inst.operands.iter().any(|operand| match *operand {
         Operand::Modify { from, to } => {
-            from.class != to.class || from != from.whole() || inst.uses().filter(|reg| reg.whole() == from).count() > 1
+            from.class() != to.class()
+                || from != from.whole()
+                || inst.uses().filter(|reg| reg.whole() == from).count() > 1
         }
-        _ => operand.reg().is_some_and(|reg| reg.fixed().is_some() && reg.class.is_wide()),
+        _ => operand.reg().is_some_and(|reg| reg.fixed().is_some() && reg.class().is_wide()),
     })
 }
 
@@ -124,10 +126,10 @@ fn isolate_operands(func: &mut MFunction, inst: &mut MInst) {
                         && (is_tied || must_differ || to.fixed().is_some())
                 };
                 let from = if from.part_index().is_some()
-                    || from.class != to.class
+                    || from.class() != to.class()
                     || inst.operands.iter().enumerate().any(clashes)
                 {
-                    func.copy(to.class, from)
+                    func.copy(to.class(), from)
                 } else {
                     from.whole()
                 };
@@ -142,7 +144,7 @@ fn isolate_operands(func: &mut MFunction, inst: &mut MInst) {
 fn fixed_singles(func: &MFunction) -> RegSet {
     let regs = func.all_insts().flat_map(|inst| &inst.operands).filter_map(Operand::reg);
     let singles = regs.filter(|reg| !reg.operand_class().is_wide());
-    singles.filter_map(|reg| Some(RegSet::of(reg.class, 1 << reg.fixed()?))).fold(RegSet::EMPTY, RegSet::union)
+    singles.filter_map(|reg| Some(RegSet::of(reg.class(), 1 << reg.fixed()?))).fold(RegSet::EMPTY, RegSet::union)
 }
 
 /// An instruction that needs consecutive wide vectors has them fixed, but either half of the file
@@ -151,13 +153,13 @@ fn fixed_singles(func: &MFunction) -> RegSet {
 fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &RegisterFile) -> RegSet {
     const HALF: u8 = 16;
     let is_movable = |inst: &MInst| !inst.is(Traits::CALL | Traits::EXIT) && !inst.is_pseudo();
-    let lower_unit = |reg: Reg| reg.fixed().filter(|&unit| reg.class == Class::VecWide && unit < HALF);
+    let lower_unit = |reg: Reg| reg.fixed().filter(|&unit| reg.class() == Class::VecWide && unit < HALF);
     let (mut taken, mut has_singles) = (0_u32, false);
     for inst in func.all_insts() {
         for reg in inst.operands.iter().filter_map(Operand::reg) {
-            has_singles |= reg.class == Class::Vec;
-            let fixed = reg.fixed().filter(|_| reg.class == Class::VecWide && is_movable(inst));
-            taken |= fixed.map_or(0, |unit| ((1 << file.width(reg.class)) - 1) << unit);
+            has_singles |= reg.class() == Class::Vec;
+            let fixed = reg.fixed().filter(|_| reg.class() == Class::VecWide && is_movable(inst));
+            taken |= fixed.map_or(0, |unit| ((1 << file.width(reg.class())) - 1) << unit);
         }
     }
     let fills_half = taken.count_ones() >= HALF.into();
@@ -183,8 +185,8 @@ pub(super) fn split_contested(func: &mut MFunction, mut inst: MInst, fixed_singl
     while let Some(&operand) = inst.operands.get(index) {
         index += 1;
         let Some((reg, first)) = operand.reg().and_then(|reg| Some((reg, reg.fixed()?))) else { continue };
-        let (single, width) = (reg.class.single(), file.width(reg.class));
-        if !reg.class.is_wide() || !fixed_singles.intersects(file.units(reg.class, first)) {
+        let (single, width) = (reg.class().single(), file.width(reg.class()));
+        if !reg.class().is_wide() || !fixed_singles.intersects(file.units(reg.class(), first)) {
             continue;
         }
         index -= 1;
@@ -195,7 +197,7 @@ pub(super) fn split_contested(func: &mut MFunction, mut inst: MInst, fixed_singl
             let is_taken = |other: &Operand| {
                 let same_direction = other.defined().is_some() == operand.defined().is_some();
                 same_direction
-                    && other.reg().is_some_and(|other| other.class == single && other.fixed() == Some(first + unit))
+                    && other.reg().is_some_and(|other| other.class() == single && other.fixed() == Some(first + unit))
             };
             if inst.operands.iter().any(is_taken) {
                 continue;
@@ -210,7 +212,7 @@ pub(super) fn split_contested(func: &mut MFunction, mut inst: MInst, fixed_singl
     }
     func.push(inst);
     for (result, pieces) in results {
-        let empty = func.undefined(result.class);
+        let empty = func.undefined(result.class());
         pieces.into_iter().fold(empty, |wide, (unit, piece)| func.copy_into(wide, unit, piece));
         if let Some(to) = func.emitted.last_mut().and_then(|last| last.operands[0].defined_mut()) {
             *to = to.renamed(result);

@@ -34,7 +34,7 @@ impl Side {
     const SCALAR: Side = Side([Class::Int, Class::IntPair, Class::Pred]);
 
     fn holds(self, reg: Reg) -> bool {
-        reg.is_virtual() && reg.class as u8 / 3 == self.0[0] as u8 / 3
+        reg.is_virtual() && reg.class() as u8 / 3 == self.0[0] as u8 / 3
     }
 }
 
@@ -167,12 +167,12 @@ fn rewrite(inst: &mut MInst, side: Side, allocations: &[Allocation]) {
 
 /// Makes physical each operand for which `first_unit`, told whether it is tied, has an answer.
 fn assign(inst: &mut MInst, first_unit: &mut dyn FnMut(Reg, bool) -> Option<u32>) {
-    let is_conditional = inst.guard.is_some() || inst.uses().any(|reg| reg.class == Class::Pred);
+    let is_conditional = inst.guard.is_some() || inst.uses().any(|reg| reg.class() == Class::Pred);
     for (index, operand) in inst.operands.iter_mut().enumerate() {
         let Some(reg) = operand.reg() else { continue };
         let Some(first_unit) = first_unit(reg, matches!(operand, Operand::Modify { .. })) else { continue };
         let field = inst.form.fields.get(index);
-        let class = if field.is_some_and(|field| field.codec.units > 1) { reg.class } else { reg.operand_class() };
+        let class = if field.is_some_and(|field| field.codec.units > 1) { reg.class() } else { reg.operand_class() };
         let physical = Reg::physical(class, first_unit + u32::from(reg.part_index().unwrap_or(0)));
         // A write of a part was tied only to keep the other parts, which it no longer names.
         let only_writes =

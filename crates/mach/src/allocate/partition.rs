@@ -37,11 +37,11 @@ impl<'a> Partition<'a> {
                 inst.operands.iter().filter_map(|it| Some((it, it.reg().filter(|reg| reg.is_virtual())?)))
             {
                 if let Some(first) = reg.fixed() {
-                    partition.fixed[usize::from(reg.class.is_wide())] |= file.units(reg.class, first);
+                    partition.fixed[usize::from(reg.class().is_wide())] |= file.units(reg.class(), first);
                 }
                 // A call's arguments and results take the same registers.
-                let is_counted = !inst.is(Traits::CALL) || operand.used().is_some() || operands[reg.class] == 0;
-                operands[reg.class] += i32::from(is_counted);
+                let is_counted = !inst.is(Traits::CALL) || operand.used().is_some() || operands[reg.class()] == 0;
+                operands[reg.class()] += i32::from(is_counted);
             }
             partition.least = partition.least.max(operands);
         }

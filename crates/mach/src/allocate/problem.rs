@@ -155,7 +155,7 @@ impl Problem {
             *number = self.vreg_count;
             self.vreg_count += 1;
         }
-        VReg::new(*number as usize, REGALLOC_CLASSES[reg.class as usize % 3])
+        VReg::new(*number as usize, REGALLOC_CLASSES[reg.class() as usize % 3])
     }
 
     fn list(&mut self, regs: &[Reg], side: Side) -> Range<u32> {
@@ -216,9 +216,9 @@ impl Problem {
             let later = || packet[index + 1..].iter().flat_map(|inst| &inst.operands);
             for result in earlier.defs().map(Reg::whole).filter(|&reg| side.holds(reg)) {
                 let mut reads = later().filter(|operand| operand.used().map(Reg::whole) == Some(result)).peekable();
-                let class = REGALLOC_CLASSES[result.class as usize % 3];
+                let class = REGALLOC_CLASSES[result.class() as usize % 3];
                 let needed = self.operands[first..].iter().filter(|operand| operand.class() == class).count() as i32;
-                if needed < self.limits[result.class]
+                if needed < self.limits[result.class()]
                     && reads.peek().is_some()
                     && reads.all(|read| matches!(read, Operand::Use(reg) if reg.fixed().is_none()))
                 {
@@ -231,7 +231,7 @@ impl Problem {
             && (inst.is(Traits::MOVE) || *inst.form == pseudo::COPY)
             && side.holds(to)
             && side.holds(from)
-            && (from.class, from.part_index()) == (to.class, None)
+            && (from.class(), from.part_index()) == (to.class(), None)
         {
             self.copies.push(Inst::new(self.insts.len()));
         }
@@ -267,7 +267,7 @@ fn clobbered(call: &MInst, side: Side, file: &RegisterFile) -> PRegSet {
     for (class, regalloc_class) in side.0.into_iter().zip(REGALLOC_CLASSES) {
         let (units, width) = (call.clobbers(file).units(class), file.width(class));
         for first in (0..32).step_by(width as usize).filter(|first| units >> first & ((1 << width) - 1) != 0) {
-            if !call.defs().any(|reg| reg.class == class && reg.fixed() == Some(first)) {
+            if !call.defs().any(|reg| reg.class() == class && reg.fixed() == Some(first)) {
                 set.add(PReg::new(first.into(), regalloc_class));
             }
         }

@@ -17,7 +17,7 @@ pub(super) fn layout_of(isa: &dyn Isa, signature: &Signature) -> Result<CallLayo
 
 fn class_of(place: Place) -> Class {
     match place {
-        Place::Reg(reg) => reg.class,
+        Place::Reg(reg) => reg.class(),
         Place::Stack(class, _) => class,
     }
 }
@@ -83,7 +83,7 @@ impl Lowering<'_> {
                 let piece = if regs.len() == places.len() { regs[index] } else { regs[0].part(index as u8) };
                 let class = class_of(place);
                 let piece =
-                    if piece.class == class && piece == piece.whole() { piece } else { self.copy(class, piece) };
+                    if piece.class() == class && piece == piece.whole() { piece } else { self.copy(class, piece) };
                 match place {
                     Place::Reg(reg) => operands.push(piece.at(reg.number as u8).into()),
                     Place::Stack(_, offset) => self.isa.store_frame(piece, area, offset as i32, &mut self.func.emitted),
@@ -134,7 +134,7 @@ impl Lowering<'_> {
             return ValueRegs::from_slice(&[whole]);
         }
         let convert =
-            |(&class, &piece): (&Class, &Reg)| if piece.class == class { piece } else { self.copy(class, piece) };
+            |(&class, &piece): (&Class, &Reg)| if piece.class() == class { piece } else { self.copy(class, piece) };
         classes.iter().zip(pieces).map(convert).collect()
     }
 }

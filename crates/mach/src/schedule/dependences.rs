@@ -94,7 +94,7 @@ pub fn are_side_by_side(a: &MInst, b: &MInst, file: &RegisterFile) -> bool {
     let place = |inst: &MInst| {
         let base = inst.operands[inst.form.field(Role::Base)?].used().filter(|_| inst.memory.is_none())?;
         let (start, regs) = (inst.offset_from(base)?, inst.uses().chain(inst.defs()).filter(|&reg| reg != base));
-        Some((base, start, start.checked_add_unsigned(regs.map(|reg| file.spill_bytes(reg.class)).sum())?))
+        Some((base, start, start.checked_add_unsigned(regs.map(|reg| file.spill_bytes(reg.class())).sum())?))
     };
     place(a).zip(place(b)).is_some_and(|(a, b)| a.0 == b.0 && (a.2 <= b.1 || b.2 <= a.1))
 }

@@ -43,21 +43,21 @@ struct PressureGauge<'a> {
 impl PressureGauge<'_> {
     fn after(&self, inst: &MInst) -> Pressure {
         let mut live = self.live;
-        inst.defs().filter(|reg| reg.is_virtual()).for_each(|reg| live[reg.class] += 1);
+        inst.defs().filter(|reg| reg.is_virtual()).for_each(|reg| live[reg.class()] += 1);
         for (index, reg) in inst.uses().enumerate().filter(|(_, reg)| reg.is_virtual()) {
             let reads_so_far = inst.uses().take(index + 1).filter(|other| other.whole() == reg.whole()).count();
-            live[reg.class] -= i32::from(usize::from(self.reads_left[reg.index()]) == reads_so_far);
+            live[reg.class()] -= i32::from(usize::from(self.reads_left[reg.index()]) == reads_so_far);
         }
         live
     }
 
     /// Whether issuing `inst` takes a register from a class that has few left.
     fn strains(&self, inst: &MInst) -> bool {
-        if inst.defs().all(|Reg { class, .. }| self.live[class] + 4 <= self.limits[class]) {
+        if inst.defs().map(Reg::class).all(|class| self.live[class] + 4 <= self.limits[class]) {
             return false;
         }
         let after = self.after(inst);
-        inst.defs().any(|Reg { class, .. }| {
+        inst.defs().map(Reg::class).any(|class| {
             let reserve = match self.limits[class] {
                 ..=4 => 0,
                 5..=8 => 1,
@@ -72,7 +72,7 @@ impl PressureGauge<'_> {
         self.peak = self.peak.max(self.live);
         inst.uses().filter(|reg| reg.is_virtual()).for_each(|reg| self.reads_left[reg.index()] -= 1);
         for reg in inst.defs().filter(|reg| reg.is_virtual()) {
-            self.live[reg.class] -= i32::from(self.reads_left[reg.index()] == 0);
+            self.live[reg.class()] -= i32::from(self.reads_left[reg.index()] == 0);
         }
     }
 }

@@ -52,11 +52,11 @@ pub(super) fn run(func: &mut MFunction, file: &RegisterFile) {
                     }
                     let extends_hoisted = inst.operands.iter().any(|operand| matches!(operand, Operand::Modify { .. }));
                     if !extends_hoisted {
-                        if peaks[id].room(result.class, file) < file.width(result.class) as i32 {
+                        if peaks[id].room(result.class(), file) < file.width(result.class()) as i32 {
                             return true;
                         }
-                        peaks[id][result.class] += 1;
-                        all_live[id][result.class] += 1;
+                        peaks[id][result.class()] += 1;
+                        all_live[id][result.class()] += 1;
                     }
                     home[result.index()] = entry.block;
                     hoisted.push(inst.clone());
@@ -115,7 +115,7 @@ fn note_wanted(inst: &MInst, is_wanted: &mut [bool]) {
 
 fn computes_the_same(a: &MInst, b: &MInst) -> bool {
     let same_input = |(a, b): (&Operand, &Operand)| match (a.defined(), b.defined()) {
-        (Some(x), Some(y)) => (a.used(), x.class, x.part_index()) == (b.used(), y.class, y.part_index()),
+        (Some(x), Some(y)) => (a.used(), x.class(), x.part_index()) == (b.used(), y.class(), y.part_index()),
         _ => a == b,
     };
     a.form == b.form && a.operands.len() == b.operands.len() && a.operands.iter().zip(&b.operands).all(same_input)

@@ -30,13 +30,14 @@ pub(super) fn run(func: &mut MFunction, isa: &dyn Isa) {
         return;
     }
     let (mut long, mut is_plain) = (long_lived(func), [None; Class::ALL.len()]);
-    long.retain(|reg| *is_plain[reg.class as usize].get_or_insert_with(|| has_plain_spills(reg.class, isa)));
+    long.retain(|reg| *is_plain[reg.class() as usize].get_or_insert_with(|| has_plain_spills(reg.class(), isa)));
     if long.len() <= SPARED || long.len().saturating_mul(func.layout.len()) <= MOST_ENTRIES {
         return;
     }
     let mut places: Vec<Option<Place>> = vec![None; func.register_count()];
     for reg in &long[SPARED..] {
-        places[reg.index()] = Some(Place { offset: func.frame.new_spill_slot(reg.class, isa.registers()), name: None });
+        places[reg.index()] =
+            Some(Place { offset: func.frame.new_spill_slot(reg.class(), isa.registers()), name: None });
     }
     for position in 0..func.layout.len() {
         let block = func.layout[position];
@@ -49,12 +50,12 @@ pub(super) fn run(func: &mut MFunction, isa: &dyn Isa) {
             if let Some((_, name)) = name.filter(|&(home, _)| home == block) {
                 return reg.renamed(name);
             }
-            let local = if is_written { reg.whole() } else { func.new_reg(reg.class) };
+            let local = if is_written { reg.whole() } else { func.new_reg(reg.class()) };
             match is_written {
                 true => isa.store_frame(local, Area::Spills, *offset, &mut func.emitted),
                 false => isa.load_frame(local, Area::Spills, *offset, &mut func.emitted),
             }
-            MemoryRef::describe_last_spill(func, isa.registers().spill_bytes(reg.class));
+            MemoryRef::describe_last_spill(func, isa.registers().spill_bytes(reg.class()));
             *name = Some((block, local));
             reg.renamed(local)
         };

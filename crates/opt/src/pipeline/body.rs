@@ -168,7 +168,7 @@ impl Body {
         for &reg in liveness.live_out(header).iter().chain(counter.as_ref().map(|[counter, ..]| counter)) {
             let is_read = counter.is_some_and(|[counter, ..]| counter == reg) || read_inside.contains(&reg);
             let share = if is_read { &mut body.invariants } else { &mut body.bystanders };
-            share[reg.class] += i32::from(!body.sources.contains_key(&reg.number));
+            share[reg.class()] += i32::from(!body.sources.contains_key(&reg.number));
         }
         Ok(body)
     }
@@ -225,7 +225,7 @@ impl Body {
             let [param, _, next] = &mut self.params[at];
             let depth =
                 depths.remove(next).filter(|&depth| depth < MAX_DISTANCE && !needs_copy[at]).unwrap_or_else(|| {
-                    *next = func.copy(param.class, *next);
+                    *next = func.copy(param.class(), *next);
                     0
                 });
             depths.insert(*param, depth + 1);
@@ -325,7 +325,7 @@ impl Body {
                         && reads.iter().all(|read| (read.node, read.operand) == (node, index) || is_earlier(read))
                 };
                 if *from != from.whole() || !self.source(*from).is_some_and(is_last) {
-                    *from = func.copy(to.class, *from);
+                    *from = func.copy(to.class(), *from);
                     floating.push(None);
                 }
             }
@@ -363,13 +363,13 @@ fn choose_real_move(inst: &mut MInst, isa: &dyn Isa) {
     const SOURCE: u32 = 4;
     let (&[target, Operand::Use(from)], true) = (&inst.operands[..], *inst.form == pseudo::COPY) else { return };
     let mut real = Vec::new();
-    let class = target.reg().map_or(from.class, Reg::operand_class);
+    let class = target.reg().map_or(from.class(), Reg::operand_class);
     isa.copy(Reg::physical(class, 0), Reg::physical(from.operand_class(), SOURCE), &mut real);
     let [real] = &mut real[..] else { return };
     for operand in &mut real.operands {
         *operand = match *operand {
             Operand::Def(_) => target,
-            Operand::Use(reg) if reg.class == from.operand_class() && reg.number == SOURCE => from.into(),
+            Operand::Use(reg) if reg.class() == from.operand_class() && reg.number == SOURCE => from.into(),
             Operand::Use(reg) if from.operand_class().is_wide() && reg.number >= SOURCE => {
                 from.part((reg.number - SOURCE) as u8).into()
             }

@@ -189,7 +189,7 @@ impl Expander<'_> {
         entry.args.extend(counter);
         self.go_to(entry);
         self.enter_join(head);
-        let counter = counter.map(|reg| self.func.new_reg(reg.class));
+        let counter = counter.map(|reg| self.func.new_reg(reg.class()));
         (0..self.kernel.copies).for_each(|_| self.step(self.kernel.stages));
         let (mut back, exit) = (self.edge(head), self.edge(exit));
         back.args.extend(self.isa.end_loop(self.func, counter, 1, counted.level));
@@ -242,7 +242,7 @@ impl Expander<'_> {
             }
         }
         for reg in inst.operands.iter_mut().filter_map(Operand::defined_mut) {
-            let new = self.func.new_reg(reg.class);
+            let new = self.func.new_reg(reg.class());
             if let Some(source) = self.body.source(*reg) {
                 self.versions[age as usize][source.value] = Some(new);
             }
@@ -283,7 +283,8 @@ impl Expander<'_> {
 
     fn new_join(&mut self, unfinished: u32) -> Join {
         let block = self.new_block();
-        let classes: Vec<_> = self.in_flight(unfinished).map(|(value, _)| self.body.values[value].reg.class).collect();
+        let classes: Vec<_> =
+            self.in_flight(unfinished).map(|(value, _)| self.body.values[value].reg.class()).collect();
         self.func.blocks[block].params = classes.into_iter().map(|class| self.func.new_reg(class)).collect();
         Join { block, unfinished }
     }

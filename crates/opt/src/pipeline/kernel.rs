@@ -123,7 +123,7 @@ impl Kernel {
         let mut throughout = body.invariants;
         let mut changes = vec![Pressure::default(); length as usize + 1];
         for value in &body.values {
-            let (start, class) = (place(value.node, 0), value.reg.class);
+            let (start, class) = (place(value.node, 0), value.reg.class());
             let span = value.reads.iter().map(|read| place(read.node, read.distance) - start).max().unwrap_or(1);
             let (from, to) = (start % length, (start + span) % length);
             throughout[class] += (span / length) as i32 + i32::from(to < from);

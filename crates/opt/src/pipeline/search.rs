@@ -195,7 +195,7 @@ impl<'a> Search<'a> {
     }
 
     fn units_made(&self, node: usize) -> i32 {
-        self.body.insts[node].defs().map(|reg| self.isa.registers().width(reg.class) as i32).sum()
+        self.body.insts[node].defs().map(|reg| self.isa.registers().width(reg.class()) as i32).sum()
     }
 
     /// The units of the values that a node is the last to read.
@@ -207,7 +207,7 @@ impl<'a> Search<'a> {
                 .reads
                 .iter()
                 .max_by_key(|read| self.times[read.node].map(|time| time + (read.distance * self.interval) as i32));
-            units += i32::from(last?.node == node) * self.isa.registers().width(value.reg.class) as i32;
+            units += i32::from(last?.node == node) * self.isa.registers().width(value.reg.class()) as i32;
         }
         Some(units)
     }

@@ -26,7 +26,7 @@ const STACK_WORD: i32 = width::WORD | width::ALIGNED;
 
 /// The load or store of a whole register at `place`, from the forms for `r`, `s`, `d` and `q`.
 pub(crate) fn access(isa: &Thumb2, [r, s, d, q]: [&'static Form; 4], reg: Reg, place: Operand) -> MInst {
-    match reg.class {
+    match reg.class() {
         Class::Vec => MInst::new(s, (reg, SP, place)),
         Class::VecWide => MInst::new(if isa.has(Features::MVE) { q } else { d }, (reg, SP, place)),
         _ => MInst::new(r, (reg, SP, place, STACK_WORD)),

@@ -25,7 +25,7 @@ pub(super) fn run(func: &mut MFunction) {
         let weight = if func.options.level == OptLevel::Os || data.cold { 1 } else { 1 << data.depth.min(8) };
         for inst in &data.insts {
             for (index, operand) in inst.operands.iter().enumerate() {
-                let Some(reg) = operand.reg().filter(|reg| reg.class == Class::Int) else { continue };
+                let Some(reg) = operand.reg().filter(|reg| reg.class() == Class::Int) else { continue };
                 weights[reg.index()] += weight;
                 if !inst.form.fields.get(index).is_some_and(|field| field.fits(8) && field.fits(9)) {
                     movable &= !(1 << reg.number);
@@ -42,7 +42,7 @@ pub(super) fn run(func: &mut MFunction) {
     for &block in &func.layout {
         for operand in func.blocks[block].insts.iter_mut().flat_map(|inst| &mut inst.operands) {
             for access in [Operand::used_mut, Operand::defined_mut] {
-                if let Some(reg) = access(operand).filter(|reg| reg.class == Class::Int) {
+                if let Some(reg) = access(operand).filter(|reg| reg.class() == Class::Int) {
                     reg.number = renumbered[reg.index()];
                 }
             }

@@ -207,7 +207,7 @@ impl Selector<'_, '_> {
         let select = |(&chosen, other): (&Reg, Reg)| match constants {
             (Some(1), Some(0)) if data.ty != I64 => self.op(&SET_IF, cond),
             (Some(0), Some(1)) if data.ty != I64 => self.op(&SET_IF, cond.inverse()),
-            _ if chosen.class == Class::Int => self.op(&SELECT, (chosen, other, cond)),
+            _ if chosen.class() == Class::Int => self.op(&SELECT, (chosen, other, cond)),
             _ if VECTORS && data.ty.is_vector() => {
                 let mask = self.mask_if(cond);
                 self.emit(&WRITE_P0, mask);

@@ -110,7 +110,7 @@ impl Selector<'_, '_> {
             loaded.extend(inst.defs());
         }
         if let (&[low], 64, Class::Int) =
-            (&loaded[..], data.ty.bits(), loaded.first().map_or(Class::Vec, |reg| reg.class))
+            (&loaded[..], data.ty.bits(), loaded.first().map_or(Class::Vec, |reg| reg.class()))
         {
             let high = if data.opcode.is_signed_load() { self.shifted(shift::ASR, low, 31) } else { self.constant(0) };
             loaded.push(high);

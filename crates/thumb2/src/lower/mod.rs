@@ -146,6 +146,6 @@ impl<'b> Selector<'_, 'b> {
 
     /// Copies a general register to an `s` register, or the reverse.
     fn change_file(&mut self, reg: Reg) -> Reg {
-        self.op(if reg.class == Class::Int { &S_FROM_R } else { &R_FROM_S }, reg)
+        self.op(if reg.class() == Class::Int { &S_FROM_R } else { &R_FROM_S }, reg)
     }
 }

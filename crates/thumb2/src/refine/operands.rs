@@ -53,7 +53,7 @@ impl Refiner<'_> {
             return Some(());
         }
         let (base, offset) = (*def.operands.get(1)?, *def.operands.get(2)?);
-        let load = match result.class {
+        let load = match result.class() {
             Class::Int if def.form == &FLOAD_32 => {
                 MInst::new(&LDR, (result, base, offset, width::WORD | width::ALIGNED))
             }

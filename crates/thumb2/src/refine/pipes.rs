@@ -30,7 +30,7 @@ fn most_live_vectors(insts: &[MInst]) -> usize {
     let (mut live, mut most) = (Vec::new(), 0);
     for inst in insts.iter().rev() {
         live.retain(|&reg| inst.defs().all(|def| def.whole() != reg));
-        for reg in inst.uses().map(Reg::whole).filter(|reg| reg.class == Class::VecWide) {
+        for reg in inst.uses().map(Reg::whole).filter(|reg| reg.class() == Class::VecWide) {
             if !live.contains(&reg) {
                 live.push(reg);
             }

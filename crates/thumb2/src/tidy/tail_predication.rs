@@ -117,7 +117,7 @@ impl LastIteration<'_> {
             return None;
         }
         let is_source =
-            |&index: &usize| matches!(inst.operands[index], Operand::Use(reg) if reg.class == Class::VecWide);
+            |&index: &usize| matches!(inst.operands[index], Operand::Use(reg) if reg.class() == Class::VecWide);
         let sources = || (0..inst.operands.len()).filter(is_source);
         let is_zero = |index: usize| self.is_zero(inst, index);
         let yields_zero = inst.is(ZERO_IF_ANY) && sources().any(is_zero)

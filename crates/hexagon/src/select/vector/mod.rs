@@ -206,7 +206,7 @@ impl Selector<'_, '_> {
         }
         let key = (self.ir.result(self.inst), Memo::NegatedPredicate as u32);
         self.memo.insert(key, test.predicate);
-        op!(self, if test.predicate.class == looplift_mach::Class::Pred { &P_NOT } else { &Q_NOT }, test.predicate)
+        op!(self, if test.predicate.class() == looplift_mach::Class::Pred { &P_NOT } else { &Q_NOT }, test.predicate)
     }
 
     /// This comparison, by the forms for each kind of [`Relation`].

@@ -288,6 +288,6 @@ impl Selector<'_, '_> {
     pub(in crate::select) fn test_lanes(&mut self, mask: Value, is_any: bool) -> Option<Test> {
         let Test { predicate, is_negated } = self.type_of(mask).is_mask().then(|| self.mask(mask))?;
         let form = if is_any != is_negated { &P_ANY } else { &P_ALL };
-        (predicate.class == Class::Pred).then(|| Test { predicate: op!(self, form, predicate), is_negated })
+        (predicate.class() == Class::Pred).then(|| Test { predicate: op!(self, form, predicate), is_negated })
     }
 }

@@ -127,7 +127,7 @@ pub(crate) fn has_plain_spills(class: Class, isa: &dyn Isa) -> bool {
 
 impl Spiller<'_> {
     fn is_limited(&self, reg: Reg) -> bool {
-        reg.is_virtual() && self.limits.anywhere[reg.class] != UNLIMITED
+        reg.is_virtual() && self.limits.anywhere[reg.class()] != UNLIMITED
     }
 
     fn walk(&mut self, block: Block) {
@@ -169,7 +169,7 @@ impl Spiller<'_> {
         let inputs: SmallVec<[Reg; 4]> = inst.uses().map(Reg::whole).filter(|&reg| self.is_limited(reg)).collect();
         for &value in &inputs {
             if name_in(&self.resident, value).is_none() {
-                self.make_room(value.class, self.limits.anywhere[value.class] - 1, (block, index), &inputs);
+                self.make_room(value.class(), self.limits.anywhere[value.class()] - 1, (block, index), &inputs);
                 let name = self.slots.reload(self.func, value);
                 self.resident.push(Resident { value, name });
             }
@@ -181,16 +181,16 @@ impl Spiller<'_> {
             !keeps_inputs || inst.operands.iter().any(|it| matches!(it, Operand::Modify { from, .. } if *from == reg))
         };
         let mut results = Pressure::default();
-        inst.defs().filter(|&reg| self.is_limited(reg)).for_each(|reg| results[reg.class] += 1);
+        inst.defs().filter(|&reg| self.is_limited(reg)).for_each(|reg| results[reg.class()] += 1);
         let mut freed = Pressure::default();
         for resident in self.resident.iter().filter(|it| dead.contains(&it.value) && frees(it.value)) {
-            freed[resident.value.class] += 1;
+            freed[resident.value.class()] += 1;
         }
         let mut kept: SmallVec<[Reg; 4]> = SmallVec::from_slice(dead);
         if *inst.form == pseudo::TIGHT_LOOP {
             // Evicting what the loop reads throughout would free no register.
             let is_intact =
-                |reg: &Reg| inst.defs().all(|result| (result.class, result.fixed()) != (reg.class, reg.fixed()));
+                |reg: &Reg| inst.defs().all(|result| (result.class(), result.fixed()) != (reg.class(), reg.fixed()));
             kept.extend(inst.uses().filter(is_intact).map(Reg::whole));
         }
         for reg in inst.operands.iter_mut().filter_map(Operand::used_mut) {
@@ -216,9 +216,12 @@ impl Spiller<'_> {
 
     /// Evicts values, other than `kept`, until at most `most` of a class are resident.
     fn make_room(&mut self, class: Class, most: i32, (block, index): (Block, usize), kept: &[Reg]) {
-        while self.resident.iter().filter(|it| it.value.class == class).count() as i32 > most {
-            let candidates =
-                self.resident.iter().enumerate().filter(|(_, it)| it.value.class == class && !kept.contains(&it.value));
+        while self.resident.iter().filter(|it| it.value.class() == class).count() as i32 > most {
+            let candidates = self
+                .resident
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.value.class() == class && !kept.contains(&it.value));
             let farthest = candidates.max_by_key(|(_, it)| {
                 let (levels, instructions) = self.uses.distance(it.value, block, index);
                 // What needs no store is the cheaper to lose.
@@ -268,11 +271,11 @@ impl Spiller<'_> {
                 };
                 candidates.push(((weight + 1.0 / (2.0 + levels as f32 * 1e4 + instructions as f32)) * factor, value));
             } else {
-                surplus[value.class] -= 1;
+                surplus[value.class()] -= 1;
             }
         }
         let mut count = Pressure::default();
-        candidates.iter().for_each(|(_, value)| count[value.class] += 1);
+        candidates.iter().for_each(|(_, value)| count[value.class()] += 1);
         for class in Class::ALL {
             let in_loop = heads.map_or(0, |id| surplus[class] + self.loop_peaks[id].excess(class, self.limits));
             surplus[class] = in_loop.max(count[class] - self.limits.anywhere[class]);
@@ -280,9 +283,9 @@ impl Spiller<'_> {
         candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
         candidates.retain(|&(weight, value)| {
             let is_idle = weight < 1.0 && heads.is_some() && !params.contains(&value);
-            surplus[value.class] -= 1;
-            let wanted = if is_idle { headroom(self.func, self.loops, block, value.class, self.limits) } else { 0 };
-            surplus[value.class] + wanted < 0 || weight >= uses::TIED_AND_FIXED
+            surplus[value.class()] -= 1;
+            let wanted = if is_idle { headroom(self.func, self.loops, block, value.class(), self.limits) } else { 0 };
+            surplus[value.class()] + wanted < 0 || weight >= uses::TIED_AND_FIXED
         });
 
         let is_kept = |value: Reg| !self.is_limited(value) || candidates.iter().any(|&(_, kept)| kept == value);
@@ -300,7 +303,7 @@ impl Spiller<'_> {
         for (_, value) in candidates {
             let mut name = value;
             if !params.contains(&value) {
-                name = self.func.new_reg(value.class);
+                name = self.func.new_reg(value.class());
                 self.func.blocks[block].params.push(name);
                 join.values.push(value);
             }
@@ -323,7 +326,7 @@ impl Spiller<'_> {
         }
         let limits = self.limits.anywhere;
         let mut fetch = |func: &mut MFunction, slots: &mut Slots, value: Reg| match name_in(&resident, value) {
-            _ if limits[value.class] == UNLIMITED => value,
+            _ if limits[value.class()] == UNLIMITED => value,
             Some(name) => name,
             None => resident.push_mut(Resident { value, name: slots.reload(func, value) }).name,
         };

@@ -77,11 +77,11 @@ impl<'a> Slots<'a> {
     }
 
     fn access(&mut self, func: &mut MFunction, value: Reg, emit: impl FnOnce(i32, &mut Vec<MInst>)) {
-        let bytes = self.isa.registers().spill_bytes(value.class);
+        let bytes = self.isa.registers().spill_bytes(value.class());
         let owner = self.owner(value);
         let slot = &mut self.values[owner.index()].offset;
         emit(
-            *slot.get_or_insert_with(|| func.frame.new_spill_slot(value.class, self.isa.registers())),
+            *slot.get_or_insert_with(|| func.frame.new_spill_slot(value.class(), self.isa.registers())),
             &mut func.emitted,
         );
         MemoryRef::describe_last_spill(func, bytes);
@@ -95,7 +95,7 @@ impl<'a> Slots<'a> {
 
     /// Emits what puts `value` in a new register.
     pub(super) fn reload(&mut self, func: &mut MFunction, value: Reg) -> Reg {
-        let (isa, to) = (self.isa, func.new_reg(value.class));
+        let (isa, to) = (self.isa, func.new_reg(value.class()));
         if let Some(recipe) = &self.values[value.index()].recipe {
             func.push(recipe.clone()).operands.iter_mut().filter_map(Operand::defined_mut).for_each(|reg| *reg = to);
         } else {

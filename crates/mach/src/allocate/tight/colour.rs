@@ -93,7 +93,7 @@ impl Colouring<'_> {
 /// Runs an iteration on names, and finds each value where it is read.
 pub(super) fn check(body: &Body, units: &[u8], file: &RegisterFile) -> Result<(), Error> {
     let unit = |reg: Reg| units[body.web(reg)];
-    let members = |reg: Reg| file.units(reg.class, unit(reg)).members();
+    let members = |reg: Reg| file.units(reg.class(), unit(reg)).members();
     let write = |holders: &mut [u32; 128], reg: Reg| members(reg).for_each(|unit| holders[unit] = reg.number);
     let expect =
         |holders: &[u32; 128], reg: Reg, place: Reg| match members(place).all(|unit| holders[unit] == reg.number) {

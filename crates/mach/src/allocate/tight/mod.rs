@@ -103,14 +103,14 @@ fn stand_in(
     let (mut overwritten, mut kept) = (RegSet::EMPTY, RegSet::EMPTY);
     for value in &body.values {
         let unit = units[value.web];
-        let its_units = partition.units(value.reg.class, unit);
+        let its_units = partition.units(value.reg.class(), unit);
         overwritten |= its_units;
         if value.is_invariant {
             inst.operands.push(value.reg.at(unit).into());
         } else if value.is_result {
             inst.operands.push(Operand::Def(value.reg.at(unit)));
         }
-        if value.is_result || value.is_invariant && is_live_after(value.reg) && partition.has(value.reg.class, unit) {
+        if value.is_result || value.is_invariant && is_live_after(value.reg) && partition.has(value.reg.class(), unit) {
             kept |= its_units;
         }
     }

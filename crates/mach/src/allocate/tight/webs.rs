@@ -87,7 +87,7 @@ impl Body {
             let points = point..if is_invariant { self.point_count() as u32 } else { point + 1 };
             self.values.push(Value { reg: reg.whole(), web, is_invariant, is_result: false, points });
             self.webs.push(Web {
-                class: reg.class,
+                class: reg.class(),
                 points: SmallVec::new(),
                 allowed: u32::MAX,
                 is_visible: point == 0,
@@ -190,7 +190,7 @@ impl Body {
                     let is_copy = |inst: &MInst| !matches!(inst.operands.get(operand), Some(Operand::Modify { .. }));
                     let inst = inst + self.insts[inst..].iter().take_while(|inst| is_copy(inst)).count();
                     let from = self.insts[inst].operands[operand].used_mut()?;
-                    *from = func.copy(from.class, *from);
+                    *from = func.copy(from.class(), *from);
                     self.insts.splice(inst..inst, func.emitted.drain(..));
                     self.header_length += 1;
                 }
@@ -200,7 +200,7 @@ impl Body {
             let is_free = |&index: &usize| waiting.iter().all(|&other| self.params[other].1 != self.params[index].0);
             let index = waiting.swap_remove(waiting.iter().position(is_free)?);
             let (param, next) = &mut self.params[index];
-            *next = func.copy(param.class, *next);
+            *next = func.copy(param.class(), *next);
             let end = self.insts.len() - 1;
             self.insts.splice(end..end, func.emitted.drain(..));
         }
