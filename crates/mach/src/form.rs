@@ -82,18 +82,20 @@ pub struct Field {
     pub codec: &'static Codec,
     /// The bits of the instruction that it fills, lowest first. With none, the codec sees width 0.
     pub mask: u32,
+    width: u8,
 }
 
 impl Field {
     /// The operand that fills the places of `letter` in `pattern`.
     pub const fn new(pattern: &str, letter: &str, role: Role, codec: &'static Codec) -> Field {
         let letter = letter.as_bytes()[0];
-        Field { letter, role, codec, mask: places(pattern, letter).0 }
+        let mask = places(pattern, letter).0;
+        Field { letter, role, codec, mask, width: mask.count_ones() as u8 }
     }
 
     /// The number of bits.
     pub const fn width(&self) -> u32 {
-        self.mask.count_ones()
+        self.width as u32
     }
 
     /// Whether `value` has an encoding.
@@ -111,6 +113,11 @@ impl Field {
     /// Spreads the low bits of `bits` over the field's places.
     #[inline]
     pub fn deposit(&self, mut bits: u32) -> u32 {
+        let shifted = bits.unbounded_shl(self.mask.trailing_zeros());
+        let is_one_run = self.mask & self.mask.wrapping_add(self.mask & self.mask.wrapping_neg()) == 0;
+        if is_one_run {
+            return shifted & self.mask;
+        }
         let (mut rest, mut word) = (self.mask, 0);
         while rest != 0 {
             let start = rest.trailing_zeros();

@@ -283,7 +283,14 @@ impl MInst {
     /// The units that operand number `index` touches, if it is a physical register.
     #[inline]
     pub fn units(&self, index: usize, file: &RegisterFile) -> RegSet {
-        let Some(reg) = self.operands[index].reg().filter(|reg| !reg.is_virtual()) else { return RegSet::EMPTY };
+        self.operands[index].reg().map_or(RegSet::EMPTY, |reg| self.units_of(reg, index, file))
+    }
+
+    #[inline]
+    fn units_of(&self, reg: Reg, index: usize, file: &RegisterFile) -> RegSet {
+        if reg.is_virtual() {
+            return RegSet::EMPTY;
+        }
         let field = self.form.fields.get(index).filter(|field| field.codec.units != 0);
         let width = field.map_or(file.width(reg.class()), |field| field.codec.units.into());
         RegSet::of(reg.class(), ((1 << width) - 1) << reg.number)
@@ -292,13 +299,15 @@ impl MInst {
     /// The physical units and implicit state that it reads, and those that it writes or clobbers.
     pub fn effects(&self, file: &RegisterFile) -> (RegSet, RegSet) {
         let (mut reads, mut writes) = (RegSet::state(self.state_read()), RegSet::state(self.state_written()));
-        for (index, operand) in self.operands.iter().enumerate().filter(|(_, operand)| operand.reg().is_some()) {
-            let units = self.units(index, file);
-            if operand.used().is_some() {
-                reads |= units;
-            }
-            if operand.defined().is_some() {
-                writes |= units;
+        for (index, operand) in self.operands.iter().enumerate() {
+            match *operand {
+                Operand::Use(reg) => reads |= self.units_of(reg, index, file),
+                Operand::Def(reg) => writes |= self.units_of(reg, index, file),
+                Operand::Modify { to, .. } => {
+                    let units = self.units_of(to, index, file);
+                    (reads, writes) = (reads | units, writes | units);
+                }
+                _ => {}
             }
         }
         (reads, writes | self.clobbers(file))

@@ -53,8 +53,8 @@ pub(super) struct Graph {
 }
 
 impl Graph {
-    pub(super) fn new(body: &Body, memory: &[MemoryRef], isa: &dyn Isa) -> Graph {
-        let mut within = Dependences::default();
+    /// `within` is only a buffer, which is as large as the function and so must serve all its loops.
+    pub(super) fn new(body: &Body, memory: &[MemoryRef], within: &mut Dependences, isa: &dyn Isa) -> Graph {
         within.find(&body.insts, memory, isa);
         let edges = within.list.iter().map(|it| Edge {
             skips_a_cycle: it.latency == 0 && it.apart > 1,

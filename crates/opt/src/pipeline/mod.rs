@@ -21,6 +21,7 @@ use kernel::Kernel;
 use looplift_ir::graph::Cfg;
 use looplift_ir::{Block, LoopHint};
 use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, MemoryRef, Pressure, RemarkKind};
+use looplift_mach::schedule::Dependences;
 use search::Search;
 
 use crate::Context;
@@ -65,9 +66,9 @@ pub fn run(func: &mut MFunction, cx: &mut Context) -> Result<(), Error> {
     let cfg = Cfg::new(func);
     let mut liveness = Liveness::new(func, &cfg);
     // Liveness describes the function as it is, so every loop is planned before any is rewritten.
-    let mut plans = Vec::new();
+    let (mut plans, mut dependences) = (Vec::new(), Dependences::default());
     for header in headers {
-        match plan(func, header, &cfg, &mut liveness, cx) {
+        match plan(func, header, &cfg, &mut liveness, &mut dependences, cx) {
             Ok(plan) => plans.push(plan),
             Err(refusal) => cx.remarks.add(RemarkKind::Missed, PASS, header, format_args!("{refusal}")),
         }
@@ -93,6 +94,7 @@ fn plan(
     header: Block,
     cfg: &Cfg,
     liveness: &mut Liveness,
+    dependences: &mut Dependences,
     cx: &Context,
 ) -> Result<(Body, Graph, Kernel), Refusal> {
     let data = &func.blocks[header];
@@ -104,8 +106,8 @@ fn plan(
         _ => {}
     }
     let as_written = liveness.pressure(func, header);
-    let attempt = |mut body: Body, memory: &[MemoryRef], allowance: u32| loop {
-        let graph = Graph::new(&body, memory, cx.isa);
+    let mut attempt = |mut body: Body, memory: &[MemoryRef], allowance: u32| loop {
+        let graph = Graph::new(&body, memory, dependences, cx.isa);
         let kernel = choose(&body, &graph, counted, as_written, allowance, cx.isa)?;
         // An access whose offset cannot follow its pointer must depend on it after all.
         if !body.tie_unreachable_offsets(&kernel) {
