@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use crate::{Type, eval};
+use crate::{Collect, Type, eval};
 
 /// A type and the bytes that a value of it has in memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,7 +22,7 @@ impl DataValue {
     /// The value whose lanes have the low bits of these; zero where there are too few.
     pub fn from_lanes(ty: Type, lanes: impl IntoIterator<Item = u64>) -> DataValue {
         let bytes = lanes.into_iter().flat_map(|lane| lane.to_le_bytes().into_iter().take(ty.lane_bytes() as usize));
-        DataValue { ty, bytes: bytes.chain(core::iter::repeat(0)).take(ty.bytes() as usize).collect() }
+        DataValue { ty, bytes: bytes.chain(core::iter::repeat(0)).take(ty.bytes() as usize).collected() }
     }
 
     /// The zero-extended bits of each lane.

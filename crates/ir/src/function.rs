@@ -16,8 +16,8 @@ use smallvec::SmallVec;
 
 use crate::types::{I8, VOID};
 use crate::{
-    Block, Constant, Format, FuncRef, GlobalValue, Inst, InstData, Linkage, LoopHints, Opcode, Payload, SigRef,
-    Signature, SourceLoc, StackSlot, Type, Typing, Value,
+    Block, Collect, Constant, Format, FuncRef, GlobalValue, Inst, InstData, Linkage, LoopHints, Opcode, Payload,
+    SigRef, Signature, SourceLoc, StackSlot, Type, Typing, Value,
 };
 
 /// A list of values. `SmallVec`'s own ways to make one take a loop or a call even for one or two.
@@ -218,7 +218,7 @@ impl Function {
     pub(crate) fn result_types(&self, data: &InstData) -> SmallVec<[Type; 4]> {
         match data.opcode.typing() {
             Typing::Void => SmallVec::new(),
-            Typing::Call => self.call_signature(data).iter().flat_map(|s| &s.returns).map(|r| r.value_type).collect(),
+            Typing::Call => self.call_signature(data).iter().flat_map(|s| &s.returns).map(|r| r.value_type).collected(),
             Typing::Overflow => SmallVec::from_buf_and_len([data.ty, I8, VOID, VOID], 2),
             Typing::Split => SmallVec::from_buf_and_len([data.ty; 4], 2),
             _ => SmallVec::from_buf_and_len([data.ty; 4], data.opcode.interleave()),

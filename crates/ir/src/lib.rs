@@ -18,6 +18,7 @@
 extern crate alloc;
 
 mod builder;
+mod collect;
 mod condition;
 mod data_value;
 mod entities;
@@ -40,6 +41,7 @@ pub mod types;
 mod verifier;
 
 pub use builder::{Cursor, InstBuilder};
+pub use collect::{Collect, Collection};
 pub use condition::{FloatCC, IntCC};
 pub use cranelift_entity as entity;
 pub use data_value::DataValue;

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use crate::Type;
+use crate::{Collect, Type};
 
 /// How an integer narrower than a register is passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -62,7 +62,7 @@ pub struct Signature {
 impl Signature {
     /// A signature of plain values.
     pub fn new(params: &[Type], returns: &[Type]) -> Signature {
-        let plain = |types: &[Type]| types.iter().copied().map(AbiParam::new).collect();
+        let plain = |types: &[Type]| types.iter().copied().map(AbiParam::new).collected();
         Signature { params: plain(params), returns: plain(returns), variadic_after: None }
     }
 }

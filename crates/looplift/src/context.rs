@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use looplift_mach::{self as mach, Generator, MFunction, Remarks};
 
 use crate::driver::Driver;
-use crate::ir::{self, Function, Linkage, Signature};
+use crate::ir::{self, Collect, Function, Linkage, Signature};
 use crate::settings::find_pass;
 use crate::{Code, Error, Observer, OptLevel, Remark, Settings, Stage, Target, passes, runtime};
 
@@ -37,7 +37,7 @@ impl CompiledFunction {
 
     /// The helper routines that it calls, in alphabetical order.
     pub fn helpers(&self, target: &Target) -> Vec<&str> {
-        let mut names: Vec<_> = self.main_code().relocations.iter().map(|place| &*place.symbol).collect();
+        let mut names: Vec<_> = self.main_code().relocations.iter().map(|place| &*place.symbol).collected();
         names.sort_unstable();
         names.dedup();
         names.retain(|&name| crate::helper_names(target).any(|helper| helper == name));

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use crate::context::verify_input;
-use crate::ir::{self, Data, Function};
+use crate::ir::{self, Collect, Data, Function};
 use crate::{CompiledFunction, Context, Error, Remark, Settings, Target, passes};
 
 /// A set of functions and data that refer to each other by name, in any order.
@@ -52,13 +52,13 @@ pub fn helper_names(target: &Target) -> impl Iterator<Item = &'static str> + use
 
 /// Adds the IR of the helper routines that a module calls by name, so that it can be interpreted.
 pub fn add_helpers(module: &mut ir::Module, target: &Target) {
-    let mut known: ir::HashSet<_> = module.functions.iter().map(|func| func.name.clone()).collect();
+    let mut known: ir::HashSet<_> = module.functions.iter().map(|func| func.name.clone()).collected();
     let mut next = 0;
     while let Some(func) = module.functions.get(next) {
         let missing = func.callees.values().filter(|callee| known.insert(callee.name.clone()));
         let define =
             |callee: &ir::Callee| looplift_mach::helpers::define(&callee.name, target.isa().machine().helper_names);
-        let helpers: Vec<_> = missing.filter_map(define).collect();
+        let helpers: Vec<_> = missing.filter_map(define).collected();
         module.functions.extend(helpers);
         next += 1;
     }

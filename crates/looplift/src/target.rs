@@ -12,7 +12,7 @@ use looplift_mach::{Isa, Operation};
 use target_lexicon::{ArmArchitecture, Environment};
 
 use crate::ir::types::{F32, F32X4, F64, I32};
-use crate::ir::{Facts, Opcode};
+use crate::ir::{Collect, Facts, Opcode};
 use crate::{Capabilities, Error};
 
 /// An instruction set.
@@ -76,7 +76,7 @@ impl Cpu {
 }
 
 fn list_cpus(is_wanted: &dyn Fn(&Cpu) -> bool) -> String {
-    Cpu::all().filter(is_wanted).map(|cpu| cpu.name).collect::<Vec<_>>().join(", ")
+    Cpu::all().filter(is_wanted).map(|cpu| cpu.name).collected::<Vec<_>>().join(", ")
 }
 
 fn lacks_thumb2(name: &str) -> Error {
@@ -109,7 +109,7 @@ impl Target {
             let (Cpu { name, triple: usual }, others) = (cpu, list_cpus(&|other| other.is_like(least)));
             return Err(Error::Target(format!("`{name}` goes with `{usual}`; the CPUs of `{triple}` are {others}")));
         }
-        let switches: Vec<_> = features.split(',').filter(|item| !item.is_empty()).map(parse_feature).collect();
+        let switches: Vec<_> = features.split(',').filter(|item| !item.is_empty()).map(parse_feature).collected();
         let isa = match cpu.architecture() {
             Architecture::Hexagon => hexagon(cpu, &switches),
             Architecture::Thumb2 => thumb2(cpu, is_hard_float, &switches),
@@ -253,7 +253,7 @@ fn parse_feature(item: &str) -> (bool, &str) {
 /// Gives the least CPU of a triple, and whether it passes floats in the FPU.
 fn parse_triple(triple: &str) -> Result<(&'static str, bool), Error> {
     let unsupported = || {
-        let mut triples: Vec<_> = CPUS.iter().map(|&(triple, _)| triple).collect();
+        let mut triples: Vec<_> = CPUS.iter().map(|&(triple, _)| triple).collected();
         triples.dedup();
         Error::Target(format!("unsupported target `{triple}`; some that work are {}", triples.join(", ")))
     };

@@ -4,8 +4,8 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use looplift_ir::Block;
 use looplift_ir::graph::Cfg;
+use looplift_ir::{Block, Collect};
 
 use crate::{Class, MFunction, MInst, Reg, RegSet, RegisterFile, Traits};
 
@@ -189,7 +189,7 @@ impl Liveness {
 
     /// The peak of each block of the layout.
     pub(crate) fn peaks(&mut self, func: &MFunction) -> Vec<Peak> {
-        func.layout.iter().map(|&block| self.peak(func, block)).collect()
+        func.layout.iter().map(|&block| self.peak(func, block)).collected()
     }
 
     /// Walks back to the top of a block.
@@ -226,7 +226,7 @@ pub(crate) fn live_in(func: &MFunction, file: &RegisterFile) -> SecondaryMap<Blo
         }
         (block, exposed | reserved, killed)
     };
-    let summaries: Vec<_> = func.layout.iter().rev().map(summarize).collect();
+    let summaries: Vec<_> = func.layout.iter().rev().map(summarize).collected();
     let mut live = SecondaryMap::<Block, RegSet>::with_capacity(func.blocks.len());
     let mut changed = true;
     while core::mem::take(&mut changed) {

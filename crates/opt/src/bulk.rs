@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::types::{I8, I32};
 use looplift_ir::{
-    Block, Cursor, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHint, LoopHints, MemFlags, Opcode,
+    Block, Collect, Cursor, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHint, LoopHints, MemFlags, Opcode,
     OpcodeBuilder, Payload, Type, Value,
 };
 use looplift_mach::features::VECTORS;
@@ -47,7 +47,7 @@ pub fn expand_short(func: &mut Function, cx: &mut Context) -> bool {
             Some(word) => cursor.resize(ty, word, false),
             None => cursor.load(ty, flags(ty), data.args[1], offset),
         };
-        let values: Vec<Value> = pieces.iter().map(piece).collect();
+        let values: Vec<Value> = pieces.iter().map(piece).collected();
         for (&(ty, offset), value) in pieces.iter().zip(values) {
             cursor.store(flags(ty), value, data.args[0], offset);
         }

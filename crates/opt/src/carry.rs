@@ -6,7 +6,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::graph::Loop;
-use looplift_ir::{Function, Inst, InstData, Payload};
+use looplift_ir::{Collect, Function, Inst, InstData, Payload};
 
 use crate::Context;
 use crate::analysis::alias::{self, are_separate};
@@ -33,7 +33,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
         let is_plain_work = |data: &InstData| {
             !data.can_trap() && (data.address().is_some() || !(alias::reads(data) || alias::writes(data)))
         };
-        let accesses: Vec<Inst> = flow.insts(func, id).filter(|&inst| func[inst].address().is_some()).collect();
+        let accesses: Vec<Inst> = flow.insts(func, id).filter(|&inst| func[inst].address().is_some()).collected();
         let may_gain = |&store: &Inst| {
             let is_reloaded =
                 accesses.iter().any(|&load| alias::reads(&func[load]) && !are_separate(func, store, load));
@@ -51,7 +51,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
             let base = func[inst].address().map(|address| induction.in_loop(func, &flow, id, address));
             (inst, base.unwrap_or_default().plus(func[inst].access().unwrap_or_default().offset))
         };
-        let mut body = Body { flow: &flow, induction, id, accesses: accesses.into_iter().map(address).collect() };
+        let mut body = Body { flow: &flow, induction, id, accesses: accesses.into_iter().map(address).collected() };
         for index in (0..body.accesses.len()).rev() {
             changed |= body.carry(func, index).is_some();
         }
@@ -133,7 +133,7 @@ impl Body<'_> {
             .accesses
             .iter()
             .all(|other| other.0 == store || self.is_clear(func, &self.accesses[index], other, &Poly::default()));
-        let exits: Vec<_> = self.flow.exits(func, self.id).collect();
+        let exits: Vec<_> = self.flow.exits(func, self.id).collected();
         let [exit] = exits[..] else { return None };
         // A loop that may never end must go on storing.
         if !is_unseen || exit.block != latch || self.induction.trip_count(self.id).is_none() {

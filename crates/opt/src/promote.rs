@@ -8,7 +8,8 @@ use alloc::vec::Vec;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use looplift_ir::graph::Cfg;
 use looplift_ir::{
-    Cursor, Function, HashMap, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, StackSlot, Type, Value, Variables,
+    Collect, Cursor, Function, HashMap, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, StackSlot, Type, Value,
+    Variables,
 };
 
 use crate::Context;
@@ -88,7 +89,7 @@ fn promote(func: &mut Function) -> bool {
     let survey = Survey::new(func, &cfg);
     let mut variables = Variables::default();
     let chosen = survey.pieces.iter().filter(|((slot, _), _)| !survey.refused.contains(*slot));
-    let pieces: HashMap<_, _> = chosen.map(|&(place, ty)| (place, (variables.declare(ty), ty))).collect();
+    let pieces: HashMap<_, _> = chosen.map(|&(place, ty)| (place, (variables.declare(ty), ty))).collected();
     func.stack_slots.iter_mut().filter(|&(slot, _)| !survey.refused.contains(slot)).for_each(|(_, slot)| slot.size = 0);
     if pieces.is_empty() {
         return false;

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::Loop;
-use looplift_ir::{Block, Facts, Function, Inst, InstBuilder, InstData, Opcode, Value};
+use looplift_ir::{Block, Collect, Facts, Function, Inst, InstBuilder, InstData, Opcode, Value};
 
 use crate::Context;
 use crate::analysis::{Flow, edge};
@@ -50,7 +50,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     for id in flow.loops.inner_first().filter(|&id| flow.loops[id].children.is_empty()) {
         chains.time(func, id);
         let header = flow.loops[id].header;
-        let carried: Vec<u32> = flow.back_edge(func, id).args.iter().map(|&next| chains.times[next]).collect();
+        let carried: Vec<u32> = flow.back_edge(func, id).args.iter().map(|&next| chains.times[next]).collected();
         func.blocks[header].params.iter().zip(carried).for_each(|(&param, time)| chains.times[param] = time);
         chains.time(func, id);
         for &block in flow.loops.blocks(id) {

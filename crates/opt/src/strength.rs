@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Function, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_ir::{Block, Collect, Function, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, Value};
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Addressing, Isa, Operation};
 
@@ -246,7 +246,7 @@ impl Reducer<'_> {
             _ => None,
         };
         let insts = self.flow.own_blocks(id).flat_map(|block| func.blocks[block].insts.iter().copied());
-        for (inst, position, period) in insts.filter_map(address_of).collect::<Vec<_>>() {
+        for (inst, position, period) in insts.filter_map(address_of).collected::<Vec<_>>() {
             let address = self.induction.of(self.func[inst].args[position]);
             let Some((start, step)) = self.progression(id, &address) else { continue };
             let near = |(index, variable): (usize, &Variable)| {
@@ -272,7 +272,7 @@ impl Reducer<'_> {
         let latch = self.flow.latch(id);
         let blocks = self.flow.own_blocks(id).filter(|&block| self.flow.dominators.dominates(block, latch));
         let products: Vec<Inst> =
-            blocks.flat_map(|block| func.blocks[block].insts.iter().copied()).filter(is_product).collect();
+            blocks.flat_map(|block| func.blocks[block].insts.iter().copied()).filter(is_product).collected();
         let mut replaced = looplift_ir::HashSet::default();
         for product in products {
             let value = self.func.result(product);

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Edge, Function, Inst, InstBuilder, LoopHint, Opcode, OpcodeBuilder, Value};
+use looplift_ir::{Block, Collect, Edge, Function, Inst, InstBuilder, LoopHint, Opcode, OpcodeBuilder, Value};
 use looplift_mach::{Isa, Operation, OptLevel, RemarkKind, UnitLoad};
 
 use crate::Context;
@@ -55,7 +55,7 @@ pub fn run(func: &mut Function, cx: &mut Context, limits: Limits) -> bool {
         let size = body_size(func, &flow, id);
         (trips <= limits.trips && size * trips as usize <= limits.size).then_some((id, trips))
     };
-    let chosen: Vec<(Loop, u32)> = flow.loops.inner_first().filter_map(trips).collect();
+    let chosen: Vec<(Loop, u32)> = flow.loops.inner_first().filter_map(trips).collected();
     if chosen.is_empty() {
         return false;
     }
@@ -136,7 +136,7 @@ pub fn partially(func: &mut Function, cx: &mut Context) -> bool {
             && !flow.insts(func, id).any(|inst| func[inst].opcode.is_call());
         gains.then_some((id, count, factor))
     };
-    let chosen: Vec<_> = flow.loops.inner_first().filter_map(factor).collect();
+    let chosen: Vec<_> = flow.loops.inner_first().filter_map(factor).collected();
     if chosen.is_empty() {
         return false;
     }

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::graph::Loop;
-use looplift_ir::{Block, Function, Opcode, OpcodeBuilder, Value};
+use looplift_ir::{Block, Collect, Function, Opcode, OpcodeBuilder, Value};
 use looplift_mach::{OptLevel, RemarkKind};
 
 use crate::Context;
@@ -20,7 +20,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     }
     let flow = cx.canonical_flow(func);
     let chosen: Vec<(Loop, Block)> =
-        flow.loops.inner_first().filter_map(|id| Some((id, invariant_branch(func, &flow, id)?))).collect();
+        flow.loops.inner_first().filter_map(|id| Some((id, invariant_branch(func, &flow, id)?))).collected();
     if chosen.is_empty() {
         return false;
     }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{AbiParam, Signature, Type};
+use looplift_ir::{AbiParam, Collect, Signature, Type};
 use looplift_mach::{CallLayout, Class, Isa, Place, Reg};
 use smallvec::{SmallVec, smallvec};
 
@@ -80,7 +80,7 @@ impl<'a> Allocator<'a> {
         self.free_floats &= !(run << start);
         places.extend((0..count).map(|piece| start + piece * units).map(|first| match self.fills_wide_register(ty) {
             true => smallvec![Place::Reg(Reg::physical(Class::VecWide, first))],
-            false => (first..first + units).map(|unit| Place::Reg(Reg::physical(Class::Vec, unit))).collect(),
+            false => (first..first + units).map(|unit| Place::Reg(Reg::physical(Class::Vec, unit))).collected(),
         }));
         true
     }
@@ -95,7 +95,7 @@ impl<'a> Allocator<'a> {
             self.next_general = ARGUMENT_REGISTERS;
             return false;
         }
-        places.extend(pieces.iter().map(|piece| (0..words(piece.value_type)).map(|_| self.take_word()).collect()));
+        places.extend(pieces.iter().map(|piece| (0..words(piece.value_type)).map(|_| self.take_word()).collected()));
         true
     }
 
@@ -112,7 +112,7 @@ impl<'a> Allocator<'a> {
             return smallvec![self.take_bytes(Class::VecWide, ty.bytes())];
         }
         let class = if self.isa.is_in_fpu(ty) { Class::Vec } else { Class::Int };
-        (0..words(ty)).map(|_| self.take_bytes(class, 4)).collect()
+        (0..words(ty)).map(|_| self.take_bytes(class, 4)).collected()
     }
 
     fn take_bytes(&mut self, class: Class, bytes: u32) -> Place {

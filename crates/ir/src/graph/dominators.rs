@@ -7,7 +7,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Cfg;
-use crate::Block;
+use crate::{Block, Collect};
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Node {
@@ -151,7 +151,7 @@ impl Dominators {
             let ancestor = cfg.predecessors(block).first().filter(|_| own > 0).map_or(0, |from| number(from.block));
             Visit { ancestor, semidominator: own, least: own, bucket: 0, next_in_bucket: 0, dominator: 0 }
         };
-        let (mut visits, mut path): (Vec<Visit>, _) = ((0..).zip(&preorder).map(visit).collect(), Vec::new());
+        let (mut visits, mut path): (Vec<Visit>, _) = ((0..).zip(&preorder).map(visit).collected(), Vec::new());
         for own in (0..visits.len() as u32).rev() {
             let mut waiting = visits[own as usize].bucket;
             while waiting != 0 {

@@ -16,8 +16,8 @@ pub use typing::verify_inst;
 
 use crate::graph::{Cfg, Dominators};
 use crate::{
-    ArgumentExtension, Block, Data, Format, Function, HashSet, Inst, Lanes, LoopHints, Module, Signature, Value,
-    ValueDef, limits,
+    ArgumentExtension, Block, Collect, Data, Format, Function, HashSet, Inst, Lanes, LoopHints, Module, Signature,
+    Value, ValueDef, limits,
 };
 
 /// Why a function or a module is not valid.
@@ -84,7 +84,7 @@ pub(crate) fn check_data(data: &Data, total_bytes: &mut u64) -> Check {
     ensure!(*total_bytes <= limits::DATA_BYTES, "a module's data is limited to {} bytes", limits::DATA_BYTES);
     ensure!(data.contents.len() <= data.size as usize, "its contents are longer than its {} bytes", data.size);
     data.relocations.iter().try_for_each(|relocation| check_name(&relocation.symbol))?;
-    let mut offsets: Vec<u64> = data.relocations.iter().map(|relocation| relocation.offset.into()).collect();
+    let mut offsets: Vec<u64> = data.relocations.iter().map(|relocation| relocation.offset.into()).collected();
     offsets.sort_unstable();
     offsets.push(data.size.into());
     for pair in offsets.windows(2) {

@@ -10,7 +10,7 @@ use super::link::state_data;
 use super::{Executor, Jit, MemoryKind};
 use crate::ir::types::I32;
 use crate::ir::{
-    AbiParam, DataValue, Facts, Function, HashMap, MemFlags, OpcodeBuilder, Signature, SourceLoc, TrapCode,
+    AbiParam, Collect, DataValue, Facts, Function, HashMap, MemFlags, OpcodeBuilder, Signature, SourceLoc, TrapCode,
 };
 use crate::runtime::{self, ENTRY_SYMBOL, STATE_SYMBOL, TRAPPED, Trap};
 use crate::{Error, OptLevel, Settings};
@@ -63,7 +63,7 @@ impl<E: Executor> Jit<E> {
         self.enter(trampoline, block).map_err(|error| self.place_fault(error))?;
         self.executor.read(block, &mut bytes)?;
         let results = signature.returns.iter().zip(places(&signature.returns));
-        Ok(results.map(|(result, place)| DataValue { ty: result.value_type, bytes: bytes[place].into() }).collect())
+        Ok(results.map(|(result, place)| DataValue { ty: result.value_type, bytes: bytes[place].into() }).collected())
     }
 
     /// With [`Settings::stack_limit`], sets the stack that each call may use. 0 is no limit.
@@ -191,7 +191,7 @@ fn build_trampoline(name: String, signature: &Signature) -> Function {
         let word = at.load(I32, MemFlags::trusted(4).with(Facts::VOLATILE), block, offset);
         at.ireduce(ty, word)
     };
-    let arguments: Vec<_> = signature.params.iter().zip(places(&signature.params)).map(load).collect();
+    let arguments: Vec<_> = signature.params.iter().zip(places(&signature.params)).map(load).collected();
     let call = at.call_indirect(callee_signature, callee, &arguments);
     for (result, place) in at.func.results(call).to_vec().into_iter().zip(places(&signature.returns)) {
         at.store(flags(&place), result, block, place.start as i32);

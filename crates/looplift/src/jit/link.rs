@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::{CodeBlock, Executor, Jit, MemoryKind};
-use crate::ir::{Data, HashMap, HashSet, Signature};
+use crate::ir::{Collect, Data, HashMap, HashSet, Signature};
 use crate::runtime::{STATE_SYMBOL, initial_state};
 use crate::{CompiledFunction, Error, Relocation, TrapSite};
 
@@ -87,7 +87,7 @@ impl<E: Executor> Jit<E> {
     ) -> Result<(), Error> {
         let mut bodies = HashMap::default();
         bodies.extend(functions.iter().filter_map(|func| Some((func.name.clone(), func.body.as_ref()?.name.clone()))));
-        let mut functions: Vec<_> = functions.into_iter().flat_map(CompiledFunction::into_parts).collect();
+        let mut functions: Vec<_> = functions.into_iter().flat_map(CompiledFunction::into_parts).collected();
         self.complete(&mut functions, &mut data, needed)?;
 
         let mut batch = Batch::default();
@@ -146,7 +146,7 @@ impl<E: Executor> Jit<E> {
             let relocations =
                 words.map(|word| Relocation { offset: word.offset, kind: 0, symbol: word.symbol, addend: word.addend });
             let definition = Definition::new(addresses.start, Memory::Data(addresses));
-            batch.insert(data.name.clone(), Definition { relocations: relocations.collect(), ..definition });
+            batch.insert(data.name.clone(), Definition { relocations: relocations.collected(), ..definition });
         }
         let (block, mut code) = self.place_code(functions, bodies, batch)?;
 
@@ -185,11 +185,11 @@ impl<E: Executor> Jit<E> {
             bytes.resize(start, 0);
             bytes.extend_from_slice(&func.code.bytes);
             let first_veneer = bytes.len().next_multiple_of(4);
-            let symbols: HashSet<_> = func.code.relocations.iter().map(|place| &place.symbol).collect();
+            let symbols: HashSet<_> = func.code.relocations.iter().map(|place| &place.symbol).collected();
             bytes.resize(first_veneer + symbols.len() * self.veneer_bytes, 0);
             [start, first_veneer, bytes.len()]
         };
-        let offsets: Vec<_> = functions.iter().map(lay_out).collect();
+        let offsets: Vec<_> = functions.iter().map(lay_out).collected();
 
         let block = self.allocate(MemoryKind::Code, bytes.len().try_into().unwrap_or(u32::MAX), align)?;
         self.code_blocks
@@ -206,9 +206,9 @@ impl<E: Executor> Jit<E> {
 
     /// Enters the definitions in the table, in place of any that had their names.
     fn commit(&mut self, batch: Batch) -> Result<(), Error> {
-        let referents: Vec<String> = batch.values().flat_map(Definition::referents).map(String::from).collect();
+        let referents: Vec<String> = batch.values().flat_map(Definition::referents).map(String::from).collected();
         let (mut replaced, mut orphans) = (Batch::default(), Vec::new());
-        let new_names: HashSet<String> = batch.keys().cloned().collect();
+        let new_names: HashSet<String> = batch.keys().cloned().collected();
         for (name, mut definition) in batch {
             if let Some(old) = self.definitions.remove(&name) {
                 definition.users = old.users;
@@ -223,7 +223,7 @@ impl<E: Executor> Jit<E> {
 
         let is_needed = replaced.values().any(|old| old.users > 0);
         let relinked = if is_needed { self.relink(&replaced, &new_names) } else { Ok(()) };
-        let orphans: Vec<_> = orphans.iter().filter_map(|body| self.definitions.remove(body)).collect();
+        let orphans: Vec<_> = orphans.iter().filter_map(|body| self.definitions.remove(body)).collected();
         replaced.into_values().chain(orphans).for_each(|old| self.discard(old));
         relinked
     }

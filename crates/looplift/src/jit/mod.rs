@@ -19,7 +19,7 @@ pub use in_process::InProcess;
 use link::{Definition, Memory};
 pub use rom::Rom;
 
-use crate::ir::{self, Data, Function, HashMap, HashSet, Signature};
+use crate::ir::{self, Collect, Data, Function, HashMap, HashSet, Signature};
 use crate::module::verify_data;
 use crate::runtime::Trap;
 use crate::{CompiledFunction, Context, Error, Module, Remark, Settings, Target};
@@ -196,10 +196,10 @@ impl<E: Executor> Module for Jit<E> {
 
     fn define_module(&mut self, context: &mut Context, mut module: ir::Module) -> Result<Vec<Remark>, Error> {
         crate::inline(&mut module, &self.settings)?;
-        let data = module.data.into_iter().map(verify_data).collect::<Result<Vec<_>, _>>()?;
+        let data = module.data.into_iter().map(verify_data).collected::<Result<Vec<_>, _>>()?;
         let compile = |func| context.compile_verified(self.executor.target(), &self.settings, func, 0, None);
-        let functions = module.functions.into_iter().map(compile).collect::<Result<Vec<_>, _>>()?;
-        let remarks = functions.iter().flat_map(|func| func.remarks.iter().cloned()).collect();
+        let functions = module.functions.into_iter().map(compile).collected::<Result<Vec<_>, _>>()?;
+        let remarks = functions.iter().flat_map(|func| func.remarks.iter().cloned()).collected();
         self.pending_data.extend(data);
         self.pending_functions.extend(functions);
         Ok(remarks)

@@ -17,8 +17,8 @@ pub(crate) use traps::make_traps_explicit;
 use crate::Settings;
 use crate::ir::types::I32;
 use crate::ir::{
-    Cursor, Facts, Function, InstBuilder, MemFlags, OpcodeBuilder, Signature, SourceLoc, StackSlotData, Symbol,
-    TrapCode, Value,
+    Collect, Cursor, Facts, Function, InstBuilder, MemFlags, OpcodeBuilder, Signature, SourceLoc, StackSlotData,
+    Symbol, TrapCode, Value,
 };
 
 /// The name of the [`State`], for code that has no context register.
@@ -115,7 +115,7 @@ pub fn catching_entry(settings: &Settings) -> Function {
 pub(crate) fn start_function(name: &str, signature: Signature) -> (Function, alloc::vec::Vec<Value>) {
     let mut func = Function::new(name, signature.clone());
     let entry = func.add_block();
-    let params = signature.params.iter().map(|param| func.add_param(entry, param.value_type)).collect();
+    let params = signature.params.iter().map(|param| func.add_param(entry, param.value_type)).collected();
     (func, params)
 }
 

@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use looplift_ir::Collect;
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 
 use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits};
@@ -30,7 +31,7 @@ pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option
             split_contested(func, inst, fixed_singles, file);
         }
         func.blocks[block].edges = edges;
-        func.blocks[block].insts = func.emitted.drain(..).collect();
+        func.blocks[block].insts = func.emitted.drain(..).collected();
     }
     let cfg = Cfg::new(func);
     let loops = (func.options.level != OptLevel::O0).then(|| Loops::new(&cfg, &Dominators::new(&cfg)));

@@ -5,7 +5,7 @@ use core::cell::{Cell, RefCell};
 use core::ops;
 
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Cursor, Function, InstBuilder, IntCC, MemFlags, Opcode, OpcodeBuilder, Type, Value};
+use looplift_ir::{Block, Collect, Cursor, Function, InstBuilder, IntCC, MemFlags, Opcode, OpcodeBuilder, Type, Value};
 
 /// A function under construction, and the block that code goes to.
 pub(super) struct Body {
@@ -67,7 +67,7 @@ impl Body {
     pub fn params(&self) -> Vec<Word<'_>> {
         let params = self.emit(|at| at.func.blocks[at.func.entry()].params.clone());
         let as_bits = |word: Word<'_>| word.reinterpret(word.ty().as_int()).value;
-        params.iter().map(|&value| Word { body: self, value: as_bits(Word { body: self, value }) }).collect()
+        params.iter().map(|&value| Word { body: self, value: as_bits(Word { body: self, value }) }).collected()
     }
 
     pub fn constant(&self, ty: Type, number: i64) -> Word<'_> {
@@ -77,7 +77,8 @@ impl Body {
     /// Returns from the routine.
     pub fn finish_with(&self, results: &[Word]) {
         let returns = self.func.borrow().signature.returns.clone();
-        let values: Vec<_> = results.iter().zip(returns).map(|(it, to)| it.reinterpret(to.value_type).value).collect();
+        let values: Vec<_> =
+            results.iter().zip(returns).map(|(it, to)| it.reinterpret(to.value_type).value).collected();
         self.emit(|at| at.return_(&values));
     }
 
@@ -90,7 +91,7 @@ impl Body {
     }
 
     fn jump(&self, target: Block, args: &[Word]) {
-        let values: Vec<_> = args.iter().map(|word| word.value).collect();
+        let values: Vec<_> = args.iter().map(|word| word.value).collected();
         self.emit(|at| at.jump(target, &values));
     }
 

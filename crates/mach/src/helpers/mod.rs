@@ -11,7 +11,7 @@ mod table;
 
 use looplift_ir::types::{I8, VOID};
 use looplift_ir::{
-    Cursor, FloatCC, Function, InstBuilder, InstData, Linkage, Opcode, OpcodeBuilder, Payload, Type, Value,
+    Collect, Cursor, FloatCC, Function, InstBuilder, InstData, Linkage, Opcode, OpcodeBuilder, Payload, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -70,7 +70,7 @@ fn compare(cursor: &mut Cursor, names: HelperNames, cc: FloatCC, input: Type, ar
 fn invoke(cursor: &mut Cursor, routine: &Routine, args: &[Value]) -> Results {
     let signature = routine.signature();
     let args: SmallVec<[Value; 4]> =
-        args.iter().zip(&signature.params).map(|(&arg, param)| reinterpret(cursor, param.value_type, arg)).collect();
+        args.iter().zip(&signature.params).map(|(&arg, param)| reinterpret(cursor, param.value_type, arg)).collected();
     // Looking only at the latest imports keeps a function with very many callees linear.
     let func = &*cursor.func;
     let mut latest = func.callees.iter().rev().take(32);
@@ -79,7 +79,7 @@ fn invoke(cursor: &mut Cursor, routine: &Routine, args: &[Value]) -> Results {
     let callee = callee.unwrap_or_else(|| cursor.func.import_function(routine.name, signature));
     let call = cursor.call(callee, &args);
     let results = if routine.output == VOID { Results::new() } else { cursor.func.results(call).into() };
-    results.into_iter().map(|result| reinterpret(cursor, routine.output, result)).collect()
+    results.into_iter().map(|result| reinterpret(cursor, routine.output, result)).collected()
 }
 
 fn reinterpret(cursor: &mut Cursor, ty: Type, value: Value) -> Value {

@@ -1,7 +1,7 @@
 //! Atomic operations of a word or less, as a loop around a compare-and-swap of the word.
 
 use looplift_ir::types::I32;
-use looplift_ir::{AtomicRmwOp, Cursor, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_ir::{AtomicRmwOp, Collect, Cursor, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload, Value};
 
 use super::sibling_block;
 use crate::helpers::Results;
@@ -36,7 +36,7 @@ pub(super) fn expand(b: &mut Cursor, data: &InstData) -> Option<Results> {
     let was_changed = b.icmp(IntCC::NotEqual, found, word);
     b.brif(was_changed, retry, &[found], done, &[]);
     b.block = done;
-    Some((data.opcode != Opcode::AtomicStore).then_some(old).into_iter().collect())
+    Some((data.opcode != Opcode::AtomicStore).then_some(old).into_iter().collected())
 }
 
 fn new_value(b: &mut Cursor, data: &InstData, old: Value) -> Value {

@@ -8,7 +8,8 @@ use alloc::vec::Vec;
 
 use looplift_ir::types::I32;
 use looplift_ir::{
-    AbiParam, Cursor, Function, Inst, MemFlags, Opcode, OpcodeBuilder, Payload, Signature, StackSlotData, Type, Value,
+    AbiParam, Collect, Cursor, Function, Inst, MemFlags, Opcode, OpcodeBuilder, Payload, Signature, StackSlotData,
+    Type, Value,
 };
 
 use crate::Isa;
@@ -69,7 +70,7 @@ pub(super) fn fit_convention(func: &mut Function, isa: &dyn Isa) {
 }
 
 fn through_memory(signature: &Signature) -> Signature {
-    let params = core::iter::once(AbiParam::new(I32)).chain(signature.params.iter().copied()).collect();
+    let params = core::iter::once(AbiParam::new(I32)).chain(signature.params.iter().copied()).collected();
     Signature { params, returns: Vec::new(), variadic_after: signature.variadic_after.map(|named| named + 1) }
 }
 
@@ -86,7 +87,7 @@ fn fields(func: &Function, values: &[Value]) -> (Vec<(Type, i32)>, u32) {
         size = offset + ty.bytes();
         (ty, offset as i32)
     };
-    (values.iter().map(place).collect(), size)
+    (values.iter().map(place).collected(), size)
 }
 
 fn call_through_memory(b: &mut Cursor, inst: Inst, signature: &Signature, own_results: Option<Value>) {

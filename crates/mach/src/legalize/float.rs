@@ -1,7 +1,7 @@
 //! Floating-point operations in terms of integer ones, or of those that the processor has.
 
 use looplift_ir::types::I64;
-use looplift_ir::{Cursor, Facts, FloatCC, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_ir::{Collect, Cursor, Facts, FloatCC, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Value};
 use smallvec::SmallVec;
 
 use super::{checks, has};
@@ -15,7 +15,7 @@ pub(super) fn expand_lanes(b: &mut impl InstBuilder, data: &InstData) -> Option<
     let sign = -1 << (ty.lane_bits() - 1);
     match opcode {
         Band | Bor | Bxor | Bnot | Bitselect | Fneg | Fabs | Fcopysign if ty.is_float() => {
-            let args: SmallVec<[Value; 4]> = data.args.iter().map(|&arg| b.bitcast(ty.as_int(), arg)).collect();
+            let args: SmallVec<[Value; 4]> = data.args.iter().map(|&arg| b.bitcast(ty.as_int(), arg)).collected();
             let bits = match opcode {
                 Fneg => b.op_imm(Bxor, args[0], sign),
                 Fabs => b.op_imm(Band, args[0], !sign),

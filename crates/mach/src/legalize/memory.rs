@@ -1,7 +1,7 @@
 //! Scalar loads and stores in terms of plainer, smaller or unguarded ones.
 
 use looplift_ir::types::{I8, I32, I64};
-use looplift_ir::{Access, Cursor, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Type, Value};
+use looplift_ir::{Access, Collect, Cursor, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Type, Value};
 
 use super::{emit, sibling_block};
 use crate::helpers::Results;
@@ -34,7 +34,7 @@ fn branch_around(b: &mut Cursor, data: &InstData, guard: Value) -> Results {
     let loaded = emit(b, InstData { args: data.args[..data.args.len() - 1].into(), ..*data });
     b.jump(rest, &loaded);
     b.block = rest;
-    result.into_iter().collect()
+    result.into_iter().collected()
 }
 
 struct Place<'a> {

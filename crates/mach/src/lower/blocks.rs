@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 use looplift_ir::types::I8;
-use looplift_ir::{Block, Edge, Function, HashMap, Inst, Opcode, Payload, Typing, Value};
+use looplift_ir::{Block, Collect, Edge, Function, HashMap, Inst, Opcode, Payload, Typing, Value};
 
 use super::memory::MemoryRoots;
 use super::{Lowering, ValueRegs, is_rematerialized};
@@ -53,7 +53,8 @@ fn place_slots(ir: &Function, func: &mut MFunction) -> Result<Vec<u32>, Error> {
         return Ok(offsets);
     }
     let slot_of = |inst: Inst| if let Payload::Slot(slot, _) = ir[inst].payload { Some(slot) } else { None };
-    let mut slots: Vec<_> = ir.all_insts().filter_map(slot_of).map(|slot| (ir.stack_slots[slot].size, slot)).collect();
+    let mut slots: Vec<_> =
+        ir.all_insts().filter_map(slot_of).map(|slot| (ir.stack_slots[slot].size, slot)).collected();
     slots.sort_unstable();
     slots.dedup();
     for (size, slot) in slots {
@@ -185,7 +186,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn finish_block(&mut self) {
-        let insts: Vec<MInst> = self.func.emitted.drain(..).collect();
+        let insts: Vec<MInst> = self.func.emitted.drain(..).collected();
         self.func.blocks[self.block].insts = insts;
     }
 
@@ -193,7 +194,7 @@ impl<'a> Lowering<'a> {
     /// which legalization has ruled out, is dropped.
     fn distinct_edges(&mut self, inst: Inst, edges: &'a [Edge]) -> smallvec::SmallVec<[&'a Edge; 2]> {
         if self.ir[inst].opcode != Opcode::BrTable {
-            return edges.iter().collect();
+            return edges.iter().collected();
         }
         let mut distinct = smallvec::SmallVec::new();
         let mut numbers = HashMap::default();
@@ -203,7 +204,7 @@ impl<'a> Lowering<'a> {
                 distinct.len() as u32 - 1
             })
         };
-        self.func.blocks[self.block].table = edges[1..].iter().map(number).collect();
+        self.func.blocks[self.block].table = edges[1..].iter().map(number).collected();
         distinct
     }
 
@@ -216,7 +217,7 @@ impl<'a> Lowering<'a> {
             if is_first {
                 let classes = self.isa.classes(self.ir.value_type(param)).unwrap_or_default();
                 let params: ValueRegs =
-                    classes.iter().take(regs.len()).map(|&class| self.func.new_reg(class)).collect();
+                    classes.iter().take(regs.len()).map(|&class| self.func.new_reg(class)).collected();
                 self.func.blocks[edge.block].params.extend_from_slice(&params);
                 self.regs[param] = params;
             }

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::types::I32;
 use looplift_ir::{
-    AbiParam, ArgumentExtension, Cursor, Inst, InstBuilder, OpcodeBuilder, Payload, Signature, Type, Value,
+    AbiParam, ArgumentExtension, Collect, Cursor, Inst, InstBuilder, OpcodeBuilder, Payload, Signature, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -113,7 +113,7 @@ impl Lowering<'_> {
     fn receive(&mut self, values: &[Value], places: &[SmallVec<[Place; 2]>]) {
         let definer = self.emitted.len() - 1;
         for (&value, places) in values.iter().zip(places) {
-            let pieces: SmallVec<[Reg; 4]> = places.iter().map(|&place| self.func.new_reg(class_of(place))).collect();
+            let pieces: SmallVec<[Reg; 4]> = places.iter().map(|&place| self.func.new_reg(class_of(place))).collected();
             for (&piece, &place) in pieces.iter().zip(places) {
                 match place {
                     Place::Reg(reg) => self.emitted[definer].operands.push(Operand::Def(piece.at(reg.number as u8))),
@@ -135,6 +135,6 @@ impl Lowering<'_> {
         }
         let convert =
             |(&class, &piece): (&Class, &Reg)| if piece.class() == class { piece } else { self.copy(class, piece) };
-        classes.iter().zip(pieces).map(convert).collect()
+        classes.iter().zip(pieces).map(convert).collected()
     }
 }

@@ -7,7 +7,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use looplift_ir::Block;
+use looplift_ir::{Block, Collect};
 use smallvec::SmallVec;
 
 use super::{Dependence, Dependences, Reservations};
@@ -325,5 +325,5 @@ fn carried_registers(func: &MFunction, block: Block) -> SmallVec<[(Reg, Reg); 8]
     };
     let edges = func.blocks[block].edges.iter().take(2);
     let edges = edges.map(|edge| if through(edge) == block { edge } else { &func.blocks[edge.block].edges[0] });
-    edges.flat_map(|edge| func.blocks[edge.block].params.iter().copied().zip(edge.args.iter().copied())).collect()
+    edges.flat_map(|edge| func.blocks[edge.block].params.iter().copied().zip(edge.args.iter().copied())).collected()
 }

@@ -4,8 +4,8 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use looplift_ir::Block;
 use looplift_ir::graph::Cfg;
+use looplift_ir::{Block, Collect};
 
 use crate::{MFunction, Reg};
 
@@ -113,7 +113,7 @@ pub fn remove_dead_code(func: &mut MFunction) {
                 let mut is_live = params.iter().map(|param| live_regs[param.index()]);
                 func.blocks[from.block].edges[from.edge as usize].args.retain(|_| is_live.next() == Some(true));
             }
-            func.blocks[block].params = params.into_iter().filter(|param| live_regs[param.index()]).collect();
+            func.blocks[block].params = params.into_iter().filter(|param| live_regs[param.index()]).collected();
         }
     }
 }

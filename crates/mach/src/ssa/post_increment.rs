@@ -5,6 +5,8 @@
 
 use alloc::vec::Vec;
 
+use looplift_ir::Collect;
+
 use crate::{Isa, MFunction, MInst, Operand, Reg, Role, Traits, Variant};
 
 /// How far from an addition the uses of its pointer are looked for.
@@ -93,10 +95,10 @@ fn fold(insts: &mut [MInst], add: usize, use_counts: &mut [u32], isa: &dyn Isa) 
         return None;
     }
     let later: Vec<usize> =
-        (access + 1..insts.len()).filter(|&index| index != add && reads(&insts[index], pointer) > 0).collect();
+        (access + 1..insts.len()).filter(|&index| index != add && reads(&insts[index], pointer) > 0).collected();
     let new_offset =
         |inst: &MInst| Some(inst.offset_from(pointer)?.wrapping_sub(step)).filter(|&offset| inst.takes_offset(offset));
-    let offsets: Vec<i32> = later.iter().map(|&index| new_offset(&insts[index])).collect::<Option<_>>()?;
+    let offsets: Vec<i32> = later.iter().map(|&index| new_offset(&insts[index])).collected::<Option<_>>()?;
     use_counts[next.index()] += later.len() as u32;
     use_counts[pointer.index()] -= later.len() as u32 + 1;
     for (index, offset) in later.into_iter().zip(offsets) {

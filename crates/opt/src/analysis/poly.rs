@@ -9,7 +9,7 @@ use core::ops::{Add, Sub};
 
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
-use looplift_ir::{InstBuilder, OpcodeBuilder, Value};
+use looplift_ir::{Collect, InstBuilder, OpcodeBuilder, Value};
 use smallvec::SmallVec;
 
 use super::sort_few;
@@ -154,7 +154,7 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
 
     /// The sum of the terms whose factors pass a test.
     pub fn filtered(&self, keep: impl Fn(&[A]) -> bool) -> Self {
-        Self { terms: self.terms.iter().filter(|term| keep(&term.factors)).cloned().collect() }
+        Self { terms: self.terms.iter().filter(|term| keep(&term.factors)).cloned().collected() }
     }
 
     /// `self + n`.
@@ -251,7 +251,7 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     pub fn emit_with(&self, builder: &mut impl InstBuilder, value_of: &mut dyn FnMut(A) -> Value) -> Value {
         // Terms with one coefficient share a multiplication. Ending on the smallest positive one
         // puts a base address last, where it folds into an addressing mode or a shifted operand.
-        let mut terms: Vec<&Term<A>> = self.varying_terms().iter().collect();
+        let mut terms: Vec<&Term<A>> = self.varying_terms().iter().collected();
         sort_few(&mut terms, |term| (term.coefficient < 0, core::cmp::Reverse(term.coefficient)));
         let mut sum = None;
         for group in terms.chunk_by(|a, b| a.coefficient == b.coefficient) {

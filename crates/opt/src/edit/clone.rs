@@ -1,6 +1,6 @@
 //! Copying blocks.
 
-use looplift_ir::{Block, Edge, Function, HashMap, Inst, Value};
+use looplift_ir::{Block, Collect, Edge, Function, HashMap, Inst, Value};
 
 /// Which copy stands for each value and block. What it does not mention stands for itself.
 #[derive(Clone, Default)]
@@ -22,7 +22,7 @@ impl Renaming {
 
     /// The edge that stands for `old`.
     pub fn edge(&self, old: &Edge) -> Edge {
-        Edge { block: self.block(old.block), args: old.args.iter().map(|&arg| self.value(arg)).collect() }
+        Edge { block: self.block(old.block), args: old.args.iter().map(|&arg| self.value(arg)).collected() }
     }
 
     /// Makes each of `new` stand for its fellow in `old`.
@@ -48,7 +48,7 @@ impl Renaming {
         for index in 0..func.blocks[from].insts.len() {
             self.append(func, to, func.blocks[from].insts[index]);
         }
-        func.blocks[to].edges = func.blocks[from].edges.iter().map(|edge| self.edge(edge)).collect();
+        func.blocks[to].edges = func.blocks[from].edges.iter().map(|edge| self.edge(edge)).collected();
     }
 }
 

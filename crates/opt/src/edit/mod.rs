@@ -9,7 +9,7 @@ pub use canonical::add_loop_blocks;
 pub use canonical::canonicalize;
 pub use clone::{Renaming, clone_region, replace_jump_by_copy};
 use looplift_ir::types::VOID;
-use looplift_ir::{Block, Edge, Function, InstData, Opcode, Value};
+use looplift_ir::{Block, Collect, Edge, Function, InstData, Opcode, Value};
 pub use region::{close_blocks, close_loops};
 use smallvec::{SmallVec, smallvec};
 
@@ -23,7 +23,7 @@ pub fn set_jump(func: &mut Function, block: Block, edge: Edge) {
 /// Gives `block` a new parameter for each of `model`'s, and returns them.
 pub fn copy_params(func: &mut Function, block: Block, model: Block) -> SmallVec<[Value; 4]> {
     let params = func.blocks[model].params.clone();
-    params.into_iter().map(|param| func.add_param(block, func.value_type(param))).collect()
+    params.into_iter().map(|param| func.add_param(block, func.value_type(param))).collected()
 }
 
 /// Calls `visit` on each operand and each edge's argument in a block.

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use looplift_ir::{Block, Edge, Function, Inst, InstBuilder, IntCC, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_ir::{Block, Collect, Edge, Function, Inst, InstBuilder, IntCC, Opcode, OpcodeBuilder, Payload, Value};
 use smallvec::smallvec;
 
 use super::{Kind, Shape};
@@ -106,10 +106,10 @@ pub(super) fn convert(func: &mut Function, shape: &Shape) -> Counts {
         folder.cursor.place(first);
     }
     if shape.kind == Kind::Open {
-        func.blocks[head].edges = ways.into_iter().collect();
+        func.blocks[head].edges = ways.into_iter().collected();
         return counts;
     }
-    let args = ways[0].args.iter().zip(&ways[1].args).map(|(&a, &b)| choose(&mut folder, a, b)).collect();
+    let args = ways[0].args.iter().zip(&ways[1].args).map(|(&a, &b)| choose(&mut folder, a, b)).collected();
     let joined = Edge { block: ways[0].block, args };
     let way = usize::from(sides[0].is_none());
     if let (Kind::Chained { shared }, Some(side)) = (shape.kind, &sides[way]) {

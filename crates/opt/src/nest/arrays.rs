@@ -6,7 +6,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{Function, IntCC};
+use looplift_ir::{Collect, Function, IntCC};
 use smallvec::SmallVec;
 
 use super::bounds::Bounds;
@@ -73,7 +73,7 @@ impl Arrays {
                 separate: groups.iter().rev().fold(0, |bits, other| bits << 1 | u64::from(are_separate(group, other))),
                 extent: None,
             })
-            .collect();
+            .collected();
         for (number, group) in groups.iter().enumerate() {
             if (0..groups.len()).any(|other| other != number && conflicts(&arrays, number, other)) {
                 arrays[number].extent = extent(nest, group, &conditional);
@@ -126,7 +126,7 @@ impl Arrays {
     pub fn scopes(&self, checks: &Checks) -> Vec<Option<usize>> {
         let meet = |a: usize, b: usize| self.may_conflict(a, b) && !checks.contains(&Check::Apart(a.min(b), a.max(b)));
         let written = || (0..self.len()).filter(|&array| self.0[array].is_written);
-        let mut scopes: Vec<_> = (0..self.len()).map(Some).collect();
+        let mut scopes: Vec<_> = (0..self.len()).map(Some).collected();
         for b in written() {
             for a in written().filter(|&a| a < b && meet(a, b)) {
                 let (kept, merged) = (scopes[a], scopes[b]);
@@ -150,7 +150,7 @@ fn group(nest: &Nest, early: &[AccessId]) -> Vec<Vec<AccessId>> {
     let mut accesses = nest.accesses_in(&nest.top.body);
     accesses.extend(early);
     for term in accesses.iter().flat_map(|&id| nest[id].address.terms()) {
-        let stride: SmallVec<_> = term.factors.iter().copied().filter(|&node| nest.known.contains(node)).collect();
+        let stride: SmallVec<_> = term.factors.iter().copied().filter(|&node| nest.known.contains(node)).collected();
         if stride.len() < term.factors.len() && !strides.contains(&stride) {
             strides.push(stride);
         }
@@ -158,7 +158,7 @@ fn group(nest: &Nest, early: &[AccessId]) -> Vec<Vec<AccessId>> {
     let base = |id: AccessId| -> SmallVec<[_; 2]> {
         let is_fixed = |factors: &[Node]| !factors.is_empty() && !factors.iter().any(|&node| nest.is_counter(node));
         let terms = nest[id].address.terms().iter();
-        terms.filter(|term| is_fixed(&term.factors) && !strides.contains(&term.factors)).collect()
+        terms.filter(|term| is_fixed(&term.factors) && !strides.contains(&term.factors)).collected()
     };
     let mut groups: Vec<(_, Vec<AccessId>)> = Vec::new();
     for id in accesses {
@@ -171,7 +171,7 @@ fn group(nest: &Nest, early: &[AccessId]) -> Vec<Vec<AccessId>> {
             None => groups.push((base, [id].into())),
         }
     }
-    groups.into_iter().map(|group| group.1).collect()
+    groups.into_iter().map(|group| group.1).collected()
 }
 
 /// The extent of an array. The trip counts around `conditional` accesses may be meaningless.

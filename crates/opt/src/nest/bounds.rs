@@ -7,7 +7,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{I8, I32};
-use looplift_ir::{IntCC, Opcode};
+use looplift_ir::{Collect, IntCC, Opcode};
 
 use super::checks::{Check, Checks};
 use super::model::*;
@@ -44,7 +44,7 @@ impl<'a> Bounds<'a> {
     /// Learns that the loops which an address moves with run between 1 and 2^31 times. The caller
     /// knows that the access happens, and that its span is a true one.
     pub fn learn(&mut self, address: &Poly) {
-        let mut moves: Vec<_> = address.atoms().filter_map(|node| self.nest.loop_of(node)).collect();
+        let mut moves: Vec<_> = address.atoms().filter_map(|node| self.nest.loop_of(node)).collected();
         while let Some(index) = moves.iter().position(|&id| {
             let is_positive = |stride: Poly| self.is_natural(&stride.plus(-1));
             address.split(self.nest[id].counter).is_some_and(|(by, _)| is_positive(by.scaled(-1)) || is_positive(by))
@@ -74,7 +74,7 @@ impl<'a> Bounds<'a> {
             let least = self.facts.iter().filter_map(|fact| Poly::atom(atom).offset_from(fact)).max();
             least.filter(|least| least.unsigned_abs() < 1 << 10).map(|least| (atom, Poly::atom(atom).plus(least)))
         };
-        let Some(shifted) = poly.atoms().map(from_least).collect::<Option<Vec<_>>>() else { return false };
+        let Some(shifted) = poly.atoms().map(from_least).collected::<Option<Vec<_>>>() else { return false };
         let shifted = poly.substitute_all(|atom| shifted.iter().find(|entry| entry.0 == atom).map(|entry| &entry.1));
         shifted.terms().iter().all(|term| term.coefficient >= 0)
     }

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{I8, I32};
-use looplift_ir::{Block, Facts, InstData, IntCC, LoopHints, Opcode, Payload, Type, eval};
+use looplift_ir::{Block, Collect, Facts, InstData, IntCC, LoopHints, Opcode, Payload, Type, eval};
 use smallvec::SmallVec;
 
 use super::model::*;
@@ -87,7 +87,7 @@ impl Nest {
         }
         let constant = |&arg| self.constant_of(arg).map(|bits| self[arg].ty.zero_extend(bits));
         let main = self[*op.args.get(op.opcode.typing().main_operand())?].ty;
-        if let Some(args) = op.args.iter().map(constant).collect::<Option<SmallVec<[u64; 3]>>>() {
+        if let Some(args) = op.args.iter().map(constant).collected::<Option<SmallVec<[u64; 3]>>>() {
             let bits = eval::scalar(&InstData::new(op.opcode, ty, &[]).with(op.payload), main, &args)?;
             return Some(self.constant(ty, bits as i64));
         }
@@ -279,7 +279,7 @@ impl Nest {
     pub(super) fn add_branch(&mut self, condition: Node, arms: [Arm; 2]) -> BranchId {
         let id = self.branches.next_key();
         let results = arms[0].results.iter().enumerate();
-        let merged = results.map(|(index, &node)| self.leaf(Expr::Merged(id, index), self[node].ty)).collect();
+        let merged = results.map(|(index, &node)| self.leaf(Expr::Merged(id, index), self[node].ty)).collected();
         self.branches.push(Branch { condition, arms, merged })
     }
 }

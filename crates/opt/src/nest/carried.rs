@@ -4,7 +4,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{F32, I32};
-use looplift_ir::{Facts, Opcode, Type};
+use looplift_ir::{Collect, Facts, Opcode, Type};
 
 use super::NodeSet;
 use super::build::POISONING;
@@ -45,7 +45,7 @@ impl Nest {
         let (Some(first @ 0..), Some(step @ 2..)) = (self.constant_of(carried.init), self.constant_of(step)) else {
             return;
         };
-        for node in self.nodes.keys().filter(|_| never_wraps && self[carried.current].ty == I32).collect::<Vec<_>>() {
+        for node in self.nodes.keys().filter(|_| never_wraps && self[carried.current].ty == I32).collected::<Vec<_>>() {
             let &[dividend, by] = self.args(node) else { continue };
             let divisor = match (self.op(node).map(|op| op.opcode), self.constant_of(by)) {
                 (Some(Opcode::Ushr | Opcode::Sshr), Some(amount @ 0..31)) => 1 << amount,
@@ -75,7 +75,7 @@ impl Nest {
             return carried.result;
         }
         let (inside, counter) = (self.defined_in(&[Stmt::Loop(id)]), self[id].counter);
-        let needed = self.with_operands([node].into_iter().collect());
+        let needed = self.with_operands([node].into_iter().collected());
         if needed.iter().all(|part| part == counter || self.op(part).is_some() || !inside.contains(part)) {
             let last = self.node_of(&self[id].trip.clone().plus(-1));
             return Rewriter::of([(counter, last)]).node(self, node);
@@ -100,7 +100,7 @@ impl Nest {
 
     fn try_reduction(&mut self, id: LoopId, index: usize) -> Option<()> {
         let Carried { current, next, .. } = self[id].carried[index];
-        let mut chain = self.with_users([current].into_iter().collect());
+        let mut chain = self.with_users([current].into_iter().collected());
         // An inner reduction that starts from the accumulator carries it on.
         let mut relays = Vec::new();
         for inner in self[id].body.iter().filter_map(|stmt| stmt.as_loop()) {
@@ -147,7 +147,7 @@ impl Nest {
             let (Evolution::Reduction(opcode), &[_, term]) = (evolution, self.args(next)) else { continue };
             let Expr::Result(inner, slot) = self[term].expr else { continue };
             let Carried { init, evolution: inner_evolution, .. } = self[inner].carried[slot];
-            let (users, mut uses) = (self.with_users([term].into_iter().collect()), 0);
+            let (users, mut uses) = (self.with_users([term].into_iter().collected()), 0);
             self.walk(&[Stmt::Loop(id)], &mut |stmt| {
                 self.uses(stmt, &mut |node| uses += u32::from(users.contains(node)))
             });

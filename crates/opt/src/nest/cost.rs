@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::types::{I32, VOID};
-use looplift_ir::{Opcode, Payload};
+use looplift_ir::{Collect, Opcode, Payload};
 use looplift_mach::{Class, Cost, Isa, Operation, UnitLoad};
 
 use super::NodeSet;
@@ -56,7 +56,7 @@ pub(super) fn own(
     }
     let deeper = nest.with_users(deeper);
     let used = nest.used_in(&[Stmt::Loop(id)]);
-    let nodes: Vec<Node> = used.iter().filter(|&node| inside.contains(node) && !deeper.contains(node)).collect();
+    let nodes: Vec<Node> = used.iter().filter(|&node| inside.contains(node) && !deeper.contains(node)).collected();
 
     let mut estimate = Estimate { nest, isa, units: UnitLoad::default(), latency: SecondaryMap::new() };
     nodes.iter().for_each(|&node| estimate.operation(node));
@@ -65,7 +65,7 @@ pub(super) fn own(
     estimate.charge(&Operation::new(Opcode::Load, I32, I32), 2 * spills);
 
     let loads = || accesses.iter().copied().filter(|&access| !nest[access].is_store);
-    let from_loads = estimate.paths(&nodes, &loads().map(|load| nest[load].value).collect());
+    let from_loads = estimate.paths(&nodes, &loads().map(|load| nest[load].value).collected());
     let depth = nodes.iter().map(|&node| from_loads[node]).max().unwrap_or(0) as f32;
     let busy = estimate.units.cycles() as f32;
     let machine = isa.machine();
@@ -77,7 +77,9 @@ pub(super) fn own(
     }
     let recurrences = data.carried.iter().filter(|carried| carried.evolution != Evolution::Last);
     let recurrence = (recurrences.take(16))
-        .map(|carried| estimate.paths(&nodes, &[carried.current].into_iter().collect())[carried.next].saturating_sub(1))
+        .map(|carried| {
+            estimate.paths(&nodes, &[carried.current].into_iter().collected())[carried.next].saturating_sub(1)
+        })
         .max()
         .unwrap_or(0);
     let mut through_memory = 0;
@@ -185,7 +187,7 @@ impl Estimate<'_> {
         let nest = self.nest;
         let is_invariant = |&node: &Node| !inside.contains(node) && nest.constant_of(node).is_none();
         let invariants: NodeSet =
-            nodes.iter().flat_map(|&node| nest.args(node)).copied().filter(is_invariant).collect();
+            nodes.iter().flat_map(|&node| nest.args(node)).copied().filter(is_invariant).collected();
         let loads = nodes.iter().copied().filter(|&node| matches!(nest[node].expr, Expr::Load(_))).take(12);
         let mut needed = [pointers + 3, 0];
         for node in nest[id].carried.iter().map(|carried| carried.current).chain(invariants.iter()).chain(loads) {

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use cranelift_entity::{EntityRef, EntitySet};
-use looplift_ir::{Block, Function, OpcodeBuilder, graph};
+use looplift_ir::{Block, Collect, Function, OpcodeBuilder, graph};
 
 use super::checks::{Check, Premise};
 use super::dependence::UNCHECKABLE;
@@ -85,7 +85,7 @@ impl Driver<'_, '_> {
         let order = flow.loops.order();
         let is_unit = |block: Block| flow.headed_by(block).is_some() || self.is_bulk_unit(func, block);
         let is_open = |block: Block| block.index() < original_blocks && !self.settled.contains(block);
-        let units: Vec<usize> = (0..order.len()).filter(|&at| is_open(order[at]) && is_unit(order[at])).collect();
+        let units: Vec<usize> = (0..order.len()).filter(|&at| is_open(order[at]) && is_unit(order[at])).collected();
         if units.is_empty() {
             return false;
         }
@@ -169,7 +169,7 @@ impl Driver<'_, '_> {
     fn adopt(&mut self, func: &mut Function, region: &Region, search: &mut Search) -> Vec<Premise> {
         let (nest, Price { checks, vectors, .. }) = (&mut search.plan.nest, &search.price);
         let (mut premises, mut domain) = (region.premises.clone(), None);
-        let in_lanes: Vec<_> = vectors.iter().flat_map(|vector| nest.loops_in(&[Stmt::Loop(vector.0)])).collect();
+        let in_lanes: Vec<_> = vectors.iter().flat_map(|vector| nest.loops_in(&[Stmt::Loop(vector.0)])).collected();
         for id in nest.loops_in(&nest.top.body).into_iter().filter(|id| !in_lanes.contains(id)) {
             nest.relay_reductions(id);
         }

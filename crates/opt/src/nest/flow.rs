@@ -1,6 +1,7 @@
 //! Which nodes depend on which: what a body defines, what it uses, and what differs between iterations.
 
 use cranelift_entity::{EntityRef, EntitySet};
+use looplift_ir::{Collect, Collection};
 
 use super::{AccessId, LoopId, Nest, Node, Poly, Stmt};
 
@@ -29,13 +30,20 @@ impl NodeSet {
     }
 }
 
+impl Collection<Node> for NodeSet {
+    fn with_room(_: usize) -> NodeSet {
+        NodeSet::default()
+    }
+
+    fn take(&mut self, node: Node) -> bool {
+        self.insert(node);
+        true
+    }
+}
+
 impl FromIterator<Node> for NodeSet {
     fn from_iter<I: IntoIterator<Item = Node>>(nodes: I) -> NodeSet {
-        let mut set = NodeSet::default();
-        for node in nodes {
-            set.insert(node);
-        }
-        set
+        nodes.into_iter().collected()
     }
 }
 
@@ -79,7 +87,7 @@ impl Nest {
     /// address that does not differ is not among them, nor is the counter of an inner loop.
     pub fn varying(&self, id: LoopId) -> NodeSet {
         let mut set: NodeSet =
-            self[id].carried.iter().map(|carried| carried.current).chain([self[id].counter]).collect();
+            self[id].carried.iter().map(|carried| carried.current).chain([self[id].counter]).collected();
         loop {
             set = self.with_users(set);
             let mut grew = false;

@@ -9,8 +9,8 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::types::I32;
 use looplift_ir::{
-    Block, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHints, Opcode, OpcodeBuilder, Payload, SourceLoc,
-    Value,
+    Block, Collect, Facts, Function, Inst, InstBuilder, InstData, IntCC, LoopHints, Opcode, OpcodeBuilder, Payload,
+    SourceLoc, Value,
 };
 use looplift_mach::Isa;
 use smallvec::SmallVec;
@@ -118,7 +118,7 @@ impl<'a> Generator<'a> {
                     Expr::Outer(value) => *value,
                     Expr::Constant(bits) => self.constant(nest[node].ty, *bits),
                     Expr::Op(op) => {
-                        let args: Values = op.args.iter().filter_map(|&arg| self.values[arg]).collect();
+                        let args: Values = op.args.iter().filter_map(|&arg| self.values[arg]).collected();
                         let outer = core::mem::replace(&mut self.source, nest.sources[node]);
                         let value = self
                             .value(InstData::new(op.opcode, nest[node].ty, &args).with(op.payload).stating(op.facts));
@@ -215,7 +215,7 @@ impl<'a> Generator<'a> {
     }
 
     fn params_like(&mut self, block: Block, values: &[Value]) -> Values {
-        values.iter().map(|&value| self.func.add_param(block, self.func.value_type(value))).collect()
+        values.iter().map(|&value| self.func.add_param(block, self.func.value_type(value))).collected()
     }
 
     /// Emits a statement as scalar code, and binds the leaves that it defines.
@@ -229,7 +229,7 @@ impl<'a> Generator<'a> {
             Stmt::Loop(id) if vector::emit_by_length(self, id) => {}
             Stmt::Loop(id) => {
                 let (first, count) = (self.iconst(I32, 0), self.poly(&nest[id].trip));
-                let inits: Values = nest[id].carried.iter().map(|carried| self.scalar(carried.init)).collect();
+                let inits: Values = nest[id].carried.iter().map(|carried| self.scalar(carried.init)).collected();
                 let results = self.scalar_iterations(id, first, count, &inits);
                 nest[id].carried.iter().zip(results).for_each(|(carried, value)| self.bind(carried.result, value));
             }
@@ -243,7 +243,7 @@ impl<'a> Generator<'a> {
 
     pub(super) fn arm(&mut self, arm: &Arm) -> Values {
         arm.body.iter().for_each(|&stmt| self.statement(stmt));
-        arm.results.iter().map(|&node| self.scalar(node)).collect()
+        arm.results.iter().map(|&node| self.scalar(node)).collected()
     }
 
     /// Emits `count` iterations of a loop, at least one, from number `first`, as scalar code.
@@ -255,7 +255,7 @@ impl<'a> Generator<'a> {
             this.bind(data.counter, counter);
             data.carried.iter().zip(currents).for_each(|(carried, &value)| this.bind(carried.current, value));
             data.body.iter().for_each(|&stmt| this.statement(stmt));
-            data.carried.iter().map(|carried| this.scalar(carried.next)).collect()
+            data.carried.iter().map(|carried| this.scalar(carried.next)).collected()
         })
     }
 
@@ -263,7 +263,7 @@ impl<'a> Generator<'a> {
         let access = &self.nest[id];
         let (address, offset) = self.address(id);
         let mut args: Values =
-            access.is_store.then(|| self.scalar(access.value)).into_iter().chain([address]).collect();
+            access.is_store.then(|| self.scalar(access.value)).into_iter().chain([address]).collected();
         args.extend(access.guard.map(|guard| self.scalar(guard)));
         let opcode = if access.is_store { Opcode::Store } else { Opcode::Load };
         let data = InstData::new(opcode, self.nest[access.value].ty, &args).stating(access.flags.facts);

@@ -6,7 +6,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{Block, LoopHint};
+use looplift_ir::{Block, Collect, LoopHint};
 use looplift_mach::Isa;
 
 use super::Enabled;
@@ -79,7 +79,7 @@ impl<'a> Search<'a> {
             return search;
         }
         let innermost = scalar.loops().into_iter().filter(|&id| scalar.plan.nest.is_straight(id));
-        scalar.price.obstacles = innermost.map(|id| (id, Obstacle::Nest(AS_FAST))).collect();
+        scalar.price.obstacles = innermost.map(|id| (id, Obstacle::Nest(AS_FAST))).collected();
         scalar
     }
 

@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use looplift_ir::{AliasScope, Block, Function, LoopHint, LoopHints, Opcode, OpcodeBuilder, Value, Variables};
+use looplift_ir::{AliasScope, Block, Collect, Function, LoopHint, LoopHints, Opcode, OpcodeBuilder, Value, Variables};
 use looplift_mach::Isa;
 
 use super::checks::{Checks, Premise};
@@ -103,7 +103,7 @@ fn fallback_hints(hints: Option<Box<LoopHints>>) -> Box<LoopHints> {
 /// Makes each use of an `old` value take its fellow in `new` when control came through `last`.
 fn merge_escaping(func: &mut Function, old: &[Value], new: &[Value], last: Block) {
     let mut variables = Variables::default();
-    let declared: Vec<_> = old.iter().map(|&value| variables.declare(func.value_type(value))).collect();
+    let declared: Vec<_> = old.iter().map(|&value| variables.declare(func.value_type(value))).collected();
     for ((&old, &new), &variable) in old.iter().zip(new).zip(&declared) {
         variables.assign(func.def_block(old), variable, old);
         variables.assign(last, variable, new);

@@ -3,6 +3,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
+use looplift_ir::Collect;
 use looplift_mach::schedule::{Dependences, latency, may_conflict, needs};
 use looplift_mach::{Isa, Link, MemoryRef, Traits, UnitLoad};
 
@@ -63,7 +64,7 @@ impl Graph {
         let mut load = UnitLoad::default();
         body.issuing().flat_map(|(_, inst)| needs(inst, isa)).for_each(|need| load.add(&[need], 1));
         let mut graph = Graph {
-            edges: edges.collect(),
+            edges: edges.collected(),
             chains: chains(body),
             state_links: Vec::new(),
             resource_bound: load.cycles().max(1),
@@ -148,7 +149,7 @@ impl Graph {
 
     fn add_carried_memory(&mut self, body: &Body, memory: &[MemoryRef]) {
         let accesses: Vec<usize> =
-            (0..body.insts.len()).filter(|&node| body.insts[node].is(Traits::LOAD | Traits::STORE)).collect();
+            (0..body.insts.len()).filter(|&node| body.insts[node].is(Traits::LOAD | Traits::STORE)).collected();
         for &from in &accesses {
             for &to in accesses.iter().filter(|&&to| to != from && !body.may_pass(from, to)) {
                 let (a, b) = (&body.insts[from], &body.insts[to]);
@@ -189,7 +190,7 @@ fn chains(body: &Body) -> Vec<Chain> {
         }
         Chain { first, reads }
     };
-    (0..body.values.len()).filter(is_start).map(follow).collect()
+    (0..body.values.len()).filter(is_start).map(follow).collected()
 }
 
 /// The earliest time of each node, from 0; `None` if some cycle is too long for the interval.

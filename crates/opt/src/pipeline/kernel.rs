@@ -4,6 +4,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
+use looplift_ir::Collect;
 use looplift_mach::{Pressure, Traits};
 
 use super::MAX_STAGES;
@@ -44,7 +45,7 @@ impl Kernel {
             graph.state_links.iter().all(|&(a, b)| (times[a] - origin) / width == (times[b] - origin) / width)
         };
         let origin = (0..width).map(|shift| first - shift).find(keeps_state)?;
-        let times: Vec<u32> = times.into_iter().map(|time| (time - origin) as u32).collect();
+        let times: Vec<u32> = times.into_iter().map(|time| (time - origin) as u32).collected();
         let stages = times.iter().max()? / interval + 1;
         if stages > wanted_stages.unwrap_or(MAX_STAGES) {
             return None;
@@ -83,7 +84,7 @@ impl Kernel {
             from != to && self.times[from] as i32 == self.times[to] as i32 + distance * self.interval as i32
         };
         let needed = graph.edges.iter().filter(|edge| is_same_cycle(edge.from, edge.to, edge.distance));
-        let needed: Vec<_> = needed.map(|edge| (edge.from, edge.to)).collect();
+        let needed: Vec<_> = needed.map(|edge| (edge.from, edge.to)).collected();
         let reads = graph
             .chains
             .iter()
@@ -92,8 +93,8 @@ impl Kernel {
         let is_wanted = |&(from, to): &(usize, usize)| {
             from != to && self.cycle(from) == self.cycle(to) && !needed.contains(&(to, from))
         };
-        let wanted: Vec<_> = reads.chain(floating).filter(is_wanted).collect();
-        let mut order: Vec<usize> = (0..nodes).collect();
+        let wanted: Vec<_> = reads.chain(floating).filter(is_wanted).collected();
+        let mut order: Vec<usize> = (0..nodes).collected();
         // A whole packet sees a forwarded result, so it must not take a register that the packet reads.
         let mut is_forwarded = vec![false; nodes];
         for edge in graph.edges.iter().filter(|edge| edge.skips_a_cycle) {

@@ -19,9 +19,9 @@ use body::Body;
 use graph::Graph;
 use kernel::Kernel;
 use looplift_ir::graph::Cfg;
-use looplift_ir::{Block, LoopHint};
-use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, MemoryRef, Pressure, RemarkKind};
+use looplift_ir::{Block, Collect, LoopHint};
 use looplift_mach::schedule::Dependences;
+use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, MemoryRef, Pressure, RemarkKind};
 use search::Search;
 
 use crate::Context;
@@ -59,7 +59,7 @@ pub fn run(func: &mut MFunction, cx: &mut Context) -> Result<(), Error> {
         report::plain_loops(func, cx.remarks);
     }
     let is_innermost = |&block: &Block| func.blocks[block].counted.is_some_and(|counted| counted.level == 0);
-    let headers: Vec<Block> = func.layout.iter().copied().filter(is_innermost).collect();
+    let headers: Vec<Block> = func.layout.iter().copied().filter(is_innermost).collected();
     if headers.is_empty() {
         return Ok(());
     }

@@ -8,6 +8,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
+use looplift_ir::Collect;
 use looplift_mach::schedule::{Reservations, needs};
 use looplift_mach::{Isa, MInst};
 use smallvec::SmallVec;
@@ -84,7 +85,7 @@ impl<'a> Search<'a> {
             |inst: &MInst| needs(inst, self.isa).map(|need| need.cycles).fold(inst.form.timing.latency, u8::max);
         self.clear(self.body.insts.iter().map(|inst| u32::from(longest(inst)) + 1).sum::<u32>() + 1);
         let incoming = by_node(&self.graph.edges, nodes, |edge| edge.to);
-        let mut order: Vec<usize> = (0..nodes).collect();
+        let mut order: Vec<usize> = (0..nodes).collected();
         order.sort_by_key(|&node| Reverse(self.height[node]));
         let mut times = vec![0; nodes];
         for node in order {
@@ -132,7 +133,7 @@ impl<'a> Search<'a> {
         for turn in 0..self.budget.min(PLACEMENTS_AN_ATTEMPT * nodes + 16) {
             let Some(node) = self.order.iter().copied().find(|&node| self.times[node].is_none()) else {
                 self.neighbours = [incoming, outgoing];
-                return self.times.iter().copied().collect();
+                return self.times.iter().copied().collected();
             };
             self.budget -= 1;
             let (before, after) = (incoming[node].iter(), outgoing[node].iter());
@@ -191,7 +192,7 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        self.times.iter().copied().collect()
+        self.times.iter().copied().collected()
     }
 
     fn units_made(&self, node: usize) -> i32 {
@@ -305,7 +306,7 @@ impl<'a> Search<'a> {
         let tightness = self.tightness();
         let bound = self.graph.bound() as i32;
         let mut order: Vec<usize> =
-            (0..nodes).filter(|&node| tightness[node] > 1 && 3 * tightness[node] > 2 * bound).collect();
+            (0..nodes).filter(|&node| tightness[node] > 1 && 3 * tightness[node] > 2 * bound).collected();
         order.sort_by_key(|&node| Reverse(tightness[node]));
         let mut is_ordered = vec![false; nodes];
         // Whether a node feeds an ordered one, and whether one feeds it.

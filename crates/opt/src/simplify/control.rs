@@ -1,7 +1,7 @@
 //! Control-flow clean-up: needless parameters, empty blocks, needless branches and chains of blocks.
 
 use looplift_ir::graph::Cfg;
-use looplift_ir::{Block, Edge, Function, Opcode, Payload, Value, ValueDef};
+use looplift_ir::{Block, Collect, Edge, Function, Opcode, Payload, Value, ValueDef};
 
 use super::dead::retain_params;
 use crate::analysis::edge;
@@ -108,7 +108,7 @@ fn skip_empty_blocks(func: &mut Function, cfg: &Cfg) -> bool {
             }
             let args = &func.blocks[block].edges[index].args;
             let rename = |arg: &Value| params.iter().position(|param| param == arg).map_or(*arg, |at| args[at]);
-            let skipping = Edge { block: onward.block, args: onward.args.iter().map(rename).collect() };
+            let skipping = Edge { block: onward.block, args: onward.args.iter().map(rename).collected() };
             if let Some(uses) = &mut uses {
                 args.iter().for_each(|&arg| uses[arg] -= 1);
                 skipping.args.iter().for_each(|&arg| uses[arg] += 1);

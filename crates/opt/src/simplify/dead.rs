@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use cranelift_entity::EntityRef;
 use looplift_ir::graph::Cfg;
-use looplift_ir::{Block, Function, Value, ValueDef};
+use looplift_ir::{Block, Collect, Function, Value, ValueDef};
 
 use crate::analysis::edge;
 
@@ -64,7 +64,7 @@ pub(super) fn retain_params(
     if func.blocks[block].params.iter().all(|&param| keep(func, param)) {
         return false;
     }
-    let kept: Vec<bool> = func.blocks[block].params.iter().map(|&param| keep(func, param)).collect();
+    let kept: Vec<bool> = func.blocks[block].params.iter().map(|&param| keep(func, param)).collected();
     let filter = |values: &mut smallvec::SmallVec<[Value; 4]>| {
         let mut kept = kept.iter();
         values.retain(|_| kept.next() == Some(&true));

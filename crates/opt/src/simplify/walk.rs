@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::{Cfg, Dominators, Predecessor};
 use looplift_ir::types::{I8, I32};
-use looplift_ir::{Block, Effects, Function, Inst, InstBuilder, Opcode, Payload, Value, eval};
+use looplift_ir::{Block, Collect, Effects, Function, Inst, InstBuilder, Opcode, Payload, Value, eval};
 use looplift_mach::{Operation, OptLevel};
 
 use super::control::only_value;
@@ -223,7 +223,7 @@ impl Walk<'_> {
     fn forget_what_loop_writes(&mut self, func: &Function, header: Block, backs: &[Predecessor]) {
         const BUDGET: usize = 200;
         let mut blocks = vec![header];
-        let mut pending: Vec<Block> = backs.iter().map(|from| from.block).collect();
+        let mut pending: Vec<Block> = backs.iter().map(|from| from.block).collected();
         let mut work = func.blocks[header].insts.len();
         while let Some(block) = pending.pop().filter(|_| work <= BUDGET) {
             if !blocks.contains(&block) {

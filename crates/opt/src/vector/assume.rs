@@ -4,8 +4,8 @@
 use alloc::vec::Vec;
 
 use looplift_ir::Opcode::*;
-use looplift_ir::Type;
 use looplift_ir::types::{I8, I32};
+use looplift_ir::{Collect, Type};
 
 use super::graph::{Range, Source};
 use super::kernel::Reader;
@@ -26,7 +26,7 @@ pub(crate) struct Assumption {
 impl Reader<'_> {
     pub(super) fn make_assumptions(&mut self) {
         let (nest, used) = (self.nest, self.nest.used_in(&[Stmt::Loop(self.id)]));
-        let varying: Vec<_> = used.iter().filter(|&node| self.varying.contains(node)).collect();
+        let varying: Vec<_> = used.iter().filter(|&node| self.varying.contains(node)).collected();
         for &node in &varying {
             if let Some([sum, amount]) = nest.operands_of(node, Sshr).or(nest.operands_of(node, Ushr))
                 && let Some(fraction) = nest.constant_of(amount)

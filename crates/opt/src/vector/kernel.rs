@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::types::{I32, I64};
-use looplift_ir::{Format, Opcode, Type};
+use looplift_ir::{Collect, Format, Opcode, Type};
 use smallvec::SmallVec;
 
 use super::Refusal;
@@ -169,7 +169,7 @@ impl Reader<'_> {
         Ok(match &nest[source].expr {
             _ if !self.varying.contains(source) => self.uniform(source, Self::SCALAR_DEPTH),
             nest::Expr::Op(op) => {
-                let args: SmallVec<[Node; 3]> = op.args.iter().filter_map(|&arg| self.nodes[arg]).collect();
+                let args: SmallVec<[Node; 3]> = op.args.iter().filter_map(|&arg| self.nodes[arg]).collected();
                 self.graph.operation(nest, op, ty, &args).ok_or(Refusal::Operation(op.opcode))?
             }
             nest::Expr::Counter(id) => {
@@ -200,7 +200,7 @@ impl Reader<'_> {
                 Some(Range::new(range.min.into(), range.max.into()))
             }
             nest::Expr::Op(op) if depth > 0 && op.opcode.format() != Format::IntCompare => {
-                let args: SmallVec<[Node; 3]> = op.args.iter().map(|&arg| self.uniform(arg, depth - 1)).collect();
+                let args: SmallVec<[Node; 3]> = op.args.iter().map(|&arg| self.uniform(arg, depth - 1)).collected();
                 self.graph.operation(nest, op, ty, &args).map(|node| self.graph[node].range)
             }
             _ => None,
@@ -280,7 +280,7 @@ impl Reader<'_> {
         let (all, mut widths) = (&nest[id].carried, SmallVec::<[u32; 8]>::new());
         widths.extend(all.iter().map(|carried| nest[carried.current].ty.bits()));
         // A value that only passes on others, as a delay does, needs no wider lanes than they do.
-        let mut rest: Vec<_> = (0..all.len()).filter(|&index| self.varying.contains(all[index].current)).collect();
+        let mut rest: Vec<_> = (0..all.len()).filter(|&index| self.varying.contains(all[index].current)).collected();
         // The results of loops inside it have no nodes yet.
         rest.retain(|_| nest.is_straight(id));
         let passed = |carried: &nest::Carried| match carried.evolution {
@@ -305,13 +305,13 @@ impl Reader<'_> {
             true => Ok([self.lane_carried(id, carried, bits)?].into()),
             false => Ok(SmallVec::new()),
         });
-        Ok(InnerLoop { id, steps, carried: carried.collect::<Result<_, _>>()? })
+        Ok(InnerLoop { id, steps, carried: carried.collected::<Result<_, _>>()? })
     }
 
     /// Whether a node is computed from one of a loop's carried values of these numbers.
     pub fn reads_any(&self, id: LoopId, node: nest::Node, carried: &[usize]) -> bool {
         let currents = carried.iter().map(|&index| self.nest[id].carried[index].current);
-        self.nest.with_users(currents.collect()).contains(node)
+        self.nest.with_users(currents.collected()).contains(node)
     }
 
     /// The leaves of a carried value and its result, if `range` is narrower than its type and nothing has read it yet.

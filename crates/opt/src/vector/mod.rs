@@ -17,7 +17,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use looplift_ir::types::I32;
-use looplift_ir::{InstBuilder, IntCC, Opcode, OpcodeBuilder};
+use looplift_ir::{Collect, InstBuilder, IntCC, Opcode, OpcodeBuilder};
 
 use self::assume::Assumption;
 use self::emit::{Emitter, State};
@@ -154,7 +154,7 @@ pub(crate) fn emit(g: &mut Generator, id: LoopId, planned: &Plan) {
         })
         .unwrap_or_else(|| {
             let (first, count) = (g.iconst(I32, 0), g.poly(&nest[id].trip));
-            let inits: Values = nest[id].carried.iter().map(|carried| g.scalar(carried.init)).collect();
+            let inits: Values = nest[id].carried.iter().map(|carried| g.scalar(carried.init)).collected();
             g.scalar_iterations(id, first, count, &inits)
         });
     nest[id].carried.iter().zip(results).for_each(|(carried, value)| g.bind(carried.result, value));
@@ -188,7 +188,7 @@ pub(crate) fn emit_by_length(g: &mut Generator, id: LoopId) -> bool {
     let results = g.either(is_long, &mut |g, is_long| {
         g.length = Some(Length { trip: trip.clone(), lanes, is_long });
         g.statement(Stmt::Loop(id));
-        nest[id].carried.iter().map(|carried| g.scalar(carried.result)).collect()
+        nest[id].carried.iter().map(|carried| g.scalar(carried.result)).collected()
     });
     g.length = None;
     nest[id].carried.iter().zip(results).for_each(|(carried, value)| g.bind(carried.result, value));

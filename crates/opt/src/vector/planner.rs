@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{I8, I16};
-use looplift_ir::{Function, MemFlags, Opcode};
+use looplift_ir::{Collect, Function, MemFlags, Opcode};
 use looplift_mach::{Isa, Operation};
 
 use super::emit::{Emitter, State, access_cost};
@@ -71,7 +71,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
         return Err(Refusal::TooLarge);
     }
     let (kernel, graph) = Kernel::of(nest, id, allowed, isa.machine().packets)?;
-    let inputs = used.iter().filter(|&node| !defined.contains(node) && nest.constant_of(node).is_none()).collect();
+    let inputs = used.iter().filter(|&node| !defined.contains(node) && nest.constant_of(node).is_none()).collected();
     let mut planner = Planner { nest, id, allowed, isa, kernel, graph, inputs, refusal: None };
     let may_be_short = nest.top.body.contains(&Stmt::Loop(id)) || nest[id].trip.as_constant().is_some();
     let (mut best, mut short) = (None, None);

@@ -5,6 +5,7 @@
 
 use core::cmp::Reverse;
 
+use looplift_ir::Collect;
 use looplift_mach::{Class, MFunction, Operand, OptLevel, RegSet};
 use smallvec::SmallVec;
 
@@ -33,7 +34,7 @@ pub(super) fn run(func: &mut MFunction) {
             }
         }
     }
-    let places: SmallVec<[usize; 8]> = (0..16).filter(|number| movable >> number & 1 != 0).collect();
+    let places: SmallVec<[usize; 8]> = (0..16).filter(|number| movable >> number & 1 != 0).collected();
     let mut by_weight = places.clone();
     by_weight.sort_unstable_by_key(|&number| (Reverse(weights[number]), number));
     let mut renumbered: [u32; 16] = core::array::from_fn(|number| number as u32);

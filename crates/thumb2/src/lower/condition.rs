@@ -1,7 +1,7 @@
 //! Conditions. Whatever needs one sets the flags itself, from the operands of the comparison.
 
 use looplift_ir::types::{I16, I32, I64};
-use looplift_ir::{InstData, IntCC, Opcode, Payload, Value};
+use looplift_ir::{Collect, InstData, IntCC, Opcode, Payload, Value};
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Reg, ValueRegs};
 
@@ -215,6 +215,6 @@ impl Selector<'_, '_> {
             }
             _ => self.select_float(data.ty, cond, chosen, other),
         };
-        Some(chosen.iter().zip(other).map(select).collect())
+        Some(chosen.iter().zip(other).map(select).collected())
     }
 }

@@ -1,6 +1,6 @@
 //! Branches, traps, atomics, and the operations for language runtimes.
 
-use looplift_ir::{Inst, InstData, Opcode, Payload, Value};
+use looplift_ir::{Collect, Inst, InstData, Opcode, Payload, Value};
 use looplift_mach::{Area, Form, Isa, MInst, Operand, Reg, ValueRegs};
 
 use super::{Selector, one};
@@ -77,7 +77,7 @@ impl Selector<'_, '_> {
     }
 
     fn atomic(&mut self, data: &InstData) -> Option<ValueRegs> {
-        let args: smallvec::SmallVec<[Reg; 3]> = data.args.iter().map(|&arg| self.reg(arg)).collect();
+        let args: smallvec::SmallVec<[Reg; 3]> = data.args.iter().map(|&arg| self.reg(arg)).collected();
         let size = data.ty.bytes().ilog2() as i32;
         self.emit(&DMB, ());
         let access = match (data.opcode, data.payload, &args[..]) {
@@ -89,7 +89,7 @@ impl Selector<'_, '_> {
             (Opcode::AtomicCas, _, &[address, expected, value]) => self.emit(&ATOMIC_CAS, (address, expected, value)),
             _ => return None,
         };
-        let result = access.defs().take(1).collect();
+        let result = access.defs().take(1).collected();
         self.emit(&DMB, ());
         Some(result)
     }

@@ -1,7 +1,7 @@
 //! Loads and stores.
 
 use looplift_ir::types::F32;
-use looplift_ir::{Format, InstData, Opcode, Payload, Value};
+use looplift_ir::{Collect, Format, InstData, Opcode, Payload, Value};
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Addressing, Class, Form, Guard, MInst, Operand, Operation, ValueRegs, Variant};
 use smallvec::{SmallVec, smallvec};
@@ -56,7 +56,7 @@ impl Transfer {
             (pick(&LDR, &STR), &[kind])
         };
         let is_split = stored_bits == 64 && (form == &LDR || form == &STR);
-        Some(Transfer { form, kind: kind.iter().map(|&number| number.into()).collect(), is_split })
+        Some(Transfer { form, kind: kind.iter().map(|&number| number.into()).collected(), is_split })
     }
 
     pub fn has(&self, mode: Addressing) -> bool {
@@ -95,7 +95,7 @@ impl Selector<'_, '_> {
         let guard = data.guard().and_then(|guard| self.guard(guard));
         let mut loaded = ValueRegs::new();
         for word in 0..=usize::from(transfer.is_split) {
-            let mut operands: SmallVec<[Operand; 5]> = stored.iter().map(|regs| regs[word].into()).collect();
+            let mut operands: SmallVec<[Operand; 5]> = stored.iter().map(|regs| regs[word].into()).collected();
             operands.extend(address.iter().map(|&operand| match operand {
                 Operand::Imm(offset) => Operand::Imm(offset + 4 * word as i32),
                 Operand::Frame(area, offset) => Operand::Frame(area, offset + 4 * word as i32),

@@ -15,7 +15,7 @@ use alloc::format;
 use core::ops::{Deref, DerefMut};
 
 pub(crate) use float::float_form;
-use looplift_ir::{Effects, Format, Function, Inst, InstData, Opcode, Payload, Value};
+use looplift_ir::{Collect, Effects, Format, Function, Inst, InstData, Opcode, Payload, Value};
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Error, Isa, Lowering, Reg, ValueRegs};
 pub(crate) use memory::Transfer;
@@ -138,7 +138,7 @@ impl<'b> Selector<'_, 'b> {
         let from = self.regs(data.args[0]);
         match (self.isa.classes(data.ty)?, &from[..]) {
             ([Class::VecWide], &[low, high]) => one(self.op(&D_FROM_R, (low, high))),
-            ([_, _], &[double]) => Some(self.emit(&R_FROM_D, double).defs().collect()),
+            ([_, _], &[double]) => Some(self.emit(&R_FROM_D, double).defs().collected()),
             (&[class], &[reg]) if class != reg.operand_class() => one(self.change_file(reg)),
             _ => Some(from),
         }

@@ -1,7 +1,7 @@
 //! 64-bit integer arithmetic, on a low and a high register.
 
 use looplift_ir::types::I32;
-use looplift_ir::{Facts, InstData, Opcode, Value};
+use looplift_ir::{Collect, Facts, InstData, Opcode, Value};
 use looplift_mach::Reg;
 use smallvec::SmallVec;
 
@@ -138,9 +138,9 @@ impl Selector<'_, '_> {
             .flat_map(|term| {
                 self.foldable::<2>(term, Opcode::Iadd).map_or(SmallVec::from_elem(term, 1), SmallVec::from_buf)
             })
-            .collect();
+            .collected();
         let is_word = |&term: &Value| self.fits_word(term, false) && product(term).is_none();
-        let words: SmallVec<[Value; 4]> = terms.iter().copied().filter(is_word).collect();
+        let words: SmallVec<[Value; 4]> = terms.iter().copied().filter(is_word).collected();
         let result = match (&words[..], terms.iter().find_map(|&term| product(term))) {
             (&[c, d], Some((a, b, false))) if terms.len() == 3 && self.isa.has(Features::DSP) => {
                 let operands = (self.reg(c), self.reg(d), self.reg(a), self.reg(b));

@@ -1,6 +1,6 @@
 //! Splits a long sum of products in two, where a loop would otherwise wait on each in turn.
 
-use looplift_ir::Block;
+use looplift_ir::{Block, Collect};
 use looplift_mach::{Class, MInst, Operand};
 use smallvec::SmallVec;
 
@@ -25,7 +25,7 @@ impl Refiner<'_> {
             self.private_def(sum, site).filter(|inst| is_product(inst)).and_then(|_| self.site_of(sum))
         };
         let last = Site { block, index: insts.iter().rposition(accumulates)? as u32 };
-        let chain: SmallVec<[Site; 8]> = core::iter::successors(Some(last), previous).collect();
+        let chain: SmallVec<[Site; 8]> = core::iter::successors(Some(last), previous).collected();
         let is_live = |inst: &&MInst| {
             inst.form != &NOP
                 && (inst.defs().next().is_none()

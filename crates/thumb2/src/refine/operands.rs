@@ -3,6 +3,7 @@
 
 use alloc::vec;
 
+use looplift_ir::Collect;
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Form, MInst, Operand, Reg, Role};
 
@@ -112,7 +113,7 @@ impl Refiner<'_> {
             Some(())
         });
         let is_folded: alloc::vec::Vec<bool> =
-            willing.iter().zip(&self.uses).map(|(willing, all)| willing == all).collect();
+            willing.iter().zip(&self.uses).map(|(willing, all)| willing == all).collected();
         self.for_each_site(|this, site| {
             // A shift with several users only goes if they all take it.
             let choices = this.shiftable(site).filter(|(_, shifted)| is_folded[shifted.index()]);

@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use looplift_ir::Collect;
 use looplift_mach::{MInst, Traits};
 use smallvec::SmallVec;
 
@@ -37,5 +38,5 @@ pub(super) fn drop_repeats(insts: &mut Vec<MInst>, state: u8) {
 fn chain_at(insts: &[MInst], start: usize, state: u8) -> Chain {
     let touches = |&index: &usize| (insts[index].state_read() | insts[index].state_written()) & state != 0;
     let amends = |&index: &usize| insts[index].state_read() & state != 0 && insts[index].state_written() & state != 0;
-    core::iter::once(start).chain((start + 1..insts.len()).filter(touches).take_while(amends)).collect()
+    core::iter::once(start).chain((start + 1..insts.len()).filter(touches).take_while(amends)).collected()
 }

@@ -5,9 +5,9 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::Block;
 use looplift_ir::entity::SecondaryMap;
 use looplift_ir::graph::Cfg;
+use looplift_ir::{Block, Collect};
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, MFunction, MInst, Operand, Reg, RegSet, Traits, live_out};
 
@@ -35,7 +35,7 @@ pub(super) fn run(isa: &Thumb2, func: &mut MFunction) {
     func.layout.iter().enumerate().for_each(|(position, &block)| positions[block] = position);
     let (cfg, live_out) = (Cfg::new(func), live_out(func, &isa.registers));
     let has_start = |&block: &Block| func.blocks[block].insts.iter().any(|inst| inst.is(Traits::LOOP_START));
-    let preheaders: Vec<Block> = func.layout.iter().copied().filter(has_start).collect();
+    let preheaders: Vec<Block> = func.layout.iter().copied().filter(has_start).collected();
     let mut starts = Starts { isa, func, cfg, live_out, positions };
     for preheader in preheaders {
         if VECTORS {

@@ -15,8 +15,8 @@ mod uses;
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use looplift_ir::Block;
 use looplift_ir::graph::{Cfg, Loop, Loops};
+use looplift_ir::{Block, Collect};
 use slots::Slots;
 use smallvec::SmallVec;
 use uses::Uses;
@@ -140,7 +140,8 @@ impl Spiller<'_> {
         for inst in self.func.blocks[block].insts.iter().rev() {
             let regs = inst.uses().chain(inst.defs()).map(Reg::whole);
             dead_after.push(
-                regs.filter(|&reg| self.is_limited(reg) && !self.liveness.is_live(reg)).collect::<SmallVec<[Reg; 3]>>(),
+                regs.filter(|&reg| self.is_limited(reg) && !self.liveness.is_live(reg))
+                    .collected::<SmallVec<[Reg; 3]>>(),
             );
             for result in inst.defs().filter(|reg| reg.is_virtual() && !inst.is(Traits::BRANCH)) {
                 self.slots.offer_slot(result.whole(), |param| self.liveness.is_live(param));
@@ -161,12 +162,12 @@ impl Spiller<'_> {
             self.step(block, index, inst, &dead_after.pop().unwrap_or_default());
         }
         self.func.blocks[block].pipelined &= self.func.emitted.len() == count;
-        self.func.blocks[block].insts = self.func.emitted.drain(..).collect();
+        self.func.blocks[block].insts = self.func.emitted.drain(..).collected();
         self.at_end[block] = Some(core::mem::take(&mut self.resident));
     }
 
     fn step(&mut self, block: Block, index: usize, mut inst: MInst, dead: &[Reg]) {
-        let inputs: SmallVec<[Reg; 4]> = inst.uses().map(Reg::whole).filter(|&reg| self.is_limited(reg)).collect();
+        let inputs: SmallVec<[Reg; 4]> = inst.uses().map(Reg::whole).filter(|&reg| self.is_limited(reg)).collected();
         for &value in &inputs {
             if name_in(&self.resident, value).is_none() {
                 self.make_room(value.class(), self.limits.anywhere[value.class()] - 1, (block, index), &inputs);
@@ -290,7 +291,7 @@ impl Spiller<'_> {
 
         let is_kept = |value: Reg| !self.is_limited(value) || candidates.iter().any(|&(_, kept)| kept == value);
         let mut join =
-            Join { params: params.iter().map(|&param| (param, is_kept(param))).collect(), values: Vec::new() };
+            Join { params: params.iter().map(|&param| (param, is_kept(param))).collected(), values: Vec::new() };
         for (position, &(param, _)) in join.params.iter().enumerate().filter(|(_, (_, stays))| !stays) {
             self.slots.keep_in_slot(param);
             if let Some([latch]) = heads.map(|id| &self.loops[id].latches[..]) {
@@ -298,7 +299,7 @@ impl Spiller<'_> {
             }
         }
         self.func.blocks[block].params =
-            join.params.iter().filter(|(_, stays)| *stays).map(|&(param, _)| param).collect();
+            join.params.iter().filter(|(_, stays)| *stays).map(|&(param, _)| param).collected();
         self.resident.clear();
         for (_, value) in candidates {
             let mut name = value;
@@ -330,7 +331,7 @@ impl Spiller<'_> {
             Some(name) => name,
             None => resident.push_mut(Resident { value, name: slots.reload(func, value) }).name,
         };
-        let owners: Vec<Reg> = args.iter().map(|&arg| self.slots.owner(arg)).collect();
+        let owners: Vec<Reg> = args.iter().map(|&arg| self.slots.owner(arg)).collected();
         let is_in_slot = |value: Reg| join.params.contains(&(value, false));
         // A parameter's slot is about to be overwritten, so whatever is passed on from it is read first.
         let moved = join
@@ -348,7 +349,7 @@ impl Spiller<'_> {
             self.slots.store(self.func, param, name);
         }
         let passed = changing().filter(|((_, stays), _)| *stays).map(|(_, arg)| arg).chain(&join.values);
-        let args = passed.map(|&value| fetch(self.func, &mut self.slots, value)).collect();
+        let args = passed.map(|&value| fetch(self.func, &mut self.slots, value)).collected();
         let data = &mut self.func.blocks[block];
         data.edges[0].args = args;
         let end = data.insts.len() - 1;

@@ -3,6 +3,8 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
+use looplift_ir::Collect;
+
 use crate::{Area, Isa, MFunction, MInst, MemoryRef, Operand, Reg, Traits, pseudo};
 
 #[derive(Clone, Default)]
@@ -130,12 +132,12 @@ impl<'a> Slots<'a> {
                         self.store(func, *value, *name);
                     }
                 } else {
-                    let results: smallvec::SmallVec<[Reg; 4]> = inst.defs().filter(|reg| reg.is_virtual()).collect();
+                    let results: smallvec::SmallVec<[Reg; 4]> = inst.defs().filter(|reg| reg.is_virtual()).collected();
                     func.push(inst);
                     self.store_at_definition(func, &results);
                 }
             }
-            func.blocks[block].insts = func.emitted.drain(..).collect();
+            func.blocks[block].insts = func.emitted.drain(..).collected();
         }
     }
 

@@ -8,6 +8,8 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Range;
 
+use looplift_ir::Collect;
+
 use super::webs::{Body, Web};
 use crate::allocate::partition::Partition;
 use crate::{Class, Error, Reg, RegSet, RegisterFile};
@@ -27,7 +29,7 @@ pub(super) fn run(body: &Body, partition: &Partition, file: &RegisterFile) -> Op
     let is_early = |web: &Web| web.allowed != u32::MAX || web.points.iter().any(|points| points.start == 0);
     let live = || (0..webs.len()).filter(|&web| !webs[web].points.is_empty());
     // Those with the least choice go first, then the rest in program order.
-    let mut order: Vec<usize> = live().filter(|&web| webs[web].allowed.is_power_of_two()).collect();
+    let mut order: Vec<usize> = live().filter(|&web| webs[web].allowed.is_power_of_two()).collected();
     let fixed = order.len();
     order.extend(live().filter(|&web| is_early(&webs[web]) && !webs[web].allowed.is_power_of_two()));
     let early = order.len();

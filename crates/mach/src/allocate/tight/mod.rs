@@ -12,7 +12,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use looplift_ir::graph::{Cfg, Loops};
-use looplift_ir::{Block, LoopHint};
+use looplift_ir::{Block, Collect, LoopHint};
 use webs::Body;
 
 use super::constrain::split_contested;
@@ -152,8 +152,8 @@ impl TightLoop {
         header.insts = insts;
         func.emit(&pseudo::CONTINUE, ());
         func.blocks[shape.header] = MBlock {
-            insts: func.emitted.drain(..).collect(),
-            edges: header.edges.iter().filter(|edge| edge.block == shape.exit).cloned().collect(),
+            insts: func.emitted.drain(..).collected(),
+            edges: header.edges.iter().filter(|edge| edge.block == shape.exit).cloned().collected(),
             depth: header.depth.saturating_sub(1),
             ..MBlock::default()
         };
@@ -186,5 +186,5 @@ pub(super) fn put_back(func: &mut MFunction, loops: Vec<TightLoop>) {
         tight.put_back(func);
     }
     func.layout =
-        func.layout.iter().flat_map(|&block| [Some(block), latches[block.as_u32() as usize]]).flatten().collect();
+        func.layout.iter().flat_map(|&block| [Some(block), latches[block.as_u32() as usize]]).flatten().collected();
 }

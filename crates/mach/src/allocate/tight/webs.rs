@@ -5,7 +5,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use looplift_ir::HashMap;
+use looplift_ir::{Collect, HashMap};
 use smallvec::SmallVec;
 
 use super::Shape;
@@ -57,7 +57,7 @@ impl Body {
         let mut body = Body {
             insts: [&header.insts[..], &latch.insts].concat(),
             header_length: header.insts.len(),
-            params: header.params.iter().copied().zip(latch.edges[0].args.iter().copied()).collect(),
+            params: header.params.iter().copied().zip(latch.edges[0].args.iter().copied()).collected(),
             values,
             webs,
             numbers,

@@ -6,7 +6,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::I32;
-use looplift_ir::{AbiParam, Inst, InstData, Signature, Type, Value};
+use looplift_ir::{AbiParam, Collect, Inst, InstData, Signature, Type, Value};
 
 use super::Legalizer;
 
@@ -92,7 +92,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn call_or_return(&mut self, inst: Inst, data: InstData) {
-        let args = data.args.iter().flat_map(|&arg| self.send(arg)).collect();
+        let args = data.args.iter().flat_map(|&arg| self.send(arg)).collected();
         let new = self.func.make_inst(InstData { args, ..data }, self.source);
         self.place(new);
         let (values, pieces) = (self.func.results(inst).to_vec(), self.func.results(new).to_vec());

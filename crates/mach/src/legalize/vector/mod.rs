@@ -23,7 +23,7 @@ use alloc::vec::Vec;
 use looplift_ir::entity::EntityRef;
 use looplift_ir::graph::Cfg;
 use looplift_ir::{
-    Block, Function, HashMap, Inst, InstBuilder, InstData, Opcode, Payload, SourceLoc, StackSlot, Type, Value,
+    Block, Collect, Function, HashMap, Inst, InstBuilder, InstData, Opcode, Payload, SourceLoc, StackSlot, Type, Value,
 };
 
 use crate::features::VECTORS;
@@ -129,7 +129,7 @@ impl Legalizer<'_> {
                 self.func.blocks[block].params.push(param);
             } else {
                 let part = self.part_type(ty);
-                let parts = (0..self.part_count(ty)).map(|_| self.func.add_param(block, part)).collect();
+                let parts = (0..self.part_count(ty)).map(|_| self.func.add_param(block, part)).collected();
                 self.parts.insert(param, parts);
             }
         }
@@ -150,7 +150,7 @@ impl Legalizer<'_> {
         }
         for index in 0..self.func.blocks[block].edges.len() * usize::from(!self.parts.is_empty()) {
             let args = core::mem::take(&mut self.func.blocks[block].edges[index].args);
-            self.func.blocks[block].edges[index].args = args.into_iter().flat_map(|arg| self.parts_of(arg)).collect();
+            self.func.blocks[block].edges[index].args = args.into_iter().flat_map(|arg| self.parts_of(arg)).collected();
         }
     }
 

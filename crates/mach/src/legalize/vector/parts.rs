@@ -3,7 +3,9 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{I8, I32, VOID};
-use looplift_ir::{InstBuilder, InstData, IntCC, MemFlags, Opcode, OpcodeBuilder, Payload, StackSlotData, Type, Value};
+use looplift_ir::{
+    Collect, InstBuilder, InstData, IntCC, MemFlags, Opcode, OpcodeBuilder, Payload, StackSlotData, Type, Value,
+};
 
 use super::{Legalizer, Scratch};
 use crate::Operation;
@@ -79,7 +81,7 @@ impl Legalizer<'_> {
 
     pub(super) fn join_lanes(&mut self, ty: Type, lanes: &[Value]) -> Value {
         let part = self.part_type(ty);
-        let parts = lanes.chunks(part.lane_count() as usize).map(|lanes| self.put_together(part, lanes)).collect();
+        let parts = lanes.chunks(part.lane_count() as usize).map(|lanes| self.put_together(part, lanes)).collected();
         self.join(ty, parts)
     }
 
@@ -88,21 +90,21 @@ impl Legalizer<'_> {
         let (lane, indices) = (ty.lane_type(), 0..ty.lane_count());
         if ty.is_mask() {
             let ints = self.required_value(InstData::new(Opcode::MaskToVector, ty.as_int(), &[vector]));
-            return self.lanes_of(ints).into_iter().map(|x| self.icmp_imm(IntCC::NotEqual, x, 0)).collect();
+            return self.lanes_of(ints).into_iter().map(|x| self.icmp_imm(IntCC::NotEqual, x, 0)).collected();
         }
         if let Some([scalar]) = self.func.operands_of(vector, Opcode::Splat) {
-            return indices.map(|_| scalar).collect();
+            return indices.map(|_| scalar).collected();
         }
         if let Some(Payload::Constant(id)) = self.func.def(vector).filter(|d| d.args.is_empty()).map(|d| d.payload) {
             return self.constant_lanes(lane, &self.func.constants[id].clone());
         }
         let extract = |index: u32| InstData::new(Opcode::Extractlane, lane, &[vector]).with(Payload::Int(index.into()));
         if indices.clone().all(|index| self.has(&extract(index))) {
-            return indices.map(|index| self.value(extract(index))).collect();
+            return indices.map(|index| self.value(extract(index))).collected();
         }
         let address = self.scratch_address(Scratch::Lanes, ty.bytes(), ty.bytes());
         self.require(whole_access(Opcode::Store, ty, &[vector, address]));
-        indices.map(|index| self.load(lane, trusted(lane), address, (index * lane.bytes()) as i32)).collect()
+        indices.map(|index| self.load(lane, trusted(lane), address, (index * lane.bytes()) as i32)).collected()
     }
 
     fn put_together(&mut self, ty: Type, lanes: &[Value]) -> Value {
@@ -111,7 +113,7 @@ impl Legalizer<'_> {
         }
         let vector = if ty.is_mask() {
             let ints = ty.as_int();
-            let wide: Vec<_> = lanes.iter().map(|&lane| self.resize(ints.lane_type(), lane, false)).collect();
+            let wide: Vec<_> = lanes.iter().map(|&lane| self.resize(ints.lane_type(), lane, false)).collected();
             let (x, ones) = (self.put_together(ints, &wide), self.constant(ints, 1));
             self.required_value(InstData::new(Opcode::MaskIcmp, ty, &[x, ones]).with(Payload::IntCC(IntCC::Equal)))
         } else {
@@ -139,7 +141,7 @@ impl Legalizer<'_> {
 
     pub(super) fn constant_lanes(&mut self, lane: Type, bytes: &[u8]) -> Vec<Value> {
         let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte));
-        bytes.chunks(lane.bytes() as usize).map(|bytes| self.constant(lane, bits(bytes))).collect()
+        bytes.chunks(lane.bytes() as usize).map(|bytes| self.constant(lane, bits(bytes))).collected()
     }
 
     fn required_value(&mut self, data: InstData) -> Value {
@@ -177,7 +179,7 @@ impl Legalizer<'_> {
         let part = self.part_type(ty);
         let is_direct = part.is_vector() && self.has_bitcast(part, Type::int(part.bits()));
         let unit = if is_direct { part } else { ty.lane_type() };
-        let units = self.regroup(scalars, Type::int(unit.bits())).into_iter().map(|x| self.cast(unit, x)).collect();
+        let units = self.regroup(scalars, Type::int(unit.bits())).into_iter().map(|x| self.cast(unit, x)).collected();
         if is_direct { self.join(ty, units) } else { self.join_lanes(ty, &units) }
     }
 
@@ -199,11 +201,11 @@ impl Legalizer<'_> {
         }
         // Going through words keeps 64-bit shifts out of it.
         if from.bits() == 64 {
-            let words: Vec<Value> = scalars.iter().flat_map(|&x| <[_; 2]>::from(self.isplit(x))).collect();
+            let words: Vec<Value> = scalars.iter().flat_map(|&x| <[_; 2]>::from(self.isplit(x))).collected();
             return self.regroup(&words, piece);
         }
         if piece.bits() == 64 {
-            return self.regroup(scalars, I32).chunks(2).map(|pair| self.iconcat(pair[0], pair[1])).collect();
+            return self.regroup(scalars, I32).chunks(2).map(|pair| self.iconcat(pair[0], pair[1])).collected();
         }
         let mut pieces = Vec::new();
         for group in scalars.chunks((piece.bits() / from.bits()).max(1) as usize) {

@@ -5,7 +5,9 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{I32, VOID};
-use looplift_ir::{Facts, Format, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload, Type, Typing, Value};
+use looplift_ir::{
+    Collect, Facts, Format, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload, Type, Typing, Value,
+};
 
 use super::parts::{as_bytes, trusted};
 use super::{Legalizer, Results, Scratch, one};
@@ -66,7 +68,7 @@ impl Legalizer<'_> {
             _ if has_lane => ty.as_int(),
             _ => ty,
         };
-        let args: Vec<Value> = data.args.iter().map(|&arg| self.cast(viewed(self.type_of(arg)), arg)).collect();
+        let args: Vec<Value> = data.args.iter().map(|&arg| self.cast(viewed(self.type_of(arg)), arg)).collected();
         let result = self.like(data, viewed(ty), &args);
         Some(self.cast(ty, result))
     }
@@ -118,7 +120,7 @@ impl Legalizer<'_> {
                 b.bnot(opposite)
             }
             (Band | Bor | Bxor | Bnot, _) if ty.is_mask() => {
-                let vectors: Vec<Value> = data.args.iter().map(|&mask| b.mask_to_vector(mask)).collect();
+                let vectors: Vec<Value> = data.args.iter().map(|&mask| b.mask_to_vector(mask)).collected();
                 let combined = b.op(data.opcode, &vectors);
                 b.mask_of_ones(combined)
             }
@@ -164,7 +166,7 @@ impl Legalizer<'_> {
             (ActiveLanes, _) if ty.lane_count() < 256 => {
                 let (ints, size) = (ty.as_int(), ty.lane_bytes() as usize);
                 let numbers = (0..u64::from(ty.lane_count())).flat_map(|n| n.to_le_bytes().into_iter().take(size));
-                let numbers = b.vector_constant(ints, numbers.collect());
+                let numbers = b.vector_constant(ints, numbers.collected());
                 let count = b.op_imm(Umin, x, ty.lane_count().into());
                 let count = b.resize(ints.lane_type(), count, false);
                 let count = b.splat(ints, count);

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{F32, F64, I8, I32};
-use looplift_ir::{InstBuilder, InstData, IntCC, MemFlags, Opcode, OpcodeBuilder, Type, Typing, Value};
+use looplift_ir::{Collect, InstBuilder, InstData, IntCC, MemFlags, Opcode, OpcodeBuilder, Type, Typing, Value};
 
 use super::parts::trusted;
 use super::split::pick;
@@ -21,14 +21,14 @@ impl Legalizer<'_> {
             }
             Shuffle => {
                 return one(
-                    self.pick_bytes(data, &self.constant_bytes(data).into_iter().map(u32::from).collect::<Vec<_>>())
+                    self.pick_bytes(data, &self.constant_bytes(data).into_iter().map(u32::from).collected::<Vec<_>>())
                 );
             }
             Swizzle => return one(self.swizzle_in_memory(data)),
             Valign => return one(self.align_lanes(data)),
             _ => {}
         }
-        let operands: Vec<Vec<Value>> = data.args.iter().map(|&arg| self.lanes_of(arg)).collect();
+        let operands: Vec<Vec<Value>> = data.args.iter().map(|&arg| self.lanes_of(arg)).collected();
         let x = operands.first().cloned().unwrap_or_default();
         let (indices, position) = (0..ty.lane_count(), data.int().unwrap_or(0) as usize);
         let lanes = match opcode {
@@ -39,24 +39,26 @@ impl Legalizer<'_> {
             Splat => alloc::vec![x[0]; indices.len()],
             ScalarToVector => {
                 let zero = self.constant(ty.lane_type(), 0);
-                indices.map(|index| if index == 0 { x[0] } else { zero }).collect()
+                indices.map(|index| if index == 0 { x[0] } else { zero }).collected()
             }
             Extractlane => alloc::vec![x[position]],
             Insertlane => [&x[..position], &operands[1], &x[position + 1..]].concat(),
-            ActiveLanes => indices.map(|index| self.icmp_imm(IntCC::UnsignedGreaterThan, x[0], index.into())).collect(),
-            MaskCast => indices.map(|index| x[index as usize * x.len() / ty.lane_count() as usize]).collect(),
+            ActiveLanes => {
+                indices.map(|index| self.icmp_imm(IntCC::UnsignedGreaterThan, x[0], index.into())).collected()
+            }
+            MaskCast => indices.map(|index| x[index as usize * x.len() / ty.lane_count() as usize]).collected(),
             VanyTrue | VallTrue => alloc::vec![self.test_lanes(opcode, x)],
             VhighBits => alloc::vec![self.high_bits(ty, &x)],
             _ if opcode.typing() == Typing::Accumulate => self.accumulate(data, &operands),
             _ if opcode.is_lanewise() => {
-                indices.map(|index| self.one_lane(data, &pick(&operands, index as usize))).collect()
+                indices.map(|index| self.one_lane(data, &pick(&operands, index as usize))).collected()
             }
             _ => match opcode.reduction_step() {
                 Some(step) => alloc::vec![self.fold(step, x)],
-                None => indices.filter_map(|index| self.moved_lane(data, &operands, index)).collect(),
+                None => indices.filter_map(|index| self.moved_lane(data, &operands, index)).collected(),
             },
         };
-        (!lanes.is_empty()).then(|| self.join_lanes(ty, &lanes)).into_iter().collect()
+        (!lanes.is_empty()).then(|| self.join_lanes(ty, &lanes)).into_iter().collected()
     }
 
     /// Does a gather or scatter as scalar accesses, and gives what they load.
@@ -75,7 +77,7 @@ impl Legalizer<'_> {
             let inst = self.access(opcode, data.ty.lane_type(), flags, &args, offset);
             self.func.results(inst).first().copied()
         });
-        each.collect()
+        each.collected()
     }
 
     fn one_lane(&mut self, data: &InstData, args: &[Value]) -> Value {
@@ -146,9 +148,9 @@ impl Legalizer<'_> {
                 }
             }
         };
-        let terms: Vec<Value> = (0..operands[1].len()).map(&mut term).collect();
+        let terms: Vec<Value> = (0..operands[1].len()).map(&mut term).collected();
         let runs = terms.chunks(terms.len() / operands[0].len());
-        operands[0].iter().zip(runs).map(|(&start, run)| self.fold(Iadd, [run, &[start]].concat())).collect()
+        operands[0].iter().zip(runs).map(|(&start, run)| self.fold(Iadd, [run, &[start]].concat())).collected()
     }
 
     fn test_lanes(&mut self, opcode: Opcode, lanes: Vec<Value>) -> Value {
@@ -157,7 +159,7 @@ impl Legalizer<'_> {
             let bits = self.cast(self.type_of(zero), lane);
             self.icmp(IntCC::NotEqual, bits, zero)
         };
-        let tests = lanes.into_iter().map(&mut test).collect();
+        let tests = lanes.into_iter().map(&mut test).collected();
         self.fold(if opcode == Opcode::VanyTrue { Opcode::Bor } else { Opcode::Band }, tests)
     }
 
@@ -181,8 +183,8 @@ impl Legalizer<'_> {
         let widest = if is_in_register { data.ty.bytes().min(4) } else { data.ty.lane_bytes() };
         let size = [8, 4, 2].into_iter().find(|&size| size <= widest && moves_whole(size)).unwrap_or(1);
         let piece = Type::int(8 * size);
-        let pieces: Vec<Value> = data.args[..2].iter().flat_map(|&arg| self.pieces_of(arg, piece)).collect();
-        let picked: Vec<Value> = numbers.iter().step_by(size as usize).map(|n| pieces[(n / size) as usize]).collect();
+        let pieces: Vec<Value> = data.args[..2].iter().flat_map(|&arg| self.pieces_of(arg, piece)).collected();
+        let picked: Vec<Value> = numbers.iter().step_by(size as usize).map(|n| pieces[(n / size) as usize]).collected();
         self.join_pieces(data.ty, &picked)
     }
 
@@ -216,7 +218,7 @@ impl Legalizer<'_> {
             let byte = self.load(I8, trusted(I8), address, 0);
             self.select(is_inside, byte, zero)
         };
-        let bytes: Vec<Value> = numbers.into_iter().map(&mut look_up).collect();
+        let bytes: Vec<Value> = numbers.into_iter().map(&mut look_up).collected();
         self.join_pieces(data.ty, &bytes)
     }
 
@@ -224,7 +226,7 @@ impl Legalizer<'_> {
         let size = data.ty.bytes();
         if let Some(start) = self.func.int_constant(data.args[2]) {
             let start = start as u32 % size;
-            return self.pick_bytes(data, &(start..start + size).collect::<Vec<_>>());
+            return self.pick_bytes(data, &(start..start + size).collected::<Vec<_>>());
         }
         let both = self.spill(&data.args[..2]);
         let start = self.op_imm(Opcode::Band, data.args[2], i64::from(size) - 1);

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::I32;
-use looplift_ir::{Facts, Format, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Type, Typing, Value};
+use looplift_ir::{Collect, Facts, Format, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Type, Typing, Value};
 use smallvec::SmallVec;
 
 use super::{Legalizer, Results, one};
@@ -30,14 +30,14 @@ impl Legalizer<'_> {
         if count == 1 {
             return None;
         }
-        let operands: Vec<Vec<Value>> = data.args.iter().map(|&arg| self.parts_of(arg)).collect();
+        let operands: Vec<Vec<Value>> = data.args.iter().map(|&arg| self.parts_of(arg)).collected();
         let position = data.int().unwrap_or(0) as u32;
         let (which, lane) = ((position / part.lane_count()) as usize, position % part.lane_count());
         let result_part = self.part_type(ty);
         let parts = match data.opcode {
             Extractlane => return Some(one(self.extractlane(operands[0][which], lane))),
             VanyTrue | VallTrue => {
-                let tests = operands[0].iter().map(|&x| self.op(data.opcode, &[x])).collect();
+                let tests = operands[0].iter().map(|&x| self.op(data.opcode, &[x])).collected();
                 return Some(one(self.fold(if data.opcode == VanyTrue { Bor } else { Band }, tests)));
             }
             opcode if opcode.reduction_step().is_some() => {
@@ -47,7 +47,7 @@ impl Legalizer<'_> {
             opcode if opcode.typing() == Typing::Accumulate && !ty.is_vector() => {
                 let add = |total, index| {
                     let rest = operands[1..].iter().map(|parts| parts[index]);
-                    self.like(data, ty, &[total].into_iter().chain(rest).collect::<Vec<_>>())
+                    self.like(data, ty, &[total].into_iter().chain(rest).collected::<Vec<_>>())
                 };
                 return Some(one((0..count).fold(data.args[0], add)));
             }
@@ -64,7 +64,7 @@ impl Legalizer<'_> {
                     let left = self.op_imm(UsubSat, data.args[0], index as i64 * i64::from(part.lane_count()));
                     self.active_lanes(part, left)
                 };
-                (0..count).map(part_at).collect()
+                (0..count).map(part_at).collected()
             }
             opcode if stays_within_parts(opcode) => {
                 let mut lined_up = data.args.iter().zip(&operands);
@@ -72,7 +72,7 @@ impl Legalizer<'_> {
                 // Lanes of masks are held differently once they are scalars.
                 let mut all_parts = operands.iter().filter(|parts| parts.len() > 1).map(|parts| self.type_of(parts[0]));
                 (all_parts.all(Type::is_vector) && result_part.is_vector()).then_some(())?;
-                (0..count).map(|index| self.like(data, result_part, &pick(&operands, index))).collect()
+                (0..count).map(|index| self.like(data, result_part, &pick(&operands, index))).collected()
             }
             opcode => self.split_permutation(opcode, &operands)?,
         };
@@ -83,14 +83,14 @@ impl Legalizer<'_> {
     pub(super) fn fold(&mut self, opcode: Opcode, mut values: Vec<Value>) -> Value {
         while values.len() > 1 {
             values =
-                values.chunks(2).map(|pair| if pair.len() == 2 { self.op(opcode, pair) } else { pair[0] }).collect();
+                values.chunks(2).map(|pair| if pair.len() == 2 { self.op(opcode, pair) } else { pair[0] }).collected();
         }
         values[0]
     }
 
     fn split_constant(&mut self, data: &InstData, part: Type) -> Vec<Value> {
         let bytes = self.constant_bytes(data);
-        bytes.chunks(part.bytes() as usize).map(|bytes| self.vector_constant(part, bytes.into())).collect()
+        bytes.chunks(part.bytes() as usize).map(|bytes| self.vector_constant(part, bytes.into())).collected()
     }
 
     pub(super) fn constant_bytes(&self, data: &InstData) -> Vec<u8> {
@@ -105,9 +105,9 @@ impl Legalizer<'_> {
     fn split_permutation(&mut self, opcode: Opcode, operands: &[Vec<Value>]) -> Option<Vec<Value>> {
         use Opcode::*;
         let [low, high] = match opcode {
-            Vreverse => return Some(operands[0].iter().rev().map(|&x| self.vreverse(x)).collect()),
+            Vreverse => return Some(operands[0].iter().rev().map(|&x| self.vreverse(x)).collected()),
             VunzipEven | VunzipOdd | IaddPairwise | Inarrow | Snarrow | Unarrow | Uunarrow => {
-                return Some(operands.concat().chunks(2).map(|pair| self.op(opcode, pair)).collect());
+                return Some(operands.concat().chunks(2).map(|pair| self.op(opcode, pair)).collected());
             }
             VzipLow | VzipHigh => [VzipLow, VzipHigh],
             SwidenLow | SwidenHigh => [SwidenLow, SwidenHigh],
@@ -116,7 +116,7 @@ impl Legalizer<'_> {
         };
         let half = operands[0].len() / 2;
         let sources = if opcode == low { 0..half } else { half..2 * half };
-        Some(sources.flat_map(|index| [low, high].map(|opcode| self.op(opcode, &pick(operands, index)))).collect())
+        Some(sources.flat_map(|index| [low, high].map(|opcode| self.op(opcode, &pick(operands, index)))).collected())
     }
 
     /// Changes the width of lanes one step at a time, while parts keep their size.
@@ -127,9 +127,9 @@ impl Legalizer<'_> {
         (to.is_vector() && from.bytes() == to.bytes()).then_some(())?;
         let parts = self.parts_of(data.args[0]);
         let parts = match data.opcode {
-            Opcode::Uextend => parts.into_iter().flat_map(|x| [self.uwiden_low(x), self.uwiden_high(x)]).collect(),
-            Opcode::Sextend => parts.into_iter().flat_map(|x| [self.swiden_low(x), self.swiden_high(x)]).collect(),
-            _ => parts.chunks(2).map(|pair| self.inarrow(pair[0], pair[1])).collect(),
+            Opcode::Uextend => parts.into_iter().flat_map(|x| [self.uwiden_low(x), self.uwiden_high(x)]).collected(),
+            Opcode::Sextend => parts.into_iter().flat_map(|x| [self.swiden_low(x), self.swiden_high(x)]).collected(),
+            _ => parts.chunks(2).map(|pair| self.inarrow(pair[0], pair[1])).collected(),
         };
         let stepped = self.join(next, parts);
         Some(self.resize(data.ty, stepped, data.opcode == Opcode::Sextend))
@@ -140,9 +140,9 @@ impl Legalizer<'_> {
         let guards_line_up = data.guard().is_none() || self.part_count(data.ty.as_mask()) == count;
         let indices_line_up = !data.opcode.is_indexed() || self.part_count(data.ty.as_int()) == count;
         (part.is_vector() && count > 1 && guards_line_up && indices_line_up).then_some(())?;
-        let operands: Vec<Vec<Value>> = data.args.iter().map(|&arg| self.parts_of(arg)).collect();
+        let operands: Vec<Vec<Value>> = data.args.iter().map(|&arg| self.parts_of(arg)).collected();
         let loaded = self.access_each(data, part, &operands);
-        Some((!loaded.is_empty()).then(|| self.join(data.ty, loaded)).into_iter().collect())
+        Some((!loaded.is_empty()).then(|| self.join(data.ty, loaded)).into_iter().collected())
     }
 
     /// Does a load or store as accesses of type `piece`, given the pieces of each operand.
@@ -156,7 +156,7 @@ impl Legalizer<'_> {
             let inst = self.insert(InstData { opcode: data.opcode, ty: piece, facts, args, payload });
             self.func.results(inst).first().map(|&loaded| self.func.resolve(loaded))
         });
-        each.collect()
+        each.collected()
     }
 
     /// An aligned line lies in one page, so all of it can be read if any can.
@@ -176,18 +176,18 @@ impl Legalizer<'_> {
         };
         if data.opcode.format() == Format::LoadMany {
             let mut vectors: Results =
-                (0..count).map(|index| self.value(plain(Opcode::Load, index, &data.args))).collect();
+                (0..count).map(|index| self.value(plain(Opcode::Load, index, &data.args))).collected();
             for _ in 0..count.ilog2() {
                 let pairs =
                     [Opcode::VunzipEven, Opcode::VunzipOdd].map(|op| vectors.chunks(2).map(move |pair| (op, pair)));
-                vectors = pairs.into_iter().flatten().map(|(opcode, pair)| self.op(opcode, pair)).collect();
+                vectors = pairs.into_iter().flatten().map(|(opcode, pair)| self.op(opcode, pair)).collected();
             }
             return vectors;
         }
         let mut vectors = Results::from(&data.args[..count]);
         for _ in 0..count.ilog2() {
             let pairs = vectors.iter().zip(&vectors[count / 2..]);
-            vectors = pairs.flat_map(|(&x, &y)| [self.vzip_low(x, y), self.vzip_high(x, y)]).collect();
+            vectors = pairs.flat_map(|(&x, &y)| [self.vzip_low(x, y), self.vzip_high(x, y)]).collected();
         }
         for (index, &vector) in vectors.iter().enumerate() {
             self.insert(plain(Opcode::Store, index, &[vector, data.args[count]]));
@@ -207,5 +207,5 @@ fn stays_within_parts(opcode: Opcode) -> bool {
 
 /// Piece `index` of each operand. An operand with one piece serves for all.
 pub(super) fn pick(operands: &[Vec<Value>], index: usize) -> SmallVec<[Value; 4]> {
-    operands.iter().map(|pieces| pieces[index.min(pieces.len() - 1)]).collect()
+    operands.iter().map(|pieces| pieces[index.min(pieces.len() - 1)]).collected()
 }

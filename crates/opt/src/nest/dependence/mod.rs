@@ -12,6 +12,8 @@ use core::cmp::Ordering::{self, Equal, Greater, Less};
 pub(super) use solver::gcd;
 use subscripts::Meetings;
 
+use looplift_ir::Collect;
+
 use super::arrays::Arrays;
 use super::bounds::Bounds;
 use super::checks::{Check, Checks};
@@ -179,11 +181,11 @@ type PairVisitor<'a> = dyn FnMut(AccessId, AccessId, &[LoopId]) -> Result<(), Re
 fn each_pair(nest: &Nest, id: LoopId, visit: &mut PairVisitor) -> Result<(), Refusal> {
     let accesses = nest.accesses_in(&nest[id].body);
     let inner: Vec<_> =
-        nest.loops_in(&nest[id].body).into_iter().map(|id| (id, nest.accesses_in(&nest[id].body))).collect();
+        nest.loops_in(&nest[id].body).into_iter().map(|id| (id, nest.accesses_in(&nest[id].body))).collected();
     for (position, &a) in accesses.iter().enumerate() {
         for &b in accesses[position..].iter().filter(|&&b| nest[a].is_store || nest[b].is_store) {
             let common = inner.iter().filter(|(_, within)| within.contains(&a) && within.contains(&b));
-            visit(a, b, &common.map(|entry| entry.0).collect::<Vec<_>>())?;
+            visit(a, b, &common.map(|entry| entry.0).collected::<Vec<_>>())?;
         }
     }
     Ok(())

@@ -6,6 +6,7 @@
 
 use alloc::vec::Vec;
 
+use looplift_ir::Collect;
 use smallvec::{SmallVec, smallvec};
 
 /// The most rows that one question may combine.
@@ -35,7 +36,7 @@ pub(in crate::nest) fn gcd(a: i64, b: i64) -> i64 {
 /// `x * a + y * b`. Entries stay far enough from the limits to be negated.
 fn combine(x: &Row, a: i64, y: &Row, b: i64) -> Result<Row, GaveUp> {
     let entry = |(x, y): (&i64, &i64)| x.checked_mul(a)?.checked_add(y.checked_mul(b)?).filter(|&sum| sum != i64::MIN);
-    x.iter().zip(y).map(|pair| entry(pair).ok_or(GaveUp)).collect()
+    x.iter().zip(y).map(|pair| entry(pair).ok_or(GaveUp)).collected()
 }
 
 fn divisor(row: &Row) -> i64 {
@@ -62,7 +63,7 @@ impl System {
             row.iter_mut().for_each(|entry| *entry /= signed_divisor);
             // With a pivot of 1 this removes its variable. Otherwise it is a change of variable that
             // leaves the row's remainders, as in Euclid's algorithm.
-            let mut step: Row = row.iter().map(|entry| entry / row[pivot]).collect();
+            let mut step: Row = row.iter().map(|entry| entry / row[pivot]).collected();
             if row[pivot] != 1 {
                 step[pivot] = 0;
                 self.equalities.push(row);
@@ -88,7 +89,7 @@ impl System {
             let count = |k: usize, sign: i64| rows.iter().filter(|row| row[k].signum() == sign).count();
             let used = (1..rows.first().map_or(0, Row::len)).filter(|&k| count(k, 0) < rows.len());
             let Some(k) = used.min_by_key(|&k| count(k, 1) * count(k, -1)) else { return Ok(true) };
-            let bounds: Vec<Row> = rows.extract_if(.., |row| row[k] != 0).collect();
+            let bounds: Vec<Row> = rows.extract_if(.., |row| row[k] != 0).collected();
             for lower in bounds.iter().filter(|row| row[k] > 0) {
                 for upper in bounds.iter().filter(|row| row[k] < 0) {
                     *budget = budget.checked_sub(1).ok_or(GaveUp)?;

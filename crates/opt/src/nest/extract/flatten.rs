@@ -4,7 +4,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{Facts, Opcode};
+use looplift_ir::{Collect, Facts, Opcode};
 
 use crate::nest::model::*;
 
@@ -66,6 +66,6 @@ fn flatten(nest: &mut Nest, id: BranchId) {
     let (body, index) = nest.place_of(Stmt::Branch(id));
     body.splice(index..=index, first.into_iter().chain(second).map(Stmt::Access));
     let results = arms[0].results.iter().zip(&arms[1].results);
-    let selects: Vec<Node> = results.map(|(&x, &y)| select(nest, x, y)).collect();
+    let selects: Vec<Node> = results.map(|(&x, &y)| select(nest, x, y)).collected();
     nest.substitute(merged.into_iter().zip(selects));
 }

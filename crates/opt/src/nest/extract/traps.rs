@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::mem::take;
 
 use looplift_ir::types::I32;
-use looplift_ir::{IntCC, Opcode};
+use looplift_ir::{Collect, IntCC, Opcode};
 
 use super::Refusal;
 use crate::analysis::condition::implies;
@@ -27,7 +27,7 @@ struct Sweep {
 
 /// Adds the checks that make some comparisons hold in every iteration.
 pub(super) fn rule_out(nest: &mut Nest, conditions: &[Node], checks: &mut Checks) -> Result<(), Refusal> {
-    let (mut pending, mut sweeps): (Vec<Node>, Vec<Sweep>) = (conditions.iter().rev().copied().collect(), Vec::new());
+    let (mut pending, mut sweeps): (Vec<Node>, Vec<Sweep>) = (conditions.iter().rev().copied().collected(), Vec::new());
     let mut splits = MAX_PARTS * conditions.len();
     while let Some(condition) = pending.pop() {
         if let Some(parts) = parts(nest, condition) {

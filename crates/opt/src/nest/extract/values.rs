@@ -3,7 +3,9 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{I8, I32};
-use looplift_ir::{Block, Facts, Function, Inst, InstData, IntCC, MemFlags, Opcode, Payload, Type, Value, ValueDef};
+use looplift_ir::{
+    Block, Collect, Facts, Function, Inst, InstData, IntCC, MemFlags, Opcode, Payload, Type, Value, ValueDef,
+};
 use smallvec::SmallVec;
 
 use super::{Extractor, MAX_INSTRUCTIONS, Refusal, Source, TANGLED, TOO_LARGE};
@@ -70,7 +72,7 @@ impl Extractor<'_> {
         if let (Opcode::Iconst | Opcode::F32const | Opcode::F64const, Some(bits)) = (data.opcode, data.int()) {
             return Ok(self.nest.constant(data.ty, bits));
         }
-        let args = data.args.iter().map(|&arg| self.import(arg, depth)).collect::<Result<_, _>>()?;
+        let args = data.args.iter().map(|&arg| self.import(arg, depth)).collected::<Result<_, _>>()?;
         Ok(self.nest.make(Op { opcode: data.opcode, facts: data.facts, payload: data.payload, args }, data.ty))
     }
 
@@ -200,7 +202,7 @@ impl Extractor<'_> {
                     let index = func.blocks[block].params.iter().take_while(|&&param| param != value).count();
                     let args =
                         flow.cfg.predecessors(block).iter().map(|&from| edge(func, from).args.get(index).copied());
-                    args.flatten().collect()
+                    args.flatten().collected()
                 }
                 _ => return false,
             };

@@ -7,7 +7,7 @@
 use alloc::vec::Vec;
 use core::cmp::Ordering::{Equal, Greater, Less};
 
-use looplift_ir::LoopHint;
+use looplift_ir::{Collect, LoopHint};
 
 use super::{Plan, Step};
 use crate::analysis::sort_few;
@@ -61,7 +61,7 @@ pub fn separate(plan: &mut Plan, id: LoopId) -> Result<Vec<LoopId>, Refusal> {
 /// Merges the parts that have any of these pieces into the last of them.
 fn merge(parts: &mut Vec<Part>, pieces: u64) {
     let Some(last) = parts.iter().rposition(|part| part.pieces & pieces != 0) else { return };
-    for index in (0..last).filter(|&index| parts[index].pieces & pieces != 0).collect::<Vec<_>>() {
+    for index in (0..last).filter(|&index| parts[index].pieces & pieces != 0).collected::<Vec<_>>() {
         parts[last].pieces |= core::mem::take(&mut parts[index].pieces);
         parts[last].is_cyclic |= parts[index].is_cyclic;
     }
@@ -79,10 +79,10 @@ fn partition(plan: &Plan, id: LoopId) -> Result<Vec<Part>, Refusal> {
     let hinders = body.iter().map(|stmt| stmt.as_access().is_some_and(|access| !has_stride(access)));
     let hinders = hinders.chain(carried.iter().map(|carried| carried.evolution == Evolution::Recurrence));
     let mut parts: Vec<Part> =
-        hinders.enumerate().map(|(piece, is_cyclic)| Part { pieces: 1 << piece, is_cyclic }).collect();
+        hinders.enumerate().map(|(piece, is_cyclic)| Part { pieces: 1 << piece, is_cyclic }).collected();
     let uses = body.iter().map(|&stmt| nest.used_in(&[stmt]));
     let uses: Vec<NodeSet> =
-        uses.chain(carried.iter().map(|it| nest.with_operands([it.next].into_iter().collect()))).collect();
+        uses.chain(carried.iter().map(|it| nest.with_operands([it.next].into_iter().collected()))).collected();
     let mut share = |piece: usize, leaf: Node| {
         let users = uses.iter().rev().fold(0, |bits, used| bits << 1 | u64::from(used.contains(leaf)));
         merge(&mut parts, users | 1 << piece);
@@ -93,7 +93,7 @@ fn partition(plan: &Plan, id: LoopId) -> Result<Vec<Part>, Refusal> {
     sort_few(&mut parts, |part| (part.pieces & !(u64::MAX.unbounded_shl(body.len() as u32))).checked_ilog2());
 
     let mut dependences = Dependences::new(nest, plan.arrays, &[Stmt::Loop(id)]);
-    let accesses: Vec<_> = body.iter().map(|&stmt| nest.accesses_in(&[stmt])).collect();
+    let accesses: Vec<_> = body.iter().map(|&stmt| nest.accesses_in(&[stmt])).collected();
     let mut edges = Vec::new();
     for (a, b) in (0..body.len()).flat_map(|a| (a..body.len()).map(move |b| (a, b))) {
         let mut meets = |ordering| dependences.any_meet(&accesses[a], &accesses[b], &[(id, ordering)]);
@@ -118,9 +118,15 @@ fn partition(plan: &Plan, id: LoopId) -> Result<Vec<Part>, Refusal> {
 fn split(plan: &mut Plan, id: LoopId, parts: &[Part]) -> Result<Vec<LoopId>, Refusal> {
     let whole = plan.nest[id].clone();
     let statements = |part: &Part| -> Vec<Stmt> {
-        whole.body.iter().enumerate().filter(|(piece, _)| part.pieces >> piece & 1 != 0).map(|entry| *entry.1).collect()
+        whole
+            .body
+            .iter()
+            .enumerate()
+            .filter(|(piece, _)| part.pieces >> piece & 1 != 0)
+            .map(|entry| *entry.1)
+            .collected()
     };
-    let accesses: Vec<_> = parts.iter().map(|part| plan.nest.accesses_in(&statements(part))).collect();
+    let accesses: Vec<_> = parts.iter().map(|part| plan.nest.accesses_in(&statements(part))).collected();
     let mut dependences = Dependences::new(&plan.nest, plan.arrays, &[Stmt::Loop(id)]);
     for (index, first) in accesses.iter().enumerate() {
         // The order of the parts already respects the answers; only their checks are wanted.

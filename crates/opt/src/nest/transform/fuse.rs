@@ -2,6 +2,8 @@
 
 use core::cmp::Ordering;
 
+use looplift_ir::Collect;
+
 use super::{Plan, Step};
 use crate::nest::extract::Refusal;
 use crate::nest::model::*;
@@ -46,7 +48,7 @@ fn fuse(plan: &mut Plan, first: LoopId, second: LoopId) -> Result<(), Refusal> {
     let later = nest.accesses_in(&nest[first].body).split_off(earlier.len());
     nest.replace_loop(second, []);
     let results = nest[second].carried.clone().into_iter().map(|old| (old.result, rewriter.node(nest, old.result)));
-    let results: alloc::vec::Vec<_> = results.collect();
+    let results: alloc::vec::Vec<_> = results.collected();
     nest.substitute(results);
     let order = [(first, Ordering::Greater)];
     if !plan.proves(&[Stmt::Loop(first)], |dependences| !dependences.any_meet(&earlier, &later, &order)) {

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::Opcode;
+use looplift_ir::{Collect, Opcode};
 
 use super::{Plan, Step, unroll};
 use crate::nest::bounds::Bounds;
@@ -67,7 +67,7 @@ pub fn sink(plan: &mut Plan, outer: LoopId) -> Result<LoopId, Refusal> {
     plan.checks.extend(&dependence::interchange(&plan.nest, plan.arrays, outer)?);
     plan.record(outer, Step::Interchanged);
     let nest = &mut plan.nest;
-    let ranges: Vec<Loop> = chain.iter().cycle().skip(1).take(chain.len()).map(|&id| nest[id].clone()).collect();
+    let ranges: Vec<Loop> = chain.iter().cycle().skip(1).take(chain.len()).map(|&id| nest[id].clone()).collected();
     let mut rewriter = Rewriter::default();
     for (&id, Loop { counter, trip, expected, hints, header, .. }) in chain.iter().zip(ranges) {
         rewriter.set(counter, nest[id].counter);

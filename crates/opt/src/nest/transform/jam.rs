@@ -3,7 +3,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{IntCC, LoopHint, Opcode};
+use looplift_ir::{Collect, IntCC, LoopHint, Opcode};
 
 use super::{Plan, Step, guarded};
 use crate::nest::NodeSet;
@@ -88,13 +88,13 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftovers: &[Leftover]) -> 
         }
         rewriter
     };
-    let mut copies: Vec<Rewriter> = (0..factor).map(position).collect();
+    let mut copies: Vec<Rewriter> = (0..factor).map(position).collected();
     nest[main].body = jam_body(nest, &nest[id].body.clone(), &mut copies, &varying);
     carried.iter().for_each(|carried| combine(nest, main, carried, &mut copies));
-    let mut results: Vec<Node> = nest[main].carried.iter().map(|carried| carried.result).collect();
+    let mut results: Vec<Node> = nest[main].carried.iter().map(|carried| carried.result).collected();
     let mut replacement = alloc::vec![Stmt::Loop(main)];
     if !is_exact && !repeats {
-        let inits: Vec<Node> = carried.iter().map(|carried| carried.init).collect();
+        let inits: Vec<Node> = carried.iter().map(|carried| carried.init).collected();
         let (guarded_main, after_groups) = guarded(nest, groups, main, inits);
         let (rest, done) = (
             nest.binary_imm(Opcode::Band, count, (factor - 1).into()),
@@ -136,7 +136,7 @@ fn combine(nest: &mut Nest, main: LoopId, carried: &Carried, copies: &mut [Rewri
     let index = nest.add_carried(main, carried.init);
     let next = match (carried.evolution, nest.op(carried.next).cloned()) {
         (Evolution::Reduction(opcode), Some(op)) => {
-            let terms: Vec<Node> = copies.iter_mut().map(|copy| copy.node(nest, op.args[1])).collect();
+            let terms: Vec<Node> = copies.iter_mut().map(|copy| copy.node(nest, op.args[1])).collected();
             let term = terms[1..].iter().fold(terms[0], |sum, &term| nest.apply(opcode, op.facts, &[sum, term]));
             nest.apply(opcode, op.facts, &[nest[main].carried[index].current, term])
         }
@@ -162,7 +162,7 @@ fn jam_body(nest: &mut Nest, body: &[Stmt], copies: &mut [Rewriter], varying: &N
                 let trip = copies[0].poly(nest, &nest[id].trip.clone());
                 let inner = nest.add_loop_like(id, trip);
                 copies.iter_mut().for_each(|copy| copy.set(nest[id].counter, nest[inner].counter));
-                let firsts: Vec<usize> = copies.iter_mut().map(|copy| copy.open_carried(nest, id, inner)).collect();
+                let firsts: Vec<usize> = copies.iter_mut().map(|copy| copy.open_carried(nest, id, inner)).collected();
                 nest[inner].body = jam_body(nest, &nest[id].body.clone(), copies, varying);
                 copies.iter_mut().zip(firsts).for_each(|(copy, first)| copy.close_carried(nest, id, inner, first));
                 jammed.push(Stmt::Loop(inner));
@@ -172,7 +172,7 @@ fn jam_body(nest: &mut Nest, body: &[Stmt], copies: &mut [Rewriter], varying: &N
                 let condition = copies[0].node(nest, condition);
                 let arms = arms.map(|arm| Arm {
                     body: jam_body(nest, &arm.body, copies, varying),
-                    results: copies.iter_mut().flat_map(|copy| copy.nodes(nest, &arm.results)).collect(),
+                    results: copies.iter_mut().flat_map(|copy| copy.nodes(nest, &arm.results)).collected(),
                 });
                 let branch = nest.add_branch(condition, arms);
                 let mut new = nest[branch].merged.iter();

@@ -15,7 +15,7 @@ use alloc::rc::Rc;
 use alloc::vec::Vec;
 
 use looplift_ir::types::I32;
-use looplift_ir::{Block, IntCC};
+use looplift_ir::{Block, Collect, IntCC};
 
 use super::arrays::Arrays;
 use super::checks::Checks;
@@ -83,7 +83,7 @@ impl Plan<'_> {
 fn guarded(nest: &mut Nest, count: Node, id: LoopId, skipped: Vec<Node>) -> (Stmt, Vec<Node>) {
     let zero = nest.constant(I32, 0);
     let runs = nest.compare(IntCC::NotEqual, count, zero);
-    let taken = Arm { body: [Stmt::Loop(id)].into(), results: nest[id].carried.iter().map(|it| it.result).collect() };
+    let taken = Arm { body: [Stmt::Loop(id)].into(), results: nest[id].carried.iter().map(|it| it.result).collected() };
     let branch = nest.add_branch(runs, [taken, Arm { body: Vec::new(), results: skipped }]);
     (Stmt::Branch(branch), nest[branch].merged.clone())
 }

@@ -3,7 +3,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{Facts, Opcode};
+use looplift_ir::{Collect, Facts, Opcode};
 
 use super::{Plan, Step};
 use crate::nest::model::*;
@@ -94,7 +94,7 @@ fn carry_chosen(plan: &mut Plan, id: LoopId) -> Option<()> {
     let Carried { init, current, next, .. } = *nest[id].carried.iter().find(is_choice)?;
     let [condition, taken, other] = nest.operands_of(next, Opcode::Select)?;
     let candidate = if other == current { taken } else { (taken == current).then_some(other)? };
-    let loads: Vec<AccessId> = nest[id].body.iter().map(|stmt| stmt.as_access()).collect::<Option<_>>()?;
+    let loads: Vec<AccessId> = nest[id].body.iter().map(|stmt| stmt.as_access()).collected::<Option<_>>()?;
     loads.iter().all(|&load| !nest[load].is_store && nest[load].guard.is_none()).then_some(())?;
     let chosen = loads.iter().copied().find(|&load| nest[load].address.atoms().any(|atom| atom == current))?;
     let ((step, base), inside) = (nest[chosen].address.split(current)?, nest.defined_in(&[Stmt::Loop(id)]));

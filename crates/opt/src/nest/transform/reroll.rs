@@ -5,8 +5,8 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::IntCC;
 use looplift_ir::types::I32;
+use looplift_ir::{Collect, IntCC};
 
 use super::{Plan, Step};
 use crate::nest::NodeSet;
@@ -76,7 +76,7 @@ fn roll(plan: &mut Plan, id: LoopId, factor: i32, late: &[AccessId]) -> Option<L
     let nest = &mut plan.nest;
     let Loop { counter, trip, carried, body, .. } = nest[id].clone();
     let loads = late.iter().filter(|&&access| !nest[access].is_store);
-    let late_nodes = nest.with_users(loads.map(|&load| nest[load].value).collect());
+    let late_nodes = nest.with_users(loads.map(|&load| nest[load].value).collected());
     let rolled = nest.add_loop_like(id, trip.scaled(factor));
     let new_counter = nest[rolled].counter;
     let per_copy = |poly: &Poly, counter| {
@@ -102,21 +102,21 @@ fn roll(plan: &mut Plan, id: LoopId, factor: i32, late: &[AccessId]) -> Option<L
         }
     }
     for (index, old) in carried.iter().enumerate() {
-        let chain = nest.with_users([old.current].into_iter().collect());
+        let chain = nest.with_users([old.current].into_iter().collected());
         let is_early =
             |&node: &Node| chain.contains(node) && !late_nodes.contains(node) && nest[node].ty == nest[old.next].ty;
-        let next = nest.with_operands([old.next].into_iter().collect()).iter().filter(is_early).last()?;
+        let next = nest.with_operands([old.next].into_iter().collected()).iter().filter(is_early).last()?;
         nest[rolled].carried[index].next = rewriter.node(nest, next);
     }
 
     let first = Poly::atom(counter).scaled(factor);
-    let currents = carried.iter().map(|carried| carried.current).collect();
+    let currents = carried.iter().map(|carried| carried.current).collected();
     let nexts = replay(plan, rolled, first, factor, currents, &body)?;
     let nest = &mut plan.nest;
     nexts.iter().zip(&carried).all(|(&next, old)| is_same(nest, next, old.next, &mut { FUEL })).then_some(())?;
     nest.replace_loop(id, [Stmt::Loop(rolled)]);
     let results: Vec<_> =
-        carried.iter().zip(&nest[rolled].carried).map(|(old, new)| (old.result, new.result)).collect();
+        carried.iter().zip(&nest[rolled].carried).map(|(old, new)| (old.result, new.result)).collected();
     nest.substitute(results);
     plan.record(rolled, Step::Rolled(factor as u32));
     Some(rolled)
@@ -146,13 +146,13 @@ fn absorb_leftovers(plan: &mut Plan, id: LoopId) -> Option<()> {
         [Stmt::Loop(rest)] if nest.is_straight(rest) && nest[rest].trip == nest.poly(count) => {
             let Loop { counter, carried, body, .. } = nest[rest].clone();
             let heirs = results.map(|result| carried.iter().find(|heir| heir.init == result));
-            let heirs: Vec<&Carried> = heirs.collect::<Option<_>>()?;
-            let currents = heirs.iter().map(|heir| heir.current).collect();
+            let heirs: Vec<&Carried> = heirs.collected::<Option<_>>()?;
+            let currents = heirs.iter().map(|heir| heir.current).collected();
             let nexts = replay(plan, id, &trip + &Poly::atom(counter), 1, currents, &body)?;
             let agrees = |(&next, heir): (&Node, &&Carried)| is_same(&plan.nest, next, heir.next, &mut { FUEL });
-            nexts.iter().zip(&heirs).all(agrees).then(|| heirs.iter().map(|heir| heir.result).collect())?
+            nexts.iter().zip(&heirs).all(agrees).then(|| heirs.iter().map(|heir| heir.result).collected())?
         }
-        _ if most == 1 => replay(plan, id, trip.clone(), 1, results.collect(), &taken.body)?,
+        _ if most == 1 => replay(plan, id, trip.clone(), 1, results.collected(), &taken.body)?,
         _ => return None,
     };
     let nest = &mut plan.nest;
@@ -184,9 +184,9 @@ fn replay(
     expected: &[Stmt],
 ) -> Option<Vec<Node>> {
     let Loop { counter, carried, body, .. } = plan.nest[id].clone();
-    let accesses: Vec<AccessId> = expected.iter().map(|stmt| stmt.as_access()).collect::<Option<_>>()?;
+    let accesses: Vec<AccessId> = expected.iter().map(|stmt| stmt.as_access()).collected::<Option<_>>()?;
     let stores_among = |nest: &Nest, some: &[AccessId]| some.iter().filter(|&&access| nest[access].is_store).count();
-    let stores: Vec<AccessId> = accesses.iter().copied().filter(|&access| plan.nest[access].is_store).collect();
+    let stores: Vec<AccessId> = accesses.iter().copied().filter(|&access| plan.nest[access].is_store).collected();
     let mut stored = 0;
     for iteration in 0..count {
         let mut rewriter = Rewriter::of(carried.iter().map(|carried| carried.current).zip(values));
@@ -219,7 +219,7 @@ fn replay(
                 plan.proves(expected, |dependences| !dependences.any_meet(&[load], passed, &[])).then_some(())?;
             }
         }
-        values = carried.iter().map(|carried| rewriter.node(&mut plan.nest, carried.next)).collect();
+        values = carried.iter().map(|carried| rewriter.node(&mut plan.nest, carried.next)).collected();
     }
     (stored == stores.len()).then_some(values)
 }
@@ -238,7 +238,7 @@ fn is_same(nest: &Nest, x: Node, y: Node, fuel: &mut u32) -> bool {
     }
     *fuel -= 1;
     if let Some(poly) = affine(nest, x) {
-        let parts: NodeSet = nest.with_operands([x].into_iter().collect());
+        let parts: NodeSet = nest.with_operands([x].into_iter().collected());
         return poly == nest.poly(y)
             && parts.iter().all(|part| nest.op(part).is_none_or(|op| !op.facts.intersects(POISONING)));
     }

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::types::I32;
-use looplift_ir::{Facts, Opcode};
+use looplift_ir::{Collect, Facts, Opcode};
 
 use super::{Plan, Step};
 use crate::analysis::sort_few;
@@ -50,8 +50,8 @@ fn links(nest: &Nest, id: LoopId, along: LoopId) -> Vec<Link> {
         let links = accesses().filter_map(|newest| Some(Link { load, newest, age: lag(nest, along, load, newest)? }));
         links.max_by_key(|link| (link.age, nest[link.newest].is_store))
     };
-    let mut links: Vec<Link> = accesses().filter(|&load| !nest[load].is_store).filter_map(link).collect();
-    let aged: Vec<AccessId> = links.iter().map(|link| link.load).collect();
+    let mut links: Vec<Link> = accesses().filter(|&load| !nest[load].is_store).filter_map(link).collected();
+    let aged: Vec<AccessId> = links.iter().map(|link| link.load).collected();
     links.retain(|link| !aged.contains(&link.newest));
     links
 }
@@ -78,13 +78,13 @@ pub fn carry_over(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
         let is_steady = stride.is_some_and(|stride| !nest[link.newest].is_store || is_whole(stride));
         // Loads before the loop may fall between two that it makes.
         let is_safe = link.age == 1 || nest[link.load].in_bounds && nest[link.newest].in_bounds;
-        let others: Vec<AccessId> = all.iter().copied().filter(|&other| other != link.newest).collect();
+        let others: Vec<AccessId> = all.iter().copied().filter(|&other| other != link.newest).collected();
         is_steady
             && is_safe
             && plan.proves(&[Stmt::Loop(id)], |dependences| !dependences.any_meet(&[link.load], &others, &[]))
     });
     let nest = &mut plan.nest;
-    let used: Vec<Node> = nest.used_in(&[Stmt::Loop(id)]).iter().collect();
+    let used: Vec<Node> = nest.used_in(&[Stmt::Loop(id)]).iter().collected();
     let can_run_early = used.iter().all(|&node| nest.op(node).is_none_or(|op| nest.can_speculate(op)));
     if links.is_empty() || !nest.is_straight(id) || used.len() > MAX_NODES || !can_run_early {
         return Err("its iterations share nothing");
@@ -106,7 +106,7 @@ pub fn carry_over(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
     let mut reuser = Reuser { nest, id, links, ages, young, done, delays, before, prologue };
     reuser.forward_stores();
     let to_renew = reuser.nest[id].carried.len();
-    let mut rewriter = Rewriter::of(roots.into_iter().map(|root| (root, reuser.renewed(root))).collect::<Vec<_>>());
+    let mut rewriter = Rewriter::of(roots.into_iter().map(|root| (root, reuser.renewed(root))).collected::<Vec<_>>());
     let Reuser { nest, links, prologue, .. } = reuser;
     let added = nest[id].carried.split_off(to_renew);
     nest[id].body.retain(|stmt| links.iter().all(|link| *stmt != Stmt::Access(link.load)));
@@ -211,7 +211,7 @@ impl Reuser<'_> {
             Expr::Load(load) if self.links.iter().any(|link| link.newest == load) => self.load_before(load, back),
             Expr::Carried(id, index) if id == self.id => self.earlier(self.nest[id].carried[index].next, back + 1),
             Expr::Op(op) => {
-                let args = op.args.iter().map(|&arg| self.earlier(arg, back)).collect();
+                let args = op.args.iter().map(|&arg| self.earlier(arg, back)).collected();
                 self.nest.make(Op { args, facts: op.facts - POISONING, ..op }, self.nest[node].ty)
             }
             _ => node,
@@ -239,7 +239,7 @@ impl Reuser<'_> {
         let renewed = match (self.ages[node], self.nest.op(node).cloned()) {
             (Age::Of(age @ 1..), _) => (0..age).fold(self.young.node(self.nest, node), |value, _| self.delayed(value)),
             (Age::Mixed, Some(op)) => self.transposed(node, &op).unwrap_or_else(|| {
-                let args = op.args.iter().map(|&arg| self.renewed(arg)).collect();
+                let args = op.args.iter().map(|&arg| self.renewed(arg)).collected();
                 self.nest.make(Op { args, ..op }, self.nest[node].ty)
             }),
             _ => node,
@@ -276,18 +276,18 @@ impl Reuser<'_> {
         self.flatten(node, 1, opcode, &mut facts, &mut terms);
         let age_of = |node: Node| if let Age::Of(age) = self.ages[node] { Some(age) } else { None };
         let oldest = terms.iter().filter_map(|term| age_of(term.0)).max().filter(|&oldest| oldest > 0)?;
-        let terms: Vec<_> = terms.into_iter().map(|(node, weight)| (age_of(node), node, weight)).collect();
+        let terms: Vec<_> = terms.into_iter().map(|(node, weight)| (age_of(node), node, weight)).collected();
         let mut partial: Option<(Node, i64)> = None;
         for age in (0..=oldest).rev() {
             let group = terms.iter().filter(|term| term.0 == Some(age));
-            let mut group: Vec<_> = group.map(|term| (self.young.node(self.nest, term.1), term.2)).collect();
+            let mut group: Vec<_> = group.map(|term| (self.young.node(self.nest, term.1), term.2)).collected();
             sort_few(&mut group, |&term| term);
             let fresh = self.joined(opcode, facts, &group);
             let older = partial.map(|(value, weight)| (self.delayed(value), weight));
-            partial = self.joined(opcode, facts, &older.into_iter().chain(fresh).collect::<Vec<_>>());
+            partial = self.joined(opcode, facts, &older.into_iter().chain(fresh).collected::<Vec<_>>());
         }
         let rest = terms.iter().filter(|term| term.0.is_none()).map(|term| (self.renewed(term.1), term.2));
-        let all: Vec<_> = partial.into_iter().chain(rest).collect();
+        let all: Vec<_> = partial.into_iter().chain(rest).collected();
         Some(match opcode {
             Opcode::Iadd => self.nest.weighted_sum(ty, &all),
             _ => self.joined(opcode, facts, &all)?.0,
@@ -302,7 +302,7 @@ impl Reuser<'_> {
         }
         let common =
             terms.iter().fold(0, |common, term| gcd(common, term.1)).max(1) * if first_weight < 0 { -1 } else { 1 };
-        let terms: Vec<_> = terms.iter().map(|&(node, weight)| (node, weight / common)).collect();
+        let terms: Vec<_> = terms.iter().map(|&(node, weight)| (node, weight / common)).collected();
         Some((self.nest.weighted_sum(self.nest[first].ty, &terms), common))
     }
 }

@@ -7,7 +7,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::{I8, I32};
-use looplift_ir::{IntCC, LoopHint, Opcode};
+use looplift_ir::{Collect, IntCC, LoopHint, Opcode};
 
 use super::{Plan, Step, guarded};
 use crate::nest::checks::Check;
@@ -40,7 +40,7 @@ pub fn decisions(nest: &Nest, id: LoopId) -> Vec<Decision> {
         .filter(|&node| !nest.known.contains(node))
         .filter_map(|node| decide(nest, id, node))
         .take(MAX_DECISIONS)
-        .collect()
+        .collected()
 }
 
 fn decide(nest: &Nest, id: LoopId, node: Node) -> Option<Decision> {
@@ -120,7 +120,7 @@ pub fn split(plan: &mut Plan, id: LoopId, decisions: &[Decision]) -> Result<Loop
 
     let Loop { counter, carried, expected, .. } = nest[id].clone();
     let (mut values, mut replacement, mut middle): (Vec<_>, Vec<_>, _) =
-        (carried.iter().map(|it| it.init).collect(), Vec::new(), id);
+        (carried.iter().map(|it| it.init).collected(), Vec::new(), id);
     for (from, to, is_border) in [(start, first, true), (first, end, false), (end, trip, true)] {
         let count = nest.binary(Opcode::Isub, to, from);
         if from == to {

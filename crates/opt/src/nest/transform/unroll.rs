@@ -2,8 +2,8 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::LoopHint;
 use looplift_ir::types::I32;
+use looplift_ir::{Collect, LoopHint};
 
 use super::{Plan, Step};
 use crate::nest::model::*;
@@ -54,12 +54,12 @@ pub fn fully(plan: &mut Plan, id: LoopId) {
 /// Puts a loop's first `trip` iterations in its place.
 pub(super) fn inline_iterations(nest: &mut Nest, id: LoopId, trip: u32) {
     let Loop { counter, carried, body, .. } = nest[id].clone();
-    let (mut values, mut copies): (Vec<Node>, _) = (carried.iter().map(|carried| carried.init).collect(), Vec::new());
+    let (mut values, mut copies): (Vec<Node>, _) = (carried.iter().map(|carried| carried.init).collected(), Vec::new());
     for iteration in 0..trip {
         let mut rewriter = Rewriter::of(carried.iter().map(|carried| carried.current).zip(values));
         rewriter.set(counter, nest.constant(I32, iteration.into()));
         copies.extend(rewriter.copy(nest, &body));
-        values = carried.iter().map(|carried| rewriter.node(nest, carried.next)).collect();
+        values = carried.iter().map(|carried| rewriter.node(nest, carried.next)).collected();
     }
     nest.replace_loop(id, copies);
     nest.substitute(carried.iter().map(|carried| carried.result).zip(values));

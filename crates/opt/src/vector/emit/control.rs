@@ -2,7 +2,7 @@
 
 use alloc::boxed::Box;
 
-use looplift_ir::{InstBuilder, IntCC, LoopHint, LoopHints, OpcodeBuilder, Value};
+use looplift_ir::{Collect, InstBuilder, IntCC, LoopHint, LoopHints, OpcodeBuilder, Value};
 
 use super::Emitter;
 use crate::nest::Values;
@@ -26,7 +26,7 @@ impl<'g> Emitter<'_, 'g> {
     ) -> Option<Values> {
         let header = self.g.func.add_block();
         self.g.func.blocks[header].hints = (hints != LoopHints::default()).then(|| Box::new(hints));
-        let params: Values = inits.iter().map(|&init| self.g.func.add_param(header, self.type_of(init))).collect();
+        let params: Values = inits.iter().map(|&init| self.g.func.add_param(header, self.type_of(init))).collected();
         self.g.jump(header, inits);
         self.g.block = header;
         self.state.sections.open(self.g.func, times, true);
@@ -59,7 +59,7 @@ impl<'g> Emitter<'_, 'g> {
         self.g.jump(join, &results);
         self.state.sections.close(self.g.func);
         self.g.block = join;
-        Some(defaults.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collect())
+        Some(defaults.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collected())
     }
 
     /// Emits `body` twice, with `true` for where `condition` is not zero, and merges its results.
@@ -85,7 +85,7 @@ impl<'g> Emitter<'_, 'g> {
             self.state.sections.close(self.g.func);
         }
         self.g.block = join;
-        Some(results.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collect())
+        Some(results.iter().map(|&value| self.g.func.add_param(join, self.type_of(value))).collected())
     }
 
     /// The hints of a loop that runs most of the iterations, or of one that runs only a few times.

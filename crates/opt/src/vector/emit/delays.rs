@@ -1,6 +1,6 @@
 //! Values that a loop delays by one iteration: each lane takes that of the lane before it.
 
-use looplift_ir::{InstBuilder, Opcode, Type, Value};
+use looplift_ir::{Collect, InstBuilder, Opcode, Type, Value};
 
 use super::Emitter;
 use crate::nest::Values;
@@ -20,7 +20,7 @@ impl Emitter<'_, '_> {
             let init = if self.type_of(init).is_float() { init } else { self.g.resize(Type::int(bits), init, false) };
             Some(self.splat(init, bits)?[0])
         };
-        delays.iter().map(start).collect()
+        delays.iter().map(start).collected()
     }
 
     /// The vector of a copy that has the undelayed value of its last lane.
@@ -37,7 +37,7 @@ impl Emitter<'_, '_> {
         let amount = self.word(self.scheme.bytes - bits / 8);
         if self.scheme.is_in_order {
             parts.insert(0, earlier);
-            return parts.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], amount])).collect();
+            return parts.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], amount])).collected();
         }
         parts.rotate_right(1);
         parts[0] = self.op(Opcode::Valign, &[earlier, parts[0], amount])?;
@@ -46,7 +46,7 @@ impl Emitter<'_, '_> {
 
     /// For each delay, the vector that precedes the next strip.
     pub(super) fn update_delays(&mut self) -> Option<Values> {
-        self.kernel.delays.iter().map(|delay| self.last_part(delay, self.state.strip.copies - 1)).collect()
+        self.kernel.delays.iter().map(|delay| self.last_part(delay, self.state.strip.copies - 1)).collected()
     }
 
     /// Gives the delays in `carried` their values after a full strip.

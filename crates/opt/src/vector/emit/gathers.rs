@@ -1,6 +1,6 @@
 //! Accesses whose lanes each have an address of their own.
 
-use looplift_ir::{InstBuilder, Opcode, Value};
+use looplift_ir::{Collect, InstBuilder, Opcode, Value};
 
 use super::Emitter;
 use super::memory::Address;
@@ -42,7 +42,7 @@ impl Emitter<'_, '_> {
         let (base, mut results) = (self.offset(base, offset), Values::new());
         for (part, &indices) in indices.iter().enumerate() {
             let args = stored.get(part).into_iter().chain([&base, &indices]).chain(masks.get(part));
-            let inst = self.g.access(opcode, ty, group.flags, &args.copied().collect::<Values>(), 0);
+            let inst = self.g.access(opcode, ty, group.flags, &args.copied().collected::<Values>(), 0);
             results.extend_from_slice(self.g.func.results(inst));
         }
         Some(results)
@@ -77,7 +77,7 @@ impl Emitter<'_, '_> {
                 let iteration = self.iteration(parts, part);
                 self.constant_vector(ty, &|lane| i64::from(copy * lanes) + iteration(lane))
             };
-            let numbers: Values = (0..parts).map(numbers).collect::<Option<_>>()?;
+            let numbers: Values = (0..parts).map(numbers).collected::<Option<_>>()?;
             return Some(((address, offset), self.binary(Opcode::Imul, &numbers, &strides)?));
         };
         // Every copy uses the same indices.
@@ -86,7 +86,7 @@ impl Emitter<'_, '_> {
             let iteration = self.iteration(parts, part);
             self.constant_vector(ty, &|lane| iteration(lane) * i64::from(stride) - least)
         };
-        let indices = (0..parts).map(indices).collect::<Option<_>>()?;
+        let indices = (0..parts).map(indices).collected::<Option<_>>()?;
         let skipped = (least as i32).wrapping_add(stride.wrapping_mul((copy * lanes) as i32));
         Some(((address, offset.wrapping_add(skipped.wrapping_mul(size))), indices))
     }

@@ -1,7 +1,7 @@
 //! Loads. A target with masked loads reads just the active lanes. Any other reads aligned lines and
 //! realigns them, and each line that it reads has a byte from the first to the last that the loop does.
 
-use looplift_ir::{InstBuilder, Opcode, OpcodeBuilder, Type, Value};
+use looplift_ir::{Collect, InstBuilder, Opcode, OpcodeBuilder, Type, Value};
 
 use super::memory::Address;
 use super::stores::MAX_SCALAR_STORES;
@@ -51,7 +51,7 @@ impl Emitter<'_, '_> {
             let field = (member.offset - record) / group.element.bytes();
             let field = if group.is_reversed { group.fields - 1 - field } else { field };
             let mut values: Values =
-                dealt.iter().copied().skip(field as usize).step_by(group.fields as usize).collect();
+                dealt.iter().copied().skip(field as usize).step_by(group.fields as usize).collected();
             if let (Some(guard), false) = (group.guard, self.scheme.has_masked_loads()) {
                 let masks = self.masks(guard, self.lane_bits(group), copy)?;
                 let zero = self.g.constant(self.type_of(values[0]), 0);
@@ -59,7 +59,7 @@ impl Emitter<'_, '_> {
                     .iter()
                     .zip(values)
                     .map(|(&on, x)| self.op(Opcode::Vselect, &[on, x, zero]))
-                    .collect::<Option<_>>()?;
+                    .collected::<Option<_>>()?;
             }
             self.state.strip.leaves.insert((Source::Load(member.access), copy, signed), values);
         }
@@ -126,7 +126,7 @@ impl Emitter<'_, '_> {
         let sharing = self.lane_bits(group) / group.element.bits();
         let count = (self.parts(group.element.bits()) * group.fields) as usize;
         let first = (copy / sharing) as usize * count;
-        let vectors: Values = (first..first + count).map(|index| window[index.min(window.len() - 1)]).collect();
+        let vectors: Values = (first..first + count).map(|index| window[index.min(window.len() - 1)]).collected();
         let mut dealt = self.transpose(group, &vectors, false)?;
         if group.element.is_float() {
             // Pairs of floats only save accesses, which in a nest reuse does better.
@@ -134,7 +134,7 @@ impl Emitter<'_, '_> {
                 return self.refuse(Refusal::Width);
             }
             let ty = self.vector_type(group.element.bits(), true)?;
-            dealt = dealt.iter().map(|&bits| self.convert(Opcode::Bitcast, ty, bits)).collect::<Option<_>>()?;
+            dealt = dealt.iter().map(|&bits| self.convert(Opcode::Bitcast, ty, bits)).collected::<Option<_>>()?;
         }
         for level in (0..sharing.ilog2()).rev() {
             let opcode = match copy >> level & 1 {
@@ -162,7 +162,7 @@ impl Emitter<'_, '_> {
             None if self.is_aligned(group) && group.reach() == 0 => {
                 let (address, offset) = self.strip_start(group);
                 let line = |index| self.aligned_line(group, (address, offset.wrapping_add(index * size as i32)));
-                ((0..count as i32).map(line).collect::<Option<_>>()?, 0)
+                ((0..count as i32).map(line).collected::<Option<_>>()?, 0)
             }
             None => (self.span(group)?, 0),
         };
@@ -173,7 +173,7 @@ impl Emitter<'_, '_> {
             let realign = |j| {
                 if shift == 0 { Some(vector(j)) } else { self.op(Opcode::Valign, &[vector(j), vector(j + 1), amount]) }
             };
-            let window: Values = (0..count).map(realign).collect::<Option<_>>()?;
+            let window: Values = (0..count).map(realign).collected::<Option<_>>()?;
             let window = if group.is_reversed { self.reversed(&window)? } else { window };
             self.state.strip.windows.insert((index, record), window);
         }
@@ -253,7 +253,7 @@ impl Emitter<'_, '_> {
             let address = if self.g.func.int_constant(offset) == Some(0) { start } else { self.g.iadd(start, offset) };
             lines.push(self.line(group, address)?);
         }
-        lines.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], start])).collect()
+        lines.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], start])).collected()
     }
 
     /// As [`span`](Self::span), but a branch skips each line that holds no active lane.
@@ -287,7 +287,7 @@ impl Emitter<'_, '_> {
                 self.when(is_read, &[zero], runs, &mut |this| Some(Values::from_slice(&[this.line(group, address)?])))?,
             );
         }
-        lines.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], start])).collect()
+        lines.windows(2).map(|pair| self.op(Opcode::Valign, &[pair[0], pair[1], start])).collected()
     }
 
     /// Starts a stream at the current strip, if a group can have one. Strips must then be full, and have successors.

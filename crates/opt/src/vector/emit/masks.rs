@@ -1,6 +1,6 @@
 //! Computes conditions as masks.
 
-use looplift_ir::{Facts, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload, Type, Value};
+use looplift_ir::{Collect, Facts, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload, Type, Value};
 
 use super::Emitter;
 use crate::nest::Values;
@@ -44,7 +44,7 @@ impl Emitter<'_, '_> {
                     self.first_lanes(ty, count, is_bounded && part == 0 && (parts == 1 || !self.scheme.is_in_order))?;
                 if is_after { self.op(Opcode::Bnot, &[mask]) } else { Some(mask) }
             })
-            .collect()
+            .collected()
     }
 
     /// The mask of the first `count` lanes. With `is_in_range`, that is at least one and at most all.
@@ -57,7 +57,7 @@ impl Emitter<'_, '_> {
     fn uniform_masks(&mut self, flag: Value, bits: u32) -> Option<Values> {
         let flag = self.g.resize(Type::int(bits), flag, false);
         let flags = self.splat(flag, bits)?;
-        flags.iter().map(|&flags| self.mask_of(flags)).collect()
+        flags.iter().map(|&flags| self.mask_of(flags)).collected()
     }
 
     /// The mask of the lanes that are not zero, in a vector whose lanes are all ones, one or zero.
@@ -84,7 +84,7 @@ impl Emitter<'_, '_> {
                     let data = self.g.infer(Opcode::MaskFcmp, &[x, y]).with(payload).stating(facts);
                     self.checked(data)
                 };
-                return xs.iter().zip(&ys).map(compare).collect();
+                return xs.iter().zip(&ys).map(compare).collected();
             }
             _ => return None,
         };
@@ -97,7 +97,7 @@ impl Emitter<'_, '_> {
                 return Some(masks);
             }
             let (xs, ys) = (this.lanes(x, bits, copy)?, this.lanes(y, bits, copy)?);
-            xs.iter().zip(&ys).map(|(&x, &y)| this.compare(cc, x, y)).collect()
+            xs.iter().zip(&ys).map(|(&x, &y)| this.compare(cc, x, y)).collected()
         })
     }
 
@@ -121,7 +121,7 @@ impl Emitter<'_, '_> {
         self.int_type(2 * bits)?;
         let wide = self.masks(node, 2 * bits, copy)?;
         let wide = self.unary(Opcode::MaskToVector, &wide)?;
-        self.narrow(Opcode::InarrowZip, &wide)?.iter().map(|&flags| self.mask_of(flags)).collect()
+        self.narrow(Opcode::InarrowZip, &wide)?.iter().map(|&flags| self.mask_of(flags)).collected()
     }
 
     pub(super) fn select(&mut self, condition: Node, arms: [Node; 2], bits: u32, copy: u32) -> Option<Values> {
@@ -133,7 +133,7 @@ impl Emitter<'_, '_> {
         }
         let (yes, no) = (self.lanes(arms[0], bits, copy)?, self.lanes(arms[1], bits, copy)?);
         let masks = self.masks(condition, bits, copy)?;
-        (0..masks.len()).map(|part| self.op(Opcode::Vselect, &[masks[part], yes[part], no[part]])).collect()
+        (0..masks.len()).map(|part| self.op(Opcode::Vselect, &[masks[part], yes[part], no[part]])).collected()
     }
 
     /// The lanes that stand for an iteration and pass `guard`; `None` if all do.

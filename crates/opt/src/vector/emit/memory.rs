@@ -1,6 +1,6 @@
 //! What loads and stores share: addresses, and the shuffles between memory's order and the lanes'.
 
-use looplift_ir::{InstBuilder, MemFlags, Opcode, Type, Value};
+use looplift_ir::{Collect, InstBuilder, MemFlags, Opcode, Type, Value};
 
 use super::{Emitter, access_cost};
 use crate::nest::Values;
@@ -62,7 +62,7 @@ impl Emitter<'_, '_> {
         if !self.has_access(opcode, ty, flags, guard.is_some()) {
             return self.refuse(Refusal::Operation(opcode));
         }
-        let args: Values = stored.iter().copied().chain([address]).chain(guard).collect();
+        let args: Values = stored.iter().copied().chain([address]).chain(guard).collected();
         let inst = self.g.access(opcode, ty, flags, &args, offset);
         Some(self.g.func.results(inst).into())
     }
@@ -89,7 +89,7 @@ impl Emitter<'_, '_> {
                     odd.push(self.op(Opcode::VunzipOdd, pair)?);
                 }
                 let (even, odd) = (self.deal(&even)?, self.deal(&odd)?);
-                Some(even.iter().zip(&odd).flat_map(|(&even, &odd)| [even, odd]).collect())
+                Some(even.iter().zip(&odd).flat_map(|(&even, &odd)| [even, odd]).collected())
             }
         }
     }
@@ -100,7 +100,7 @@ impl Emitter<'_, '_> {
             1 => Some(vectors.into()),
             n if n % 2 == 1 => self.permute_odd(vectors, false),
             _ => {
-                let half = |first: usize| vectors.iter().copied().skip(first).step_by(2).collect::<Values>();
+                let half = |first: usize| vectors.iter().copied().skip(first).step_by(2).collected::<Values>();
                 let (even, odd) = (self.interleave(&half(0))?, self.interleave(&half(1))?);
                 let mut zipped = Values::new();
                 for (&even, &odd) in even.iter().zip(&odd) {
@@ -165,7 +165,7 @@ impl Emitter<'_, '_> {
     fn shuffle(&mut self, x: Value, source: &dyn Fn(u32) -> u32) -> Option<Value> {
         let (ty, bytes) = (self.type_of(x), self.int_type(8)?);
         let size = ty.lane_bytes();
-        let order = (0..ty.bytes()).map(|byte| (source(byte / size) * size + byte % size) as u8).collect();
+        let order = (0..ty.bytes()).map(|byte| (source(byte / size) * size + byte % size) as u8).collected();
         let (order, x) = (self.g.func.constants.push(order), self.convert(Opcode::Bitcast, bytes, x)?);
         let data = self.g.infer(Opcode::Shuffle, &[x, x]).with(looplift_ir::Payload::Constant(order));
         let shuffled = self.checked(data)?;
@@ -174,7 +174,7 @@ impl Emitter<'_, '_> {
 
     /// The lanes of several vectors in reverse order.
     pub(super) fn reversed(&mut self, vectors: &[Value]) -> Option<Values> {
-        vectors.iter().rev().map(|&vector| self.op(Opcode::Vreverse, &[vector])).collect()
+        vectors.iter().rev().map(|&vector| self.op(Opcode::Vreverse, &[vector])).collected()
     }
 
     /// For a target with masked accesses: the guard of each of a group's vectors of one copy, in memory's order,
@@ -196,11 +196,11 @@ impl Emitter<'_, '_> {
                 let left = self.excess(elements, gap + (copy * count + index) * ty.lane_count());
                 self.convert(Opcode::ActiveLanes, ty.as_mask(), left)
             };
-            return (0..count).map(mask).collect::<Option<_>>().map(Some);
+            return (0..count).map(mask).collected::<Option<_>>().map(Some);
         }
         let masks = self.masks(condition, bits, copy)?;
         let flags = self.unary(Opcode::MaskToVector, &masks)?;
-        let flags: Values = flags.iter().flat_map(|&part| (0..group.fields).map(move |_| part)).collect();
-        self.transpose(group, &flags, true)?.iter().map(|&flags| self.mask_of(flags)).collect::<Option<_>>().map(Some)
+        let flags: Values = flags.iter().flat_map(|&part| (0..group.fields).map(move |_| part)).collected();
+        self.transpose(group, &flags, true)?.iter().map(|&flags| self.mask_of(flags)).collected::<Option<_>>().map(Some)
     }
 }

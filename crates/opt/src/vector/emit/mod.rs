@@ -27,7 +27,9 @@ mod values;
 use alloc::vec::Vec;
 
 use looplift_ir::types::{F32, I32};
-use looplift_ir::{Facts, HashMap, InstBuilder, InstData, MemFlags, Opcode, OpcodeBuilder, Payload, Type, Value};
+use looplift_ir::{
+    Collect, Facts, HashMap, InstBuilder, InstData, MemFlags, Opcode, OpcodeBuilder, Payload, Type, Value,
+};
 use looplift_mach::{Isa, Operation};
 
 use super::graph::{Graph, Node, Source};
@@ -186,24 +188,24 @@ impl<'a, 'g> Emitter<'a, 'g> {
     }
 
     fn unary(&mut self, opcode: Opcode, xs: &[Value]) -> Option<Values> {
-        xs.iter().map(|&x| self.op(opcode, &[x])).collect()
+        xs.iter().map(|&x| self.op(opcode, &[x])).collected()
     }
 
     fn binary(&mut self, opcode: Opcode, xs: &[Value], ys: &[Value]) -> Option<Values> {
-        xs.iter().zip(ys).map(|(&x, &y)| self.op(opcode, &[x, y])).collect()
+        xs.iter().zip(ys).map(|(&x, &y)| self.op(opcode, &[x, y])).collected()
     }
 
     /// An operation between each vector and a constant.
     fn with_constant(&mut self, opcode: Opcode, xs: &[Value], constant: i128) -> Option<Values> {
         let is_shift = opcode.typing() == looplift_ir::Typing::Shift;
         let y = self.g.constant(if is_shift { I32 } else { self.type_of(xs[0]) }, constant as i64);
-        xs.iter().map(|&x| self.op(opcode, &[x, y])).collect()
+        xs.iter().map(|&x| self.op(opcode, &[x, y])).collected()
     }
 
     /// The vector whose lane `n` is `lane(n)`.
     fn constant_vector(&mut self, ty: Type, lane: &dyn Fn(u32) -> i64) -> Option<Value> {
         let bytes = (0..ty.lane_count()).flat_map(|n| lane(n).to_le_bytes().into_iter().take(ty.lane_bytes() as usize));
-        let (bytes, constants) = (bytes.collect::<Vec<_>>(), &mut self.g.func.constants);
+        let (bytes, constants) = (bytes.collected::<Vec<_>>(), &mut self.g.func.constants);
         // Equal vectors must name one constant to be numbered alike.
         let known = constants.iter().rev().take(RECENT_CONSTANTS).find(|known| *known.1 == bytes).map(|known| known.0);
         let constant = known.unwrap_or_else(|| constants.push(bytes));

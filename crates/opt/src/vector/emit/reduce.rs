@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::Opcode::{self, *};
 use looplift_ir::types::{I32, I64};
-use looplift_ir::{Facts, InstBuilder, InstData, Type, Value};
+use looplift_ir::{Collect, Facts, InstBuilder, InstData, Type, Value};
 use looplift_mach::Operation;
 use smallvec::SmallVec;
 
@@ -59,7 +59,7 @@ impl<'a> Emitter<'a, '_> {
                     while let Some(&Addend { accumulator, factor, scale, .. }) = rest.first() {
                         let kind = (accumulator, factor, scale);
                         let addends: Vec<_> =
-                            rest.extract_if(.., |a| (a.accumulator, a.factor, a.scale) == kind).collect();
+                            rest.extract_if(.., |a| (a.accumulator, a.factor, a.scale) == kind).collected();
                         let (zero, holds_start) = (self.g.constant(accumulator, 0), kind == (ty, 1, None));
                         if ty.bits() == 64 && self.splits_sums() && addends.len() > MAX_SPLIT_ADDENDS {
                             return self.refuse(Refusal::Width);
@@ -347,7 +347,7 @@ impl<'a> Emitter<'a, '_> {
     fn add(&mut self, total: Value, addend: &Addend, copy: u32) -> Option<Value> {
         let Addend { opcode, bits, condition, .. } = *addend;
         let operands = addend.operands.iter().map(|&operand| self.lanes(operand, bits, copy));
-        let mut operands: SmallVec<[Values; 2]> = operands.collect::<Option<_>>()?;
+        let mut operands: SmallVec<[Values; 2]> = operands.collected::<Option<_>>()?;
         if opcode == Iadd {
             return self.fold_in(total, (Iadd, Facts::empty()), &operands[0], condition, copy);
         }
@@ -373,7 +373,7 @@ impl<'a> Emitter<'a, '_> {
             }
         }
         (0..operands[0].len()).try_fold(total, |total, part| {
-            let args: Values = [total].into_iter().chain(operands.iter().map(|operand| operand[part])).collect();
+            let args: Values = [total].into_iter().chain(operands.iter().map(|operand| operand[part])).collected();
             self.op(opcode, &args)
         })
     }

@@ -1,6 +1,6 @@
 //! Stores. They write exactly the bytes that the loop does, and touch no line that it leaves alone.
 
-use looplift_ir::{Facts, InstBuilder, IntCC, Opcode, OpcodeBuilder, Value};
+use looplift_ir::{Collect, Facts, InstBuilder, IntCC, Opcode, OpcodeBuilder, Value};
 use smallvec::SmallVec;
 
 use super::Emitter;
@@ -45,7 +45,7 @@ impl Emitter<'_, '_> {
         let vectors = self.in_memory_order(group, &mut |this, field, copy| {
             let (values, ty) =
                 (this.lanes(value_of(field).or(group.members[0].value)?, bits, copy)?, this.int_type(bits)?);
-            values.iter().map(|&value| this.convert(Opcode::Bitcast, ty, value)).collect()
+            values.iter().map(|&value| this.convert(Opcode::Bitcast, ty, value)).collected()
         })?;
         if let Some(stream) = self.state.strip.streams.get(&index) {
             return self.store_lagging(index, stream.clone(), &vectors);
@@ -72,7 +72,7 @@ impl Emitter<'_, '_> {
                     let field = |lane: u32| ((vector * ty.lane_count() + lane) % fields) as usize;
                     self.constant_vector(ty, &|lane| -i64::from(value_of(field(lane)).is_some()))
                 };
-                Some((0..vectors.len() as u32).map(flags).collect::<Option<_>>()?)
+                Some((0..vectors.len() as u32).map(flags).collected::<Option<_>>()?)
             }
         };
         let store = Store { group: index, start: self.strip_start(group), vectors, flags };
@@ -129,14 +129,14 @@ impl Emitter<'_, '_> {
         if group.is_reversed {
             fields.reverse();
         }
-        (0..fields[0].len()).flat_map(|part| fields.iter().map(move |field| field[part])).collect()
+        (0..fields[0].len()).flat_map(|part| fields.iter().map(move |field| field[part])).collected()
     }
 
     fn store_masked(&mut self, group: &Group, copy: u32) -> Option<()> {
         use Opcode::*;
         let bits = self.lane_bits(group);
         let fields = group.members.iter().map(|member| self.lanes(member.value?, bits, copy));
-        let mut dealt = Self::dealt(group, &mut fields.collect::<Option<SmallVec<[Values; 4]>>>()?);
+        let mut dealt = Self::dealt(group, &mut fields.collected::<Option<SmallVec<[Values; 4]>>>()?);
         if group.is_reversed {
             dealt = self.reversed(&dealt)?;
         }
@@ -183,7 +183,7 @@ impl Emitter<'_, '_> {
                 }
                 for _ in 0..sharing.ilog2() {
                     let narrow = |pair: &[Value]| self.op(Opcode::Inarrow, &[pair[0], pair[pair.len() - 1]]);
-                    parts = parts.chunks(2).map(narrow).collect::<Option<_>>()?;
+                    parts = parts.chunks(2).map(narrow).collected::<Option<_>>()?;
                 }
                 fields.push(parts);
             }

@@ -1,6 +1,6 @@
 //! Sums and products.
 
-use looplift_ir::Opcode;
+use looplift_ir::{Collect, Opcode};
 use looplift_mach::Operation;
 
 use super::Emitter;
@@ -138,7 +138,7 @@ impl Emitter<'_, '_> {
             return Some(values);
         }
         let halves: Values =
-            values.iter().map(|&x| self.convert(Opcode::Bitcast, ty.narrowed(), x)).collect::<Option<_>>()?;
+            values.iter().map(|&x| self.convert(Opcode::Bitcast, ty.narrowed(), x)).collected::<Option<_>>()?;
         self.unary(Opcode::UwidenEven, &halves)
     }
 

@@ -5,7 +5,7 @@
 
 use looplift_ir::Opcode::*;
 use looplift_ir::types::I32;
-use looplift_ir::{Facts, InstBuilder, Value};
+use looplift_ir::{Collect, Facts, InstBuilder, Value};
 use looplift_mach::Operation;
 use smallvec::SmallVec;
 
@@ -72,7 +72,7 @@ impl Emitter<'_, '_> {
             lines.push(self.convert(Bitcast, ty, line)?);
         }
         let vectors: Values =
-            lines.windows(2).map(|pair| self.op(Valign, &[pair[0], pair[1], start])).collect::<Option<_>>()?;
+            lines.windows(2).map(|pair| self.op(Valign, &[pair[0], pair[1], start])).collected::<Option<_>>()?;
         let mut planes = Values::new();
         for run in vectors.chunks(bytes as usize) {
             planes.extend(self.deal(run)?);
@@ -84,7 +84,7 @@ impl Emitter<'_, '_> {
     fn extremes(&mut self, term: Node, trip: Value) -> Option<[Value; 2]> {
         let is_load = |step: &Step| !matches!(*step, Step::Memory(index) if self.kernel.groups[index].is_store);
         let loads = Kernel {
-            steps: self.kernel.steps.iter().filter(|step| is_load(step)).cloned().collect(),
+            steps: self.kernel.steps.iter().filter(|step| is_load(step)).cloned().collected(),
             ..self.kernel.clone()
         };
         let scheme = Scheme { copies: 1, shape: Shape::MaskedTail, ..self.scheme };
@@ -106,7 +106,7 @@ impl Emitter<'_, '_> {
         let group = &self.kernel.groups[number];
         let planes =
             (0..group.element.bytes()).map(|plane| (self.graph.node(Expr::TableByte(number, plane)), 1 << (8 * plane)));
-        let planes: SmallVec<[_; 4]> = planes.collect();
+        let planes: SmallVec<[_; 4]> = planes.collected();
         let entry = self.graph.sum(&planes, 0);
         self.lanes(entry, self.lane_bits(group), copy)
     }

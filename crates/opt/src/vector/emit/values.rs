@@ -1,7 +1,7 @@
 //! Computes the nodes of the graph in lanes of a given width.
 
 use looplift_ir::types::I32;
-use looplift_ir::{Facts, InstBuilder, InstData, Opcode, OpcodeBuilder, Type, Typing, Value};
+use looplift_ir::{Collect, Facts, InstBuilder, InstData, Opcode, OpcodeBuilder, Type, Typing, Value};
 use smallvec::SmallVec;
 
 use super::Emitter;
@@ -75,7 +75,7 @@ impl Emitter<'_, '_> {
         use Opcode::*;
         if self.scheme.is_in_order {
             let halves = [by_sign(signed, SwidenLow, UwidenLow), by_sign(signed, SwidenHigh, UwidenHigh)];
-            return narrow.iter().flat_map(|&x| halves.map(|opcode| self.op(opcode, &[x]))).collect();
+            return narrow.iter().flat_map(|&x| halves.map(|opcode| self.op(opcode, &[x]))).collected();
         }
         let mut wide = self.unary(by_sign(signed, SwidenEven, UwidenEven), narrow)?;
         wide.extend(self.unary(by_sign(signed, SwidenOdd, UwidenOdd), narrow)?);
@@ -88,7 +88,7 @@ impl Emitter<'_, '_> {
         if self.scheme.is_in_order {
             let forms = [(SnarrowZip, Snarrow), (UnarrowZip, Unarrow), (UunarrowZip, Uunarrow)];
             let opcode = forms.into_iter().find(|form| form.0 == opcode).map_or(Inarrow, |form| form.1);
-            return wide.chunks(2).map(|pair| self.op(opcode, pair)).collect();
+            return wide.chunks(2).map(|pair| self.op(opcode, pair)).collected();
         }
         let (even, odd) = wide.split_at(wide.len() / 2);
         self.binary(opcode, even, odd)
@@ -241,7 +241,7 @@ impl Emitter<'_, '_> {
                 }
                 self.op(Opcode::Iadd, &[offsets, first])
             })
-            .collect()
+            .collected()
     }
 
     /// Extends the low `width` bits of each lane over the rest.
@@ -255,7 +255,7 @@ impl Emitter<'_, '_> {
         }
         if 2 * width == ty.lane_bits() {
             let halves: Option<Values> =
-                values.iter().map(|&x| self.convert(Opcode::Bitcast, ty.narrowed(), x)).collect();
+                values.iter().map(|&x| self.convert(Opcode::Bitcast, ty.narrowed(), x)).collected();
             if let Some(extended) = self.unary(Opcode::SwidenEven, &halves?) {
                 return Some(extended);
             }
@@ -302,10 +302,10 @@ impl Emitter<'_, '_> {
         }
         (0..self.parts(bits) as usize)
             .map(|part| {
-                let args: Values = operands.iter().map(|operand| operand[part]).collect();
+                let args: Values = operands.iter().map(|operand| operand[part]).collected();
                 self.checked(InstData::new(opcode, ty, &args).stating(facts))
             })
-            .collect()
+            .collected()
     }
 
     /// A shift by a variable, in lanes that are narrower than the source's.
@@ -325,7 +325,7 @@ impl Emitter<'_, '_> {
         let amount = self.g.op_imm(Opcode::Band, amount, (ty.bits() - 1).into());
         let most = self.word(bits - 1);
         let (amount, xs) = (self.g.umin(amount, most), self.lanes(args[0], bits, copy)?);
-        xs.iter().map(|&x| self.op(Opcode::Sshr, &[x, amount])).collect()
+        xs.iter().map(|&x| self.op(Opcode::Sshr, &[x, amount])).collected()
     }
 }
 

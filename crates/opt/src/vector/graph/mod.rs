@@ -16,7 +16,7 @@ mod words;
 use alloc::vec::Vec;
 use core::ops::Index;
 
-use looplift_ir::{Facts, FloatCC, HashMap, Opcode, SourceLoc, Type};
+use looplift_ir::{Collect, Facts, FloatCC, HashMap, Opcode, SourceLoc, Type};
 use smallvec::SmallVec;
 
 use crate::nest;
@@ -90,7 +90,7 @@ impl Expr {
         use Expr::*;
         match *self {
             Const(_) | Leaf(..) | TableByte(..) | Always(_) | Active => SmallVec::new(),
-            Sum(ref terms, _) => terms.iter().map(|term| term.0).collect(),
+            Sum(ref terms, _) => terms.iter().map(|term| term.0).collected(),
             Lanewise(.., ref args) => args.as_slice().into(),
             Shr(x, _) | Wrap(x, ..) | Clamp(x, _) | Abs(x) | Reciprocal(x) | Not(x) => SmallVec::from_slice(&[x]),
             Mul(x, y) | Min(x, y) | Max(x, y) | Less(x, y) | Equal(x, y) => SmallVec::from_slice(&[x, y]),

@@ -1,7 +1,7 @@
 //! Building vectors, and moving lanes. MVE permutes almost only as it loads and stores, so most
 //! rearrangements go through scratch memory.
 
-use looplift_ir::{Format, InstData, Opcode, Payload, Type, Value};
+use looplift_ir::{Collect, Format, InstData, Opcode, Payload, Type, Value};
 use looplift_mach::{Area, Class, Form, Operand, Reg, ValueRegs};
 use smallvec::{SmallVec, smallvec};
 
@@ -48,7 +48,7 @@ impl Selector<'_, '_> {
         let regs = self.regs(scalar);
         match regs[0].operand_class() {
             Class::Vec => smallvec![self.change_file(regs[0])],
-            Class::VecWide => self.emit(&R_FROM_D, regs[0]).defs().collect(),
+            Class::VecWide => self.emit(&R_FROM_D, regs[0]).defs().collected(),
             _ => regs,
         }
     }
@@ -72,7 +72,7 @@ impl Selector<'_, '_> {
             (32, true) => smallvec![vector.part(lane)],
             (_, true) if lane == 0 => smallvec![vector],
             (_, true) => smallvec![self.gather_words(vector, &[2, 3])],
-            (64, _) => (0..2).map(|word| self.op(&VEXTRACT_32, (vector, i32::from(2 * lane + word)))).collect(),
+            (64, _) => (0..2).map(|word| self.op(&VEXTRACT_32, (vector, i32::from(2 * lane + word)))).collected(),
             (bits, _) => {
                 let form = [&VEXTRACT_8, &VEXTRACT_16, &VEXTRACT_32][bits as usize / 16];
                 smallvec![self.op(form, (vector, i32::from(lane)))]
@@ -140,7 +140,7 @@ impl Selector<'_, '_> {
             let (vectors, scratch) = ([self.reg(x), self.reg(y)], self.scratch());
             let halves = if zips {
                 self.store_interleaved(&vectors, scratch, size);
-                [0, 16].into_iter().map(|offset| self.op(&VLDRW, (scratch, offset))).collect()
+                [0, 16].into_iter().map(|offset| self.op(&VLDRW, (scratch, offset))).collected()
             } else {
                 vectors
                     .into_iter()
@@ -211,13 +211,13 @@ impl Selector<'_, '_> {
         let forms = [[&GATHER_8, &SCATTER_8], [&GATHER_16, &SCATTER_16], [&GATHER_32, &SCATTER_32]];
         let form = forms[data.memory_type().lane_bits() as usize / 16][stores];
         let mut operands: SmallVec<[Operand; 3]> =
-            data.args[..stores].iter().map(|&value| self.reg(value).into()).collect();
+            data.args[..stores].iter().map(|&value| self.reg(value).into()).collected();
         operands.push(self.whole_address(data, data.args[stores])?.into());
         operands.push(self.reg(data.args[stores + 1]).into());
         let guard = data.guard().and_then(|mask| self.guard(mask));
         let inst = self.emit_lanes(form, &operands[..], Shape::of(data.ty, false));
         inst.guard = guard;
-        Some(inst.defs().collect())
+        Some(inst.defs().collected())
     }
 
     pub(super) fn interleaved_access(&mut self, data: &InstData) -> Option<ValueRegs> {
@@ -226,7 +226,7 @@ impl Selector<'_, '_> {
         if data.opcode.format() == Format::LoadMany {
             return Some(self.load_interleaved(count, address, size));
         }
-        let vectors: ValueRegs = data.args[..count].iter().map(|&value| self.reg(value)).collect();
+        let vectors: ValueRegs = data.args[..count].iter().map(|&value| self.reg(value)).collected();
         self.store_interleaved(&vectors, address, size);
         Some(ValueRegs::new())
     }
@@ -241,10 +241,10 @@ impl Selector<'_, '_> {
     fn interleaved_part(&mut self, form: &'static Form, vectors: &[Reg], rest: [Operand; 3], first: u8) -> ValueRegs {
         let count = form.fields.iter().filter(|field| field.codec.class == Some(Class::VecWide)).count();
         let rest = rest.into_iter().take(form.fields.len() - count);
-        let operands: SmallVec<[Operand; 7]> = vectors.iter().map(|&vector| vector.into()).chain(rest).collect();
+        let operands: SmallVec<[Operand; 7]> = vectors.iter().map(|&vector| vector.into()).chain(rest).collected();
         let inst = self.emit(form, &operands[..]);
         (0..count).for_each(|index| _ = inst.fix(index, first + 4 * index as u8));
-        inst.defs().map(Reg::whole).collect()
+        inst.defs().map(Reg::whole).collected()
     }
 
     fn load_interleaved(&mut self, count: usize, address: Reg, size: i32) -> ValueRegs {
@@ -265,7 +265,7 @@ impl Selector<'_, '_> {
         let distinct = |(index, &vector): (usize, &Reg)| {
             if vectors[..index].contains(&vector) { self.copy(Class::VecWide, vector) } else { vector }
         };
-        let vectors: ValueRegs = vectors.iter().enumerate().map(distinct).collect();
+        let vectors: ValueRegs = vectors.iter().enumerate().map(distinct).collected();
         for part in 0..vectors.len() as i32 - 1 {
             self.interleaved_part(early, &vectors, [address, size.into(), part.into()], first_unit);
         }

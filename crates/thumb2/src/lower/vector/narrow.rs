@@ -1,6 +1,6 @@
 //! Narrowing by even and odd lanes, which can also shift, round and saturate.
 
-use looplift_ir::{InstData, Opcode, Type, Value};
+use looplift_ir::{Collect, InstData, Opcode, Type, Value};
 use looplift_mach::{Form, Reg};
 
 use super::Shape;
@@ -57,7 +57,7 @@ impl Selector<'_, '_> {
         let shift = shifts.iter().find_map(|&opcode| Some((opcode, self.constant_shift(value, opcode)?)));
         let shift = shift.filter(|(_, (_, amount))| (1..=ty.lane_bits() as i32 / 2).contains(amount));
         let source = self.reg(shift.map_or(value, |(_, (source, _))| source));
-        let mut operands: smallvec::SmallVec<[_; 3]> = even.into_iter().chain([source]).map(Into::into).collect();
+        let mut operands: smallvec::SmallVec<[_; 3]> = even.into_iter().chain([source]).map(Into::into).collected();
         let forms = match shift {
             Some((opcode, (_, amount))) => {
                 shape.rounds = matches!(opcode, SshrRound | UshrRound);

@@ -3,7 +3,7 @@
 //! A sum needs an even register, and an odd one for its high word. The allocator knows no such
 //! constraint, so each chain of sums in a block is given fixed registers, in turn.
 
-use looplift_ir::{InstData, Opcode, Type, Value};
+use looplift_ir::{Collect, InstData, Opcode, Type, Value};
 use looplift_mach::{Operand, Reg, ValueRegs};
 use smallvec::SmallVec;
 
@@ -35,7 +35,7 @@ impl Selector<'_, '_> {
         let shape = Shape::of(input, matches!(data.opcode, Sdot | Ssad | Ssum));
         let is_distance = matches!(data.opcode, Usad | Ssad);
         let (vectors, mask) = self.unmasked(&data.args[1..], is_distance);
-        let mut vectors: SmallVec<[Reg; 2]> = vectors.into_iter().map(|value| self.reg(value)).collect();
+        let mut vectors: SmallVec<[Reg; 2]> = vectors.into_iter().map(|value| self.reg(value)).collected();
         if is_wide && vectors.len() == 1 && input.lane_bits() < 32 {
             vectors.push(self.uniform(1, shape.size));
         }
@@ -50,10 +50,10 @@ impl Selector<'_, '_> {
         };
         let fixed = (!is_distance).then(|| self.sum_register(sums.first().copied(), is_wide));
         let guard = mask.and_then(|mask| self.guard(mask));
-        let operands: SmallVec<[Operand; 4]> = sums.into_iter().chain(vectors).map(Into::into).collect();
+        let operands: SmallVec<[Operand; 4]> = sums.into_iter().chain(vectors).map(Into::into).collected();
         let inst = self.emit_lanes(form, &operands[..], shape);
         inst.guard = guard;
-        let results: ValueRegs = inst.defs().collect();
+        let results: ValueRegs = inst.defs().collected();
         if let Some(fixed) = fixed {
             (0..results.len()).for_each(|word| _ = inst.fix(word, fixed + word as u8));
             self.memo.insert((Value::from_u32(ACCUMULATOR_NOTE), results[0].number), gpr(fixed.into()));
@@ -72,7 +72,7 @@ impl Selector<'_, '_> {
         if needs_all && !vectors.iter().all(|&value| stripped(value).is_some()) {
             return (vectors.into(), None);
         }
-        (vectors.iter().map(|&value| stripped(value).unwrap_or(value)).collect(), mask)
+        (vectors.iter().map(|&value| stripped(value).unwrap_or(value)).collected(), mask)
     }
 
     pub(super) fn reduce(&mut self, data: &InstData, input: Type) -> Reg {
