@@ -73,18 +73,12 @@ impl Source {
             return Ok(Source { name, text: String::new(), binary: bytes, format: Format::Wasm });
         }
 
-        let mut text = String::from_utf8(bytes).map_err(|error| {
+        let text = String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let (line, last) = valid.split(|&byte| byte == b'\n').enumerate().last().unwrap_or_default();
             anyhow!("{name}:{}:{}: this is not UTF-8 text; save the file as UTF-8", line + 1, last.len() + 1)
         })?;
-        if text.starts_with('\u{feff}') {
-            text.remove(0);
-        }
-        if !text.contains('\n') {
-            // With carriage returns alone, the first comment would hide the whole file.
-            text = text.replace('\r', "\n");
-        }
+        let text = ir::text::normalize(&text).into_owned();
         let format = format.unwrap_or_else(|| guess_format(&text));
         Ok(Source { name, text, binary: Vec::new(), format })
     }

@@ -24,6 +24,7 @@ mod platform;
 mod types;
 
 use looplift::ir::Module;
+use looplift::ir::text::normalize;
 
 /// Why a file was refused, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,5 +46,5 @@ type Result<T> = std::result::Result<T, Box<Error>>;
 /// `triple` is the target that the module will be compiled for; a file made for another
 /// architecture or float ABI is refused. With `None`, a file for any of looplift's targets is taken.
 pub fn read(text: &str, triple: Option<&str>) -> std::result::Result<Module, Error> {
-    module::read(text.strip_prefix('\u{feff}').unwrap_or(text), triple).map_err(|error| *error)
+    module::read(&normalize(text), triple).map_err(|error| *error)
 }

@@ -76,7 +76,12 @@ impl<'a> Reader<'a> {
             (Kind::Word, "declare") => self.declaration()?,
             (Kind::Word, "attributes") => {
                 parser.advance();
-                self.groups.insert(parser.token.text, parser.skip_line());
+                let (name, attributes) = (parser.token, parser.skip_line());
+                // A spill slot is used again once its value seems dead, so a second return would find other values.
+                if attributes.contains(" returns_twice ") {
+                    return parser.fail(name, "a function that returns twice, as `setjmp` does, is not supported");
+                }
+                self.groups.insert(name.text, attributes);
             }
             (Kind::Word, "target") if parser.lookahead().text == "triple" => {
                 parser.advance();

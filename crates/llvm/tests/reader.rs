@@ -62,6 +62,7 @@ fn spelling_does_not_change_the_result() {
     let debug = |text: &str| format!("{:?}", read(text, None).unwrap());
     let untidy = format!("\u{feff}{}", SAMPLE.trim_end().replace('\n', " ; é\r\n").replace("  ", "\t"));
     assert_eq!(debug(&untidy), debug(SAMPLE));
+    assert_eq!(debug(&untidy.replace('\n', "")), debug(SAMPLE));
 }
 
 #[test]
@@ -82,6 +83,7 @@ fn refusals_name_the_cause_and_its_place() {
         (within(&diamond("%y = phi i32 [%x, %then], [%x, %0]")), "7:28: `%x` is not defined on every path"),
         (within("%x = add i64 %n, 1"), "2:16: `%n` is not a value of type i64"),
         (within("%x = load atomic i64, ptr null seq_cst, align 8"), "2:20: an atomic operation must"),
+        ("attributes #0 = { nounwind returns_twice }".into(), "1:12: a function that returns twice"),
         ("@x = thread_local global i32 0".into(), "1:6: the attribute `thread_local`"),
         ("@x = global [4000000000 x i32] zeroinitializer".into(), "1:13: this type is too large"),
         (format!("@x = global {}", "{".repeat(100_000)), "1:141: types and constants may nest"),

@@ -62,6 +62,7 @@ fn buffer(text: &str) -> Result<ParseBuffer<'_>, wast::Error> {
 
 /// The binary of a module in the text format.
 pub fn assemble(text: &str) -> Result<Vec<u8>, Complaint> {
+    let text = &looplift::ir::text::normalize(text);
     let binary = buffer(text).and_then(|buffer| parser::parse::<Wat>(&buffer)?.encode());
     binary.map_err(|error| Complaint::new(text, error.span(), error.message()))
 }

@@ -70,6 +70,23 @@ fn input_past_a_limit_is_refused_within_bounds() {
 }
 
 #[test]
+fn too_many_instructions_are_refused_within_bounds() {
+    let products: String = (0..1000).map(|n| format!("%v{n} = mul i4096 %x, %x\n")).collect();
+    let mut files =
+        vec![("long.ll", format!("define void @f(i4096 %x) {{\n{products}ret void\n}}"), "at most 8388608")];
+    // No line of CLIF makes many instructions, so reading that many takes an optimized build.
+    if std::env::var_os("LOOPLIFT_FULL").is_some() {
+        let text = format!("function %f() {{\nblock0:\n{}return\n}}", "nop\n".repeat(1 << 24));
+        files.push(("long.clif", text, "limited to 16777216 instructions"));
+    }
+    let shell = Shell::with(&[]);
+    for (name, text, message) in files {
+        shell.write(name, text);
+        shell.fail(&format!("ulimit -v 4000000; ulimit -t 60; looplift compile {name} --cpu cortex-m4"), 1, &[message]);
+    }
+}
+
+#[test]
 fn other_files_get_the_cause_and_the_fix() {
     let shell = Shell::with(&[("a.c", "int f(void) { return 1; }")]);
     shell.succeed("clang-22 --target=hexagon -c -emit-llvm a.c -o a.bc && clang-22 --target=aarch64 -S -emit-llvm a.c");

@@ -59,7 +59,6 @@ pub(super) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(source: &'a str) -> Self {
-        let source = source.strip_prefix('\u{feff}').unwrap_or(source);
         let token = Token { kind: Kind::End, text: "", offset: 0, line: 1 };
         let mut lexer = Lexer { source, line: 1, token, comments: Vec::new() };
         lexer.advance();

@@ -12,6 +12,7 @@ mod literal;
 mod printer;
 mod run;
 
+use alloc::borrow::Cow;
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -54,12 +55,21 @@ pub struct TextFile<'a> {
     pub comments: Vec<Vec<Line<'a>>>,
 }
 
+/// A text without its byte-order mark, and with line feeds if its lines end in carriage returns alone.
+///
+/// Every reader starts with this, since the first comment would otherwise hide the rest of such a text.
+pub fn normalize(text: &str) -> Cow<'_, str> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if text.contains('\n') { text.into() } else { text.replace('\r', "\n").into() }
+}
+
 /// Reads and verifies a module. An instruction with no `@` location gets its line's number as one.
 pub fn parse(text: &str) -> Result<Module, ParseError> {
-    read(text, false).map(|file| file.module)
+    read(&normalize(text), false).map(|file| file.module)
 }
 
 /// As [`parse`], keeping header lines and comments, and letting names repeat.
+/// The lines borrow from `text`, so the caller must [`normalize`] it.
 pub fn parse_file(text: &str) -> Result<TextFile<'_>, ParseError> {
     read(text, true)
 }

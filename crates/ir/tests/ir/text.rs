@@ -14,7 +14,9 @@ fn everything_prints_as_it_was_written() {
 #[test]
 fn the_way_a_file_was_saved_does_not_matter() {
     let saved = format!("\u{feff}; größe\n{SYNTAX}").replace('\n', "\r\n").replace("    ", "\t");
-    assert_eq!(text::parse(saved.trim_end()).unwrap().to_string(), SYNTAX);
+    for text in [saved.trim_end(), &saved.replace('\n', "")] {
+        assert_eq!(text::parse(text).unwrap().to_string(), SYNTAX);
+    }
 }
 
 #[test]
