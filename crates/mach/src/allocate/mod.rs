@@ -86,14 +86,18 @@ impl Allocator {
             let is_fast = FAST_ALLOCATOR && func.options.level == OptLevel::O0;
             let algorithm = if is_fast { Algorithm::Fastalloc } else { Algorithm::Ion };
             let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.checks(), algorithm };
-            regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)
-                .map_err(|error| Error::Internal(format!("register allocation failed: {error}")))?;
+            for attempt in 0.. {
+                regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)
+                    .map_err(|error| Error::Internal(format!("register allocation failed: {error}")))?;
+                if !self.problem.fix_stray_ties(&self.context.output, &environment, attempt > 0) {
+                    break;
+                }
+            }
             let output = &mut self.context.output;
             if loops.is_some() {
                 self.coalescer.run(&self.problem, &environment, callee_saved, output);
             }
             if func.options.checks() {
-                self.problem.forget_limits();
                 let mut checker = regalloc2::checker::Checker::new(&self.problem, &environment);
                 checker.prepare(output);
                 checker.run().map_err(|errors| Error::Internal(format!("wrong register allocation: {errors:?}")))?;

@@ -4,7 +4,10 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use regalloc2::{Block, Inst, InstRange, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, RegClass, VReg};
+use regalloc2::{
+    Block, Inst, InstRange, MachineEnv, OperandConstraint, OperandKind, OperandPos, Output, PReg, PRegSet, RegClass,
+    VReg,
+};
 
 use super::Side;
 use crate::{Class, Field, MFunction, MInst, Operand, OptLevel, Pressure, Reg, RegisterFile, Role, Traits, pseudo};
@@ -37,6 +40,8 @@ pub(super) struct Problem {
     pub copies: Vec<Inst>,
     insts: Vec<InstEntry>,
     operands: Vec<regalloc2::Operand>,
+    /// The sources, in `operands`, of the ties that take only the first few registers. The results come next.
+    limited_ties: Vec<usize>,
     clobbers: Vec<PRegSet>,
     successors: Vec<Block>,
     /// The arguments of each of `successors`.
@@ -121,11 +126,23 @@ impl Problem {
         }
     }
 
-    /// Lets the checker accept a register out of range. That is rare, and repaired as at `-O0`.
-    pub(super) fn forget_limits(&mut self) {
-        for operand in self.operands.iter_mut().filter(|it| matches!(it.constraint(), OperandConstraint::Limit(_))) {
-            *operand = regalloc2::Operand::new(operand.vreg(), OperandConstraint::Reg, operand.kind(), operand.pos());
+    /// regalloc2 limits a tied operand only while its source and its result stay joined. After a split
+    /// between them the result may get any register, and the source is moved there. If that has happened,
+    /// this fixes those ties, or `all` limited ones, to the first register, and gives `true` for another run.
+    pub(super) fn fix_stray_ties(&mut self, output: &Output, environment: &MachineEnv, all: bool) -> bool {
+        let is_stray = |operands: &[regalloc2::Operand], source: usize| matches!(operands[source].constraint(), OperandConstraint::Limit(limit) if output.allocs[source].index() >= limit);
+        if !self.limited_ties.iter().any(|&source| is_stray(&self.operands, source)) {
+            return false;
         }
+        let first = PRegSet::from(environment).into_iter().next().expect("a low register stays single");
+        for &source in &self.limited_ties {
+            if all || is_stray(&self.operands, source) {
+                for it in &mut self.operands[source..source + 2] {
+                    *it = regalloc2::Operand::new(it.vreg(), OperandConstraint::FixedReg(first), it.kind(), it.pos());
+                }
+            }
+        }
+        true
     }
 
     pub(super) fn is_call(&self, inst: Inst) -> bool {
@@ -138,6 +155,7 @@ impl Problem {
         self.copies.clear();
         self.insts.clear();
         self.operands.clear();
+        self.limited_ties.clear();
         self.clobbers.clear();
         self.clobbers.push(PRegSet::empty());
         self.successors.clear();
@@ -204,6 +222,9 @@ impl Problem {
                 }
                 Operand::Modify { from, to } if side.holds(to) => {
                     let reuse = OperandConstraint::Reuse(self.operands.len() - first);
+                    if limit.is_some() && to.fixed().is_none() {
+                        self.limited_ties.push(self.operands.len());
+                    }
                     self.add_operand(to.fixed().map_or(from, |unit| from.at(unit)), any, Use, Early);
                     self.add_operand(to, reuse, Def, Late);
                 }
