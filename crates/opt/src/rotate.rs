@@ -11,7 +11,7 @@ use looplift_ir::{Function, Opcode};
 use looplift_mach::OptLevel;
 
 use crate::Context;
-use crate::analysis::Flow;
+use crate::analysis::{Flow, alias};
 use crate::edit::{Renaming, close_blocks, code_size, replace_jump_by_copy};
 use crate::simplify::tidy;
 
@@ -32,7 +32,11 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
         replace_jump_by_copy(func, flow.preheader(id), &mut renaming);
         let edges = &func.blocks[header].edges;
         let body = edges[usize::from(flow.loops.contains(id, edges[1].block))].block;
-        func.blocks[body].hints = func.blocks[header].hints.take();
+        let mut hints = func.blocks[header].hints.take();
+        // What the header stores now belongs to the iteration before.
+        let stores = func.blocks[header].insts.iter().any(|&inst| alias::writes(&func[inst]));
+        hints.iter_mut().for_each(|hints| hints.loads_ahead &= !stores);
+        func.blocks[body].hints = hints;
     }
     tidy(func);
     true

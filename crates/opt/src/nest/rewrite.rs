@@ -99,7 +99,8 @@ impl Rewriter {
                     let (trip, mut carried) = (take(&mut nest[id].trip), take(&mut nest[id].carried));
                     nest[id].trip = self.poly(nest, &trip);
                     for carried in &mut carried {
-                        (carried.init, carried.next) = (self.node(nest, carried.init), self.node(nest, carried.next));
+                        carried.init = self.node(nest, carried.init);
+                        (carried.next, carried.evolution) = self.next(nest, carried);
                     }
                     nest[id].carried = carried;
                 }
@@ -112,6 +113,13 @@ impl Rewriter {
                 }
             }
         }
+    }
+
+    /// The next value of a carried one, and its evolution. A reduction whose term becomes a constant may fold away.
+    fn next(&mut self, nest: &mut Nest, carried: &Carried) -> (Node, Evolution) {
+        let next = self.node(nest, carried.next);
+        let has_folded = matches!(carried.evolution, Evolution::Reduction(_)) && nest.op(next).is_none();
+        (next, if has_folded { Evolution::Recurrence } else { carried.evolution })
     }
 
     pub(super) fn nodes(&mut self, nest: &mut Nest, nodes: &[Node]) -> Vec<Node> {
@@ -174,8 +182,7 @@ impl Rewriter {
     /// Completes what [`open_carried`](Self::open_carried) began, once the body has been copied.
     pub(super) fn close_carried(&mut self, nest: &mut Nest, from: LoopId, to: LoopId, first: usize) {
         for (index, old) in (first..).zip(nest[from].carried.clone()) {
-            nest[to].carried[index].next = self.node(nest, old.next);
-            nest[to].carried[index].evolution = old.evolution;
+            (nest[to].carried[index].next, nest[to].carried[index].evolution) = self.next(nest, &old);
         }
     }
 }

@@ -121,7 +121,15 @@ fn difference(nest: &Nest, pair: [AccessId; 2], inside: &NodeSet, bounds: &mut B
         }
         match is_shared {
             true => columns.push((Variable::First(id), &first - &second)),
-            false => columns.extend([(Variable::First(id), first), (Variable::Second(id), second.scaled(-1))]),
+            false => {
+                // A triangular loop's limits say nothing of an access outside it, which also runs where it is skipped.
+                let sides = [(Variable::First(id), first), (Variable::Second(id), second.scaled(-1))];
+                for (access, column) in pair.into_iter().zip(sides) {
+                    if column.1 != Poly::default() || nest.accesses_in(&nest[id].body).contains(&access) {
+                        columns.push(column);
+                    }
+                }
+            }
         }
     }
     (!rests.iter().any(|rest| inside.meets(rest))).then(|| (columns, &rests[0] - &rests[1]))

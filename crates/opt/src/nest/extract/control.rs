@@ -86,6 +86,7 @@ impl Extractor<'_> {
                 return self.arrive(block, edge);
             }
             if self.is_assumed(tests[edge]) {
+                self.rely_on(tests[edge]);
                 self.untaken.push(graph::Predecessor { block, edge: 1 - edge as u32 });
                 return self.arrive(block, edge);
             }
@@ -99,6 +100,8 @@ impl Extractor<'_> {
                 && self.after_empty_blocks(targets[1 - edge]) == self.after_empty_blocks(arrival.block)
             {
                 self.guards.extend(premise.map(|premise| (premise, first..self.nest.accesses.len())));
+            } else {
+                self.rely_on(tests[edge]);
             }
             return Ok(arrival);
         }
@@ -198,7 +201,9 @@ impl Extractor<'_> {
         }
         let count = induction.local_trip_count(from);
         let trip = count.map(|count| self.trip(count, header)).transpose()?;
-        let hints = func.blocks[header].hints.as_deref().cloned().unwrap_or_default();
+        let mut hints = func.blocks[header].hints.as_deref().cloned().unwrap_or_default();
+        // That promise is about the iterations as they are, which a plan may regroup.
+        hints.loads_ahead = false;
         let id =
             self.nest.add_loop(trip.unwrap_or(Poly::atom(inits.first().copied().ok_or(NO_TRIP_COUNT)?)), hints, header);
         if self.runs_leftovers(from) {

@@ -19,6 +19,7 @@ use cranelift_entity::{EntityRef, EntitySet};
 use looplift_ir::{Block, Function, HashMap, Inst, Value, graph};
 pub(super) use values::is_bulk;
 
+use super::NodeSet;
 use super::arrays::Arrays;
 use super::checks::{Checks, Premise};
 use super::model::*;
@@ -96,7 +97,9 @@ pub(super) fn extract(source: Source, units: &[Block], may_roll: bool) -> Result
         }
         let arrays = Arrays::new(source.func, &mut nest, &early, &locations)?;
         let mut checks = Checks::default();
-        let clobbered = hoisted.iter().filter(|load| !arrays.keep_from_stores(nest[load.0].array, &mut checks));
+        let doubtful = doubtful_loads(&nest, &arrays, &premises);
+        let clobbered = (hoisted.iter())
+            .filter(|load| doubtful.contains(&load.0) || !arrays.keep_from_stores(nest[load.0].array, &mut checks));
         let before = pinned.len();
         pinned.extend(clobbered.map(|load| load.1));
         if pinned.len() > before {
@@ -117,6 +120,29 @@ pub(super) fn extract(source: Source, units: &[Block], may_roll: bool) -> Result
         }
         return Ok((Region { start, end, escaping, blocks, premises, checks, arrays, folds_traps, steps }, nest));
     }
+}
+
+/// The early loads that could fault. The checks come after them all, so until then a load that has passed a store may
+/// give a stale value, which must neither be an address nor decide that another load is made.
+fn doubtful_loads(nest: &Nest, arrays: &Arrays, premises: &[Premise]) -> Vec<AccessId> {
+    let (mut doubtful, mut stale, mut has_branched) = (Vec::new(), NodeSet::default(), false);
+    for &premise in premises {
+        match premise {
+            Premise::Holds(condition) | Premise::Matters(condition) => has_branched |= stale.contains(condition),
+            Premise::Load(id) => {
+                let load = &nest[id];
+                doubtful.extend((has_branched || stale.meets(&load.address)).then_some(id));
+                let is_passed = |&other: &AccessId| {
+                    nest[other].origin < load.origin && arrays.may_conflict(nest[other].array, load.array)
+                };
+                if nest.accesses_in(&nest.top.body).iter().any(|other| nest[*other].is_store && is_passed(other)) {
+                    stale.insert(load.value);
+                    stale = nest.with_users(stale);
+                }
+            }
+        }
+    }
+    doubtful
 }
 
 /// Control on its way into a block.
@@ -220,6 +246,14 @@ impl<'a> Extractor<'a> {
             self.premises.push(Premise::Holds(condition));
             self.premises.len() - 1
         })
+    }
+
+    /// Notes that the model leaves out code which runs if an assumed condition fails. Then neither its premise,
+    /// nor one that is tested before it, shows that the region does nothing.
+    fn rely_on(&mut self, condition: Node) {
+        if let Some(premise) = self.premises.iter().position(|&it| it == Premise::Holds(condition)) {
+            self.guards.retain(|guard| guard.0 > premise);
+        }
     }
 
     fn is_assumed(&self, condition: Node) -> bool {
