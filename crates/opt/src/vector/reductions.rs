@@ -158,7 +158,9 @@ impl Reader<'_> {
         let (x, y, is_max, facts) = match self.graph[next].expr {
             Expr::Max(x, y) => (x, y, true, Facts::empty()),
             Expr::Min(x, y) => (x, y, false, Facts::empty()),
-            Expr::Lanewise(opcode @ (Opcode::Fmin | Opcode::Fmax), _, facts, ref args) => {
+            Expr::Lanewise(opcode @ (Opcode::Fmin | Opcode::Fmax), _, facts, ref args)
+                if facts.contains(Facts::NNAN | Facts::NSZ) =>
+            {
                 (args[0], args[1], opcode == Opcode::Fmax, facts)
             }
             _ => return None,

@@ -79,8 +79,10 @@ impl Emitter<'_, '_> {
     /// works in place, the two ends load before all others and store after them.
     pub(super) fn overlapped_strips(&mut self, run: Run, accumulators: &[Value]) -> Option<Values> {
         let (zero, lanes, groups) = (self.word(0), self.scheme.lanes(), &self.kernel.groups);
-        let collides = |x: &Group| groups.iter().any(|y| !y.is_store && self.kernel.groups_collide(self.g.nest, x, y));
-        let is_in_place = groups.iter().any(collides);
+        // A load that is the same in all lanes counts too, though it is in no group.
+        let (nest, accesses) = (self.g.nest, self.g.nest.accesses_in(&self.g.nest[self.id].body));
+        let is_written = |load| accesses.iter().any(|&other| self.kernel.may_collide(nest, [load, other], 1));
+        let is_in_place = accesses.iter().any(|&access| !nest[access].is_store && is_written(access));
         // One group of stores can be aligned by the length of the head. Several, or records, lag behind their strips,
         // which in place would hide from the scheduler that loads may pass them.
         let may_lag = |group: &Group| {

@@ -47,13 +47,8 @@ impl Emitter<'_, '_> {
         let data = &self.g.nest[self.id];
         let (zero, trip) = (self.word(0), self.g.poly(&data.trip));
         let inits: Values = data.carried.iter().map(|carried| self.g.scalar(carried.init)).collect();
-        let has_positions =
-            self.kernel.reductions.iter().any(|r| matches!(r, Reduction::Search(s) if !s.notes.is_empty()));
-        let splits_sums = self.splits_sums() && inits.iter().any(|&init| self.type_of(init).bits() == 64);
-        let chunk = if splits_sums { SPLIT_SUM_CHUNK } else { CHUNK };
-        let is_short = data.trip.as_constant().is_some_and(|trip| trip as u32 <= chunk);
         self.load_tables(trip)?;
-        let mut results = if (has_positions && self.scheme.base < 32 || splits_sums) && !is_short {
+        let mut results = if let Some(chunk) = self.chunk() {
             self.stepping(trip, &inits, chunk, [1; 3], &mut |this, start, left, carried| {
                 let count = this.g.op_imm(Opcode::Umin, left, chunk.into());
                 this.run(start, count, carried)
@@ -68,6 +63,17 @@ impl Emitter<'_, '_> {
             }
         }
         Some(results)
+    }
+
+    /// The iterations that the accumulators can take at a time, if the loop may have more.
+    fn chunk(&self) -> Option<u32> {
+        let (nest, data) = (self.g.nest, &self.g.nest[self.id]);
+        let has_positions =
+            self.kernel.reductions.iter().any(|r| matches!(r, Reduction::Search(s) if !s.notes.is_empty()));
+        let splits_sums = self.splits_sums() && data.carried.iter().any(|it| nest[it.init].ty.bits() == 64);
+        let chunk = if splits_sums { SPLIT_SUM_CHUNK } else { CHUNK };
+        let is_short = data.trip.as_constant().is_some_and(|trip| trip as u32 <= chunk);
+        ((has_positions && self.scheme.base < 32 || splits_sums) && !is_short).then_some(chunk)
     }
 
     /// The value in one iteration of a node that needs nothing of the loop but its counter.
@@ -131,8 +137,13 @@ impl Emitter<'_, '_> {
             Shape::Overlapped => (count, self.overlapped_strips(run, &accumulators)?),
             Shape::ScalarTail => self.full_strips(run, zero, self.needs_tail(), None, &accumulators)?,
         };
+        let delayed = &accumulators[accumulators.len() - self.kernel.delays.len()..];
         if self.scheme.shape != Shape::ScalarTail {
             self.finish_tallies(&tallies, &accumulators, start, &mut carried)?;
+            // The next chunk goes on from these. Every chunk but the last ends with a whole strip.
+            if self.chunk().is_some() {
+                self.finish_delays(delayed, &mut carried)?;
+            }
             return Some(carried);
         }
         if !tallies.is_empty() {
@@ -141,7 +152,7 @@ impl Emitter<'_, '_> {
                 this.finish_tallies(&tallies, &accumulators, start, &mut carried).map(|()| carried)
             })?;
         }
-        self.finish_delays(&accumulators[accumulators.len() - self.kernel.delays.len()..], &mut carried)?;
+        self.finish_delays(delayed, &mut carried)?;
         self.scalar_tail(run, done, &carried)
     }
 
