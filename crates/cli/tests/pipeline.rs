@@ -71,6 +71,10 @@ fn random_loop(random: &mut Rng, ty: Type, stages: u8, known_count: Option<i64>)
     nexts.extend(
         pointers.iter().map(|&pointer| b.iadd_imm(pointer, [1, 1, -1, 2][random.usize(..4)] * i64::from(size))),
     );
+    // One pointer may trail another.
+    if may_overlap && random.bool() {
+        nexts[POINTERS] = pointers[0];
+    }
     nexts.extend(carried.iter().map(|_| pool[random.usize(..pool.len())]));
     let goes_on = b.icmp_imm(IntCC::SignedGreaterThan, nexts[0], 0);
     b.brif(goes_on, body, &nexts, exit, &[]);

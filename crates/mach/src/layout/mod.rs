@@ -10,7 +10,7 @@ use looplift_ir::graph::Cfg;
 
 use crate::features::LOOP_PASSES;
 use crate::liveness::live_in;
-use crate::{Isa, MBlock, MEdge, MFunction, MInst, Operand, OptLevel, RegSet, Traits, pseudo};
+use crate::{Isa, MBlock, MEdge, MFunction, MInst, MemoryRef, Operand, OptLevel, RegSet, Traits, pseudo};
 
 pub(crate) fn run(func: &mut MFunction, isa: &dyn Isa) {
     let optimizes = func.options.level != OptLevel::O0;
@@ -115,7 +115,15 @@ fn copy_short_tails(func: &mut MFunction, isa: &dyn Isa) {
         };
         let ends_well = tail.table.is_empty() && tail.edges.len() != 1 && tail.counted.is_none();
         if would_jump && !data.cold && ends_well && tail.insts.len() <= most && !tail.insts.iter().any(is_bound) {
-            let MBlock { insts, edges, taken_percent, .. } = tail.clone();
+            let MBlock { mut insts, edges, taken_percent, .. } = tail.clone();
+            // The copy may come to lie beside the original, whose addresses are those of another iteration.
+            for index in insts.iter_mut().filter_map(|inst| inst.memory.as_mut()) {
+                let (reference, root) = (func.memory[*index as usize], MemoryRef::fresh_root(&func.memory));
+                if !reference.is_spill() {
+                    *index = func.memory.len() as u32;
+                    func.memory.push(MemoryRef { root, ..reference });
+                }
+            }
             let data = &mut func.blocks[block];
             data.insts.pop();
             data.insts.extend(insts);

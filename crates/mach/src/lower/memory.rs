@@ -1,17 +1,35 @@
 //! Tells the schedulers what each machine load and store touches.
 
-use looplift_ir::{Effects, Facts, Function, HashMap, Inst, Opcode, Payload, StackSlot, Value, ValueDef};
+use alloc::vec::Vec;
+
+use looplift_ir::{Block, Effects, Facts, Function, HashMap, Inst, Opcode, Payload, StackSlot, Value, ValueDef};
 
 use super::Lowering;
 use crate::{MemoryRef, Traits};
 
-/// Gives every address of one stack slot the same root.
+/// How many varying addresses of a block are remembered.
+const RECENT_ROOTS: usize = 48;
+
+/// Gives every address of one stack slot the same root, and a value that may change another root in each block.
+/// Blocks can be joined later, even across the back edge that gives such a value its next meaning.
 #[derive(Default)]
 pub(super) struct MemoryRoots {
     slots: HashMap<StackSlot, Value>,
+    varying: Vec<(Value, Block, u32)>,
 }
 
 impl MemoryRoots {
+    fn number(&mut self, cx: &Lowering, root: Value) -> u32 {
+        if cx.ir.def_block(root) == cx.ir.entry() {
+            return root.as_u32();
+        }
+        let mut recent = self.varying.iter().rev().take(RECENT_ROOTS).take_while(|known| known.1 == cx.block);
+        recent
+            .find(|known| known.0 == root)
+            .map(|known| known.2)
+            .unwrap_or_else(|| self.varying.push_mut((root, cx.block, MemoryRef::fresh_root(&cx.func.memory))).2)
+    }
+
     /// Describes the accesses that were emitted for `inst`, from number `first` on.
     pub(super) fn describe(&mut self, cx: &mut Lowering, inst: Inst, first: usize) {
         let data = &cx.ir[inst];
@@ -41,7 +59,7 @@ impl MemoryRoots {
             };
             let required = data.can_trap() || data.facts.contains(Facts::VOLATILE);
             reference = MemoryRef {
-                root: root.as_u32(),
+                root: self.number(cx, root),
                 offset: offset.wrapping_add(access.offset).wrapping_sub_unsigned(before),
                 bytes: data.memory_bytes() + before,
                 stride: stride(cx, root),

@@ -102,6 +102,11 @@ pub fn are_side_by_side(a: &MInst, b: &MInst, file: &RegisterFile) -> bool {
 impl MemoryRef {
     const SPILL_ROOT: u32 = 1 << 31;
 
+    /// A root that none of `known` has, for the reference that is added to them next.
+    pub fn fresh_root(known: &[MemoryRef]) -> u32 {
+        1 << 30 | known.len() as u32
+    }
+
     /// The reference of an access that has an operand in the spill area.
     pub(crate) fn of_spill(inst: &MInst, bytes: u32) -> Option<MemoryRef> {
         let offset = inst.operands.iter().find_map(|operand| match *operand {

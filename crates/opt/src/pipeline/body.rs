@@ -276,7 +276,8 @@ impl Body {
         let float = |inst: &MInst| {
             let base = inst.operands[inst.form.field(Role::Base)?].used().filter(|base| *base == base.whole())?;
             let pointer = self.source(base)?;
-            let stand_in = self.values[pointer.value].initial.first().copied()?;
+            // A parameter that trails the pointer may start anywhere, so no offset leads from one to the other.
+            let [stand_in] = self.values[pointer.value].initial[..] else { return None };
             Some((
                 Floating { pointer, step: self.step(pointer.value)?, offset: inst.offset_from(base)?, base },
                 stand_in,

@@ -18,7 +18,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::{Block, Cursor, HashMap, InstBuilder, IntCC, Opcode, OpcodeBuilder};
 use looplift_mach::{
-    CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, Operand, Reg, Traits, lower_snippet, pseudo,
+    CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, MemoryRef, Operand, Reg, Traits, lower_snippet, pseudo,
 };
 
 use super::body::{Body, MAX_DISTANCE};
@@ -253,7 +253,7 @@ impl Expander<'_> {
             let (mut reference, iteration) = (self.func.memory[*index as usize], self.started - age as i32);
             *index = self.func.memory.len() as u32;
             let key = (reference.root, if reference.stride.is_some() { i32::MIN } else { iteration });
-            reference.root = *self.roots.entry(key).or_insert(1 << 30 | *index);
+            reference.root = *self.roots.entry(key).or_insert(MemoryRef::fresh_root(&self.func.memory));
             reference.offset =
                 reference.offset.wrapping_add(reference.stride.take().unwrap_or(0).wrapping_mul(iteration));
             self.func.memory.push(reference);
