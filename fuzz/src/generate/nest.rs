@@ -6,7 +6,7 @@
 use looplift::ir::types::{F32, I8, I16, I32, I64};
 use looplift::ir::{
     DataValue, Facts, Function, InstBuilder, InstData, IntCC, LoopHint, LoopHints, MemFlags, Module, Opcode,
-    OpcodeBuilder, Signature, Type, Value, Variable,
+    OpcodeBuilder, Signature, TrapCode, Type, Value, Variable,
 };
 
 use super::data;
@@ -38,6 +38,16 @@ struct Term {
     counter: Value,
     bound: Size,
     factor: Size,
+    warp: Warp,
+}
+
+/// What is done to a counter in a subscript. It stays within its loop's range.
+#[derive(Clone, Copy)]
+enum Warp {
+    None,
+    /// Moved by this much, but not past either end.
+    Clamped(i64),
+    Halved,
 }
 
 #[derive(Clone)]
@@ -68,6 +78,8 @@ struct Nest<'a> {
     has_facts: bool,
     /// How often, in percent, a choice is one that stops some loop pass.
     oddity: u32,
+    /// What subscripts are checked against, with a trap.
+    limit: Option<Value>,
 }
 
 pub fn case(dice: &mut Dice) -> Case {
@@ -77,7 +89,9 @@ pub fn case(dice: &mut Dice) -> Case {
     kernel.no_inline = true;
     let (arrays, depth) = fill_kernel(&mut kernel, dice, overlaps);
 
-    let longest = [0, 300, 140, 20][depth];
+    // Vector code runs a very long loop in chunks.
+    let is_long = depth == 1 && dice.chance(3);
+    let longest = if is_long { 8300 } else { [0, 300, 140, 20][depth] };
     let mut size =
         |most: i32| i64::from(dice.pick(&[most, most, most / 2, 17, 4]).min(most)) - i64::from(dice.below(5));
     let sizes: Vec<[i64; 2]> = (0..4).map(|_| [size(longest), size(if depth == 1 { 9 } else { 7 })]).collect();
@@ -98,7 +112,11 @@ pub fn case(dice: &mut Dice) -> Case {
     }
     let data = names.iter().zip(&arrays).map(|(name, array)| data(name, dice.lanes(array.element, bytes), 8)).collect();
     let main = caller(dice, &kernel.signature, homes.map(|home| names[home].as_str()));
-    Case { module: Module { functions: vec![kernel, main], data }, calls, steps: 400_000 }
+    Case {
+        module: Module { functions: vec![kernel, main], data },
+        calls,
+        steps: if is_long { 2_000_000 } else { 400_000 },
+    }
 }
 
 /// Turns offsets into pointers, and calls the kernel.
@@ -145,7 +163,9 @@ fn fill_kernel(func: &mut Function, dice: &mut Dice, overlaps: bool) -> (Vec<Arr
     };
     let arrays = (1..).zip(&params[..ARRAYS]).map(array).collect();
     let (long, short, tiny) = (Size::Param(0), Size::Param(1), Size::Fixed(dice.pick(&[2, 3, 4, 8, 16])));
-    let bounds = match dice.below(12) {
+    let bounds = match dice.below(14) {
+        12 => vec![Size::Fixed(dice.pick(&[100, 256, 500]))],
+        13 => vec![dice.pick(&[short, Size::Fixed(20), Size::Fixed(32)]); 2],
         0..=4 => vec![long],
         5 => vec![Size::Fixed(dice.pick(&[7, 16, 33, 64, 128, 200]))],
         6..=8 => dice.pick(&[vec![short, long], vec![long, short]]),
@@ -154,7 +174,13 @@ fn fill_kernel(func: &mut Function, dice: &mut Dice, overlaps: bool) -> (Vec<Arr
     };
     let (wide, has_facts) = (if dice.chance(70) { I32 } else { usual }, dice.chance(80));
     let (sizes, invariant) = ([params[ARRAYS], params[ARRAYS + 1]], params[ARRAYS + 2]);
-    let mut nest = Nest { body, arrays, sizes, invariant, bounds, counters: Vec::new(), wide, has_facts, oddity };
+    let mut nest =
+        Nest { body, arrays, sizes, invariant, bounds, counters: Vec::new(), wide, has_facts, oddity, limit: None };
+    if nest.body.dice.chance(10) {
+        let mut at = nest.body.b.ins();
+        let scaled = at.imul_imm(sizes[0], nest.body.dice.pick(&[1, 8, 2000, 2000]));
+        nest.limit = Some(at.iadd_imm(scaled, nest.body.dice.pick(&[4, 9, 1000])));
+    }
     let mut result = nest.level();
     if nest.body.dice.chance(20) {
         let second = nest.level();
@@ -188,11 +214,10 @@ impl Nest<'_> {
         let is_innermost = self.counters.len() + 1 == self.bounds.len();
         let carried: Vec<_> = (0..self.body.dice.pick(&[0, 0, 1, 1, 2])).map(|_| self.carried_variable()).collect();
         let bound = self.bounds[self.counters.len()];
-        let triangular = self.counters.last().copied().filter(|_| self.is_odd());
-        let mut end = self.size(bound);
-        if let Some(outer) = triangular {
-            end = self.op(Opcode::Smin, Facts::empty(), &[outer, end]);
+        if is_innermost && self.body.dice.chance(6) {
+            self.fill_or_copy(bound);
         }
+        let end = self.end_below(bound);
         let step = if self.is_odd() { self.body.dice.pick(&[-1, -1, 2, 3]) } else { 1 };
         let mut start = self.body.b.ins().iconst(I32, self.body.dice.chance(15).into());
         let repeated = (is_innermost && step == 1 && self.body.dice.chance(12)).then(|| self.body.dice.clone());
@@ -231,13 +256,62 @@ impl Nest<'_> {
         finals.into_iter().reduce(|x, y| self.body.b.ins().isub(x, y)).unwrap_or(self.invariant)
     }
 
+    /// Where the next loop ends: at its bound, or sooner if it is triangular.
+    fn end_below(&mut self, bound: Size) -> Value {
+        let end = self.size(bound);
+        let Some(&outer) = self.counters.last() else { return end };
+        if self.bounds[self.counters.len() - 1] == bound && self.body.dice.chance(50) {
+            let last = self.body.b.ins().iadd_imm(end, -1);
+            let rest = self.op(Opcode::Isub, Facts::NSW, &[last, outer]);
+            return self.body.dice.pick(&[outer, rest]);
+        }
+        if self.is_odd() { self.op(Opcode::Smin, Facts::empty(), &[outer, end]) } else { end }
+    }
+
+    /// A `memset` or a `memcpy` of as many elements as the next loop may have iterations.
+    fn fill_or_copy(&mut self, bound: Size) {
+        let (to, count) = (self.body.dice.below(2) as usize, self.size(bound));
+        let (element, are_apart) = (self.arrays[to].element, self.arrays[to].flags.scope.id != 0);
+        let mut start = |array: usize| {
+            let whole = Term { counter: count, bound, factor: Size::Fixed(1), warp: Warp::None };
+            self.arrays[array].subscripts.insert(0, Subscript { terms: vec![whole], constant: 0 });
+            (self.arrays[array].base, self.arrays[array].element)
+        };
+        let ((target, _), (source, other)) = (start(to), start(3));
+        let (opcode, from) = match are_apart && other == element && self.body.dice.chance(50) {
+            true => (Opcode::Memcpy, source),
+            false => (Opcode::Memset, self.invariant),
+        };
+        let mut at = self.body.b.ins();
+        let count = at.op_imm(Opcode::Smax, count, 0);
+        let bytes = at.imul_imm(count, element.bytes().into());
+        let data = at.infer(opcode, &[target, from, bytes]);
+        at.insert(data.stating(Facts::NOTRAP));
+    }
+
     /// The body of an innermost loop. The same `choices` give the same body again.
     fn statements(&mut self, carried: &[(Variable, Type)], choices: Option<&Dice>) {
         if let Some(choices) = choices {
             self.body.dice.clone_from(choices);
         }
         (0..self.body.dice.pick(&[usize::from(carried.is_empty()), 1, 1, 2, 3])).for_each(|_| self.store());
-        carried.iter().for_each(|&(variable, _)| self.update(variable, None));
+        match *carried {
+            [(best, ty), (position, I32)] if ty == self.wide && self.body.dice.chance(30) => {
+                self.search(best, position)
+            }
+            _ => carried.iter().for_each(|&(variable, _)| self.update(variable, None)),
+        }
+    }
+
+    /// Keeps the greatest or least value, and the iteration that had it.
+    fn search(&mut self, best: Variable, position: Variable) {
+        let (depth, counter) = (self.body.dice.below(2), self.counters[self.counters.len() - 1]);
+        let (key, [held, found]) = (self.expression(depth), [best, position].map(|it| self.body.b.use_var(it)));
+        let mut at = self.body.b.ins();
+        let is_better = at.icmp(self.body.dice.pick(IntCC::ALL), key, held);
+        let (held, found) = (at.select(is_better, key, held), at.select(is_better, counter, found));
+        self.body.b.def_var(best, held);
+        self.body.b.def_var(position, found);
     }
 
     /// A loop as another compiler unrolled it. Gives the first of the iterations that it leaves over.
@@ -270,13 +344,40 @@ impl Nest<'_> {
             self.store();
         }
         for _ in 0..1 + u32::from(self.body.dice.chance(15)) {
-            let inner = self.level();
-            if inner != self.invariant {
-                let result = self.body.b.ins().resize(self.wide, inner, true);
-                self.store_value(result);
-                carried.iter().for_each(|&(variable, _)| self.update(variable, Some(result)));
-            }
+            if self.body.dice.chance(12) { self.level_or_store(carried) } else { self.used_level(carried) }
         }
+    }
+
+    fn used_level(&mut self, carried: &[(Variable, Type)]) {
+        let inner = self.level();
+        if inner != self.invariant {
+            let result = self.body.b.ins().resize(self.wide, inner, true);
+            if carried.is_empty() || self.body.dice.chance(70) {
+                self.store_value(result);
+            }
+            carried.iter().for_each(|&(variable, _)| self.update(variable, Some(result)));
+        }
+    }
+
+    /// A loop under a condition that never changes, with a store on the other side.
+    fn level_or_store(&mut self, carried: &[(Variable, Type)]) {
+        let ([then, otherwise, join], outer_values) =
+            ([(); 3].map(|()| self.body.b.create_block()), self.body.pool.len());
+        let (bound, mut at) = (self.size(self.bounds[self.counters.len()]), self.body.b.ins());
+        let (zero, flag) = (at.iconst(I32, 0), at.op_imm(Opcode::Band, self.invariant, 1));
+        let runs = at.icmp(IntCC::SignedLessThan, zero, bound);
+        at.brif(self.body.dice.pick(&[runs, flag]), then, &[], otherwise, &[]);
+        for block in [then, otherwise] {
+            self.body.b.switch_to_block(block);
+            if block == then {
+                self.used_level(carried)
+            } else {
+                self.store()
+            }
+            self.body.pool.truncate(outer_values);
+            self.body.b.ins().jump(join, &[]);
+        }
+        self.body.b.switch_to_block(join);
     }
 
     fn hints(&mut self) -> Option<Box<LoopHints>> {
@@ -347,6 +448,16 @@ impl Nest<'_> {
                     let scaled = self.body.b.ins().imul_imm(old, self.body.dice.pick(&[0, 0, 1, 3]));
                     self.body.b.ins().iadd(scaled, x)
                 }
+                3 if ty == I32 => {
+                    let (condition, counter) = (self.condition(), self.counters[self.counters.len() - 1]);
+                    self.body.b.ins().select(condition, counter, old)
+                }
+                4 => {
+                    // The statements that follow may use the delayed value.
+                    let earlier = self.body.b.ins().resize(self.wide, old, true);
+                    self.body.pool.push(earlier);
+                    x
+                }
                 _ => self.body.b.ins().op(opcode, &[old, x]),
             }
         };
@@ -359,7 +470,10 @@ impl Nest<'_> {
             return self.expression(2);
         }
         let outer = std::mem::replace(&mut self.wide, ty);
+        let delayed = self.body.pool.last().copied().filter(|_| self.body.dice.chance(30));
         let (x, y) = (self.load(), self.load());
+        let y =
+            delayed.filter(|&it| self.body.type_of(it).is_int()).map_or(y, |it| self.body.b.ins().resize(ty, it, true));
         self.wide = outer;
         let mut at = self.body.b.ins();
         match self.body.dice.below(4) {
@@ -375,7 +489,16 @@ impl Nest<'_> {
     fn subscript(&mut self, array: usize) -> Subscript {
         let earlier = self.arrays[array].subscripts.last().cloned();
         let in_scope = earlier.filter(|earlier| earlier.terms.iter().all(|term| self.counters.contains(&term.counter)));
-        let constant = if self.body.dice.chance(30) { self.body.dice.between(-4, 4).into() } else { 0 };
+        let mut constant = if self.body.dice.chance(30) { self.body.dice.between(-4, 4).into() } else { 0 };
+        // Such an access meets others only in the last iteration.
+        if let Size::Fixed(bound) = self.bounds[self.counters.len() - 1]
+            && self.body.dice.chance(12)
+        {
+            constant = bound - 1;
+        }
+        if self.body.dice.chance(if constant > 4 { 50 } else { 2 }) {
+            return Subscript { terms: Vec::new(), constant };
+        }
         if let Some(earlier) = in_scope.filter(|it| !it.terms.is_empty() && self.body.dice.chance(65)) {
             return Subscript { constant, ..earlier };
         }
@@ -390,7 +513,12 @@ impl Nest<'_> {
         let mut factor = Size::Fixed(if is_strided { self.body.dice.pick(&[2, 2, 3, 4, -1, 0]) } else { 1 });
         let mut terms = Vec::new();
         for level in levels.into_iter().rev() {
-            terms.push(Term { counter: self.counters[level], bound: self.bounds[level], factor });
+            let warp = match self.body.dice.below(30) {
+                0 | 1 => Warp::Clamped(self.body.dice.between(-2, 2).into()),
+                2 => Warp::Halved,
+                _ => Warp::None,
+            };
+            terms.push(Term { counter: self.counters[level], bound: self.bounds[level], factor, warp });
             factor = self.body.dice.pick(&[self.bounds[level], self.bounds[level], self.bounds[level], Size::Fixed(1)]);
         }
         Subscript { terms, constant }
@@ -400,12 +528,30 @@ impl Nest<'_> {
         let subscript = self.subscript(array);
         let mut index = self.size(Size::Fixed(subscript.constant));
         for term in &subscript.terms {
-            let factor = self.size(term.factor);
-            let scaled = self.op(Opcode::Imul, Facts::NSW, &[term.counter, factor]);
+            let (counter, factor) = (self.warped(term), self.size(term.factor));
+            let scaled = self.op(Opcode::Imul, Facts::NSW, &[counter, factor]);
             index = self.op(Opcode::Iadd, Facts::NSW, &[scaled, index]);
         }
         self.arrays[array].subscripts.push(subscript);
+        if let Some(limit) = self.limit {
+            let mut at = self.body.b.ins();
+            let raised = at.iadd_imm(index, 4);
+            let is_outside = at.icmp(IntCC::UnsignedGreaterThanOrEqual, raised, limit);
+            at.trapnz(is_outside, TrapCode(3));
+        }
         self.element_address(array, index)
+    }
+
+    fn warped(&mut self, term: &Term) -> Value {
+        let (bound, mut at) = (self.size(term.bound), self.body.b.ins());
+        match term.warp {
+            Warp::None => term.counter,
+            Warp::Halved => at.op_imm(Opcode::Sshr, term.counter, 1),
+            Warp::Clamped(by) => {
+                let (moved, last) = (at.iadd_imm(term.counter, by), at.iadd_imm(bound, -1));
+                if by < 0 { at.op_imm(Opcode::Smax, moved, 0) } else { at.op(Opcode::Smin, &[moved, last]) }
+            }
+        }
     }
 
     fn element_address(&mut self, array: usize, index: Value) -> Value {
@@ -462,6 +608,14 @@ impl Nest<'_> {
     }
 
     fn condition(&mut self) -> Value {
+        // A test for a border.
+        if self.body.dice.chance(25) {
+            let level = self.body.dice.below(self.counters.len() as u32) as usize;
+            let edge = self.body.dice.pick(&[Size::Fixed(0), self.bounds[level]]);
+            let (edge, mut at) = (self.size(edge), self.body.b.ins());
+            let moved = at.iadd_imm(self.counters[level], self.body.dice.between(-2, 2).into());
+            return at.icmp(self.body.dice.pick(IntCC::ALL), moved, edge);
+        }
         let (x, y) = (self.load(), self.expression(0));
         self.body.b.ins().icmp(self.body.dice.pick(IntCC::ALL), x, y)
     }

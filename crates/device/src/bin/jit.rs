@@ -117,6 +117,8 @@ fn check_host_calls(jit: &mut Jit<InProcess>, context: &mut Context) -> Result<(
         10 * x
     }
     jit.import("scale", scale as *const () as u32)?;
+    let is_refused = [4, u32::MAX - 1].map(|address| jit.executor().write_code(address, &[0; 4]).is_err());
+    require(is_refused == [true; 2], "code was written outside its memory")?;
     let int = |n| DataValue::int(I32, n);
     let mut heap_after_round = [None; 8];
     for in_use in &mut heap_after_round {
