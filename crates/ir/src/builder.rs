@@ -42,6 +42,17 @@ pub trait InstBuilder: Sized {
         self.value(data)
     }
 
+    /// As [`op`](Self::op), with a payload.
+    fn op_with(&mut self, opcode: Opcode, args: &[Value], payload: Payload) -> Value {
+        let data = self.infer(opcode, args).with(payload);
+        self.value(data)
+    }
+
+    /// Adds an instruction with one result, whose type is given.
+    fn typed_op(&mut self, opcode: Opcode, ty: Type, args: &[Value], payload: Payload) -> Value {
+        self.value(InstData::new(opcode, ty, args).with(payload))
+    }
+
     /// Adds an instruction with two results, whose types follow from its operands.
     fn pair(&mut self, opcode: Opcode, args: &[Value]) -> (Value, Value) {
         let data = self.infer(opcode, args);
@@ -63,7 +74,7 @@ pub trait InstBuilder: Sized {
             (true, _) => Opcode::F64const,
             (false, _) => Opcode::Iconst,
         };
-        let scalar = self.value(InstData::new(opcode, lane, &[]).with(Payload::Int(lane.sign_extend(bits))));
+        let scalar = self.typed_op(opcode, lane, &[], Payload::Int(lane.sign_extend(bits)));
         if ty.is_vector() { self.splat(ty, scalar) } else { scalar }
     }
 

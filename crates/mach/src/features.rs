@@ -11,5 +11,7 @@ pub const DIAGNOSTICS: bool = cfg!(feature = "diagnostics");
 pub(crate) const FAST_ALLOCATOR: bool = cfg!(feature = "fast-allocator");
 /// Whether some back end issues its instructions in packets.
 pub(crate) const PACKETS: bool = cfg!(feature = "packets");
+/// Whether some back end has vectors of 64 bytes or more, beside shorter ones.
+pub const LONG_VECTORS: bool = cfg!(feature = "long-vectors");
 /// Whether some back end has a vector unit without masked loads.
 pub const UNMASKED_VECTORS: bool = cfg!(feature = "unmasked-vectors");

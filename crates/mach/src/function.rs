@@ -167,7 +167,7 @@ impl MFunction {
 
     /// Emits an instruction. `inputs` leaves out the pure results; each result gets a new register.
     pub fn emit(&mut self, form: &'static Form, inputs: impl Operands) -> &mut MInst {
-        self.emit_list(form, &inputs.list())
+        self.emit_list(form, inputs.list().as_ref())
     }
 
     fn emit_list(&mut self, form: &'static Form, inputs: &[Operand]) -> &mut MInst {

@@ -94,14 +94,14 @@ impl Operand {
 /// A list of operands: a tuple of registers, numbers and [`Operand`]s, a single one, or a slice.
 pub trait Operands {
     /// The operands in order.
-    fn list(self) -> SmallVec<[Operand; 4]>;
+    fn list(self) -> impl AsRef<[Operand]>;
 }
 
 macro_rules! tuple_operands {
     ($(($($name:ident $index:tt)*))*) => {$(
         impl<$($name: Into<Operand>),*> Operands for ($($name,)*) {
-            fn list(self) -> SmallVec<[Operand; 4]> {
-                SmallVec::from_slice(&[$(self.$index.into()),*])
+            fn list(self) -> impl AsRef<[Operand]> {
+                [$(self.$index.into()),*]
             }
         }
     )*};
@@ -109,14 +109,14 @@ macro_rules! tuple_operands {
 tuple_operands!(() (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5));
 
 impl<A: Into<Operand>> Operands for A {
-    fn list(self) -> SmallVec<[Operand; 4]> {
-        SmallVec::from_slice(&[self.into()])
+    fn list(self) -> impl AsRef<[Operand]> {
+        [self.into()]
     }
 }
 
 impl Operands for &[Operand] {
-    fn list(self) -> SmallVec<[Operand; 4]> {
-        SmallVec::from_slice(self)
+    fn list(self) -> impl AsRef<[Operand]> {
+        self
     }
 }
 
@@ -183,7 +183,11 @@ pub struct MInst {
 impl MInst {
     /// An instruction with every operand given. Registers take their fields' roles.
     pub fn new(form: &'static Form, operands: impl Operands) -> MInst {
-        MInst::from_list(form, operands.list())
+        MInst::from_slice(form, operands.list().as_ref())
+    }
+
+    fn from_slice(form: &'static Form, operands: &[Operand]) -> MInst {
+        MInst::from_list(form, SmallVec::from_slice(operands))
     }
 
     pub(crate) fn from_list(form: &'static Form, mut operands: SmallVec<[Operand; 4]>) -> MInst {

@@ -72,10 +72,14 @@ macro_rules! opcodes {
 
 /// A method with one result, whose type is inferred.
 macro_rules! inferred {
+    ([$($doc:tt)*] $name:ident, $op:expr, ($($param:tt)*), [$($arg:expr),*]) => {
+        $($doc)* fn $name(&mut self, $($param)*) -> Value {
+            self.op($op, &[$($arg),*])
+        }
+    };
     ([$($doc:tt)*] $name:ident, $op:expr, ($($param:tt)*), [$($arg:expr),*], $payload:expr) => {
         $($doc)* fn $name(&mut self, $($param)*) -> Value {
-            let data = self.infer($op, &[$($arg),*]).with($payload);
-            self.value(data)
+            self.op_with($op, &[$($arg),*], $payload)
         }
     };
 }
@@ -84,7 +88,7 @@ macro_rules! inferred {
 macro_rules! typed {
     ([$($doc:tt)*] $name:ident, $op:expr, ($($param:tt)*), $ty:expr, [$($arg:expr),*], $payload:expr) => {
         $($doc)* fn $name(&mut self, $($param)*) -> Value {
-            self.value(InstData::new($op, $ty, &[$($arg),*]).with($payload))
+            self.typed_op($op, $ty, &[$($arg),*], $payload)
         }
     };
 }
@@ -109,15 +113,15 @@ macro_rules! method {
     };
     (Marker $doc:tt $name:ident, $op:expr) => { untyped!($doc $name, $op, (n: u16), &[], Payload::Int(n.into())); };
     (Nullary $doc:tt $name:ident, $op:expr) => { typed!($doc $name, $op, (ty: Type), ty, [], Payload::None); };
-    (Unary $doc:tt $name:ident, $op:expr) => { inferred!($doc $name, $op, (x: Value), [x], Payload::None); };
+    (Unary $doc:tt $name:ident, $op:expr) => { inferred!($doc $name, $op, (x: Value), [x]); };
     (Binary $doc:tt $name:ident, $op:expr) => {
-        inferred!($doc $name, $op, (x: Value, y: Value), [x, y], Payload::None);
+        inferred!($doc $name, $op, (x: Value, y: Value), [x, y]);
     };
     (Ternary $doc:tt $name:ident, $op:expr) => {
-        inferred!($doc $name, $op, (x: Value, y: Value, z: Value), [x, y, z], Payload::None);
+        inferred!($doc $name, $op, (x: Value, y: Value, z: Value), [x, y, z]);
     };
     (Quaternary $doc:tt $name:ident, $op:expr) => {
-        inferred!($doc $name, $op, (x: Value, y: Value, z: Value, w: Value), [x, y, z, w], Payload::None);
+        inferred!($doc $name, $op, (x: Value, y: Value, z: Value, w: Value), [x, y, z, w]);
     };
     (Convert $doc:tt $name:ident, $op:expr) => {
         typed!($doc $name, $op, (ty: Type, x: Value), ty, [x], Payload::None);

@@ -23,7 +23,9 @@ pub(crate) use spill::has_plain_spills;
 
 use crate::features::FAST_ALLOCATOR;
 use crate::schedule::Scheduler;
-use crate::{Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits, pseudo};
+use crate::{
+    Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Options, Reg, Role, Traits, pseudo,
+};
 
 /// The classes of one run, in regalloc2's order: single, wide, predicate.
 #[derive(Clone, Copy)]
@@ -83,11 +85,8 @@ impl Allocator {
         for side in [Side::VECTOR, Side::SCALAR].into_iter().filter(|&side| partition.uses(side)) {
             let (environment, callee_saved) = partition.environment(side);
             self.problem.describe(func, side, file, partition.limits().anywhere);
-            let is_fast = FAST_ALLOCATOR && func.options.level == OptLevel::O0;
-            let algorithm = if is_fast { Algorithm::Fastalloc } else { Algorithm::Ion };
-            let options = RegallocOptions { verbose_log: false, validate_ssa: func.options.checks(), algorithm };
             for attempt in 0.. {
-                regalloc2::run_with_ctx(&self.problem, &environment, &options, &mut self.context)
+                regalloc2::run_with_ctx(&self.problem, &environment, regalloc_options(func.options), &mut self.context)
                     .map_err(|error| Error::Internal(format!("register allocation failed: {error}")))?;
                 if !self.problem.fix_stray_ties(&self.context.output, &environment, attempt > 0) {
                     break;
@@ -107,6 +106,20 @@ impl Allocator {
         tight::put_back(func, tight_loops);
         expand_copies(func, isa);
         Ok(())
+    }
+}
+
+/// Only with options that are constants does a build lose the parts of regalloc2 that it never asks for.
+#[inline(always)]
+fn regalloc_options(options: Options) -> &'static RegallocOptions {
+    const fn with(algorithm: Algorithm, validate_ssa: bool) -> RegallocOptions {
+        RegallocOptions { verbose_log: false, validate_ssa, algorithm }
+    }
+    match (FAST_ALLOCATOR && options.level == OptLevel::O0, options.checks()) {
+        (true, true) => &const { with(Algorithm::Fastalloc, true) },
+        (true, false) => &const { with(Algorithm::Fastalloc, false) },
+        (false, true) => &const { with(Algorithm::Ion, true) },
+        (false, false) => &const { with(Algorithm::Ion, false) },
     }
 }
 

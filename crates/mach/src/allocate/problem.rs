@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use cranelift_entity::SecondaryMap;
+use looplift_ir::Collect;
 use regalloc2::{
     Block, Inst, InstRange, MachineEnv, OperandConstraint, OperandKind, OperandPos, Output, PReg, PRegSet, RegClass,
     VReg,
@@ -74,7 +75,7 @@ impl Problem {
             .iter()
             .map(|&block| &func.blocks[block])
             .filter(|data| data.depth > 0 && data.edges.len() == 1)
-            .collect();
+            .collected();
         jumps.reverse();
         jumps.sort_by_key(|data| core::cmp::Reverse(data.weight()));
         for &reg in jumps.iter().flat_map(|data| &data.edges[0].args).filter(|&&reg| side.holds(reg)) {

@@ -5,8 +5,8 @@ mod order;
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use looplift_ir::Block;
 use looplift_ir::graph::Cfg;
+use looplift_ir::{Block, Collect};
 
 use crate::features::LOOP_PASSES;
 use crate::liveness::live_in;
@@ -72,7 +72,7 @@ fn lift_edge_moves(func: &mut MFunction, isa: &dyn Isa) {
             }
             live[middle] |= writes;
             let count = copies.len();
-            let copies: Vec<MInst> = func.blocks[middle].insts.drain(..count).collect();
+            let copies: Vec<MInst> = func.blocks[middle].insts.drain(..count).collected();
             let insts = &mut func.blocks[block].insts;
             insts.splice(insts.len() - 1..insts.len() - 1, copies);
         }

@@ -102,7 +102,7 @@ impl Induction {
     pub fn in_loop(&self, func: &Function, flow: &Flow, id: Loop, value: Value) -> Poly {
         let is_own =
             |atom| matches!(atom, Atom::Value(value) if flow.loops.innermost(func.def_block(value)) == Some(id));
-        self.local(value).substitute_all(|atom| self.recurrences.of_atom(atom).filter(|_| is_own(atom)))
+        self.local(value).substitute_all(&|atom| self.recurrences.of_atom(atom).filter(|_| is_own(atom)))
     }
 
     /// The address of a load or store, with its offset.
@@ -164,7 +164,7 @@ impl Induction {
     }
 
     fn expand(&self, poly: &Poly) -> Poly {
-        poly.substitute_all(|atom| self.expanded.of_atom(atom))
+        poly.substitute_all(&|atom| self.expanded.of_atom(atom))
     }
 
     fn evaluate(&self, func: &Function, data: &InstData) -> Option<Poly> {

@@ -218,11 +218,11 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
 
     /// This with `by` in place of `atom`.
     pub fn substitute(&self, atom: A, by: &Self) -> Self {
-        self.substitute_all(|other| (other == atom).then_some(by))
+        self.substitute_all(&|other| (other == atom).then_some(by))
     }
 
     /// This with every atom replaced for which `by` has an answer.
-    pub fn substitute_all<'p>(&self, by: impl Fn(A) -> Option<&'p Self>) -> Self {
+    pub fn substitute_all<'p>(&self, by: &dyn Fn(A) -> Option<&'p Self>) -> Self {
         let mut sum = Self::default();
         for term in &self.terms {
             if term.factors.iter().all(|&atom| by(atom).is_none()) {

@@ -4,6 +4,8 @@ mod canonical;
 mod clone;
 mod region;
 
+use alloc::vec::Vec;
+
 pub use canonical::add_loop_blocks;
 #[cfg(feature = "nests")]
 pub use canonical::canonicalize;
@@ -12,6 +14,14 @@ use looplift_ir::types::VOID;
 use looplift_ir::{Block, Collect, Edge, Function, InstData, Opcode, Value};
 pub use region::{close_blocks, close_loops};
 use smallvec::{SmallVec, smallvec};
+
+/// Inserts items before the one at `index`, in far less code than `splice` takes.
+pub fn insert_all<T: Copy>(list: &mut Vec<T>, index: usize, items: &[T]) {
+    let end = list.len();
+    list.extend_from_slice(items);
+    list.copy_within(index..end, index + items.len());
+    list[index..][..items.len()].copy_from_slice(items);
+}
 
 /// Makes a block end in a jump along `edge`, in place of its branch.
 pub fn set_jump(func: &mut Function, block: Block, edge: Edge) {

@@ -75,7 +75,7 @@ impl<'a> Bounds<'a> {
             least.filter(|least| least.unsigned_abs() < 1 << 10).map(|least| (atom, Poly::atom(atom).plus(least)))
         };
         let Some(shifted) = poly.atoms().map(from_least).collected::<Option<Vec<_>>>() else { return false };
-        let shifted = poly.substitute_all(|atom| shifted.iter().find(|entry| entry.0 == atom).map(|entry| &entry.1));
+        let shifted = poly.substitute_all(&|atom| shifted.iter().find(|entry| entry.0 == atom).map(|entry| &entry.1));
         shifted.terms().iter().all(|term| term.coefficient >= 0)
     }
 

@@ -10,6 +10,7 @@ use super::{AccessId, LoopId, Nest, Node, Poly, Stmt};
 pub struct NodeSet(EntitySet<Node>);
 
 impl NodeSet {
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn contains(&self, node: Node) -> bool {
         self.0.contains(node)
     }
@@ -38,12 +39,6 @@ impl Collection<Node> for NodeSet {
     fn take(&mut self, node: Node) -> bool {
         self.insert(node);
         true
-    }
-}
-
-impl FromIterator<Node> for NodeSet {
-    fn from_iter<I: IntoIterator<Item = Node>>(nodes: I) -> NodeSet {
-        nodes.into_iter().collected()
     }
 }
 

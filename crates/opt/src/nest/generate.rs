@@ -92,14 +92,18 @@ impl<'a> Generator<'a> {
 
     /// Runs `emit`, then forgets every node that it bound or emitted.
     pub fn scope<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
-        let (mark, numbered, polys) = (self.undo.len(), self.numbering.mark(), self.polys.len());
+        let marks = (self.undo.len(), self.numbering.mark(), self.polys.len());
         let result = emit(self);
+        self.rewind(marks);
+        result
+    }
+
+    fn rewind(&mut self, (mark, numbered, polys): (usize, usize, usize)) {
         self.numbering.rewind(numbered);
         self.polys.truncate(polys);
         for (node, earlier) in self.undo.drain(mark..).rev() {
             self.values[node] = earlier;
         }
-        result
     }
 
     /// The scalar value of a node whose leaves are bound.

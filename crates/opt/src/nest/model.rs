@@ -191,12 +191,14 @@ macro_rules! tables {
         impl Index<$key> for Nest {
             type Output = $entry;
 
+            #[cfg_attr(target_os = "none", inline(never))]
             fn index(&self, key: $key) -> &$entry {
                 &self.$table[key]
             }
         }
 
         impl IndexMut<$key> for Nest {
+            #[cfg_attr(target_os = "none", inline(never))]
             fn index_mut(&mut self, key: $key) -> &mut $entry {
                 &mut self.$table[key]
             }

@@ -4,10 +4,12 @@ use alloc::vec::Vec;
 use core::mem::take;
 
 use cranelift_entity::SecondaryMap;
+use looplift_ir::Collect;
 use smallvec::{SmallVec, smallvec};
 
 use super::NodeSet;
 use super::model::*;
+use crate::edit::insert_all;
 
 /// A substitution of nodes for nodes. Give it a leaf's replacement before it meets a user of the leaf.
 #[derive(Clone, Default)]
@@ -48,7 +50,7 @@ impl Rewriter {
             } else if let Some(&arg) = nest.args(node).iter().find(|&&arg| self.replacements[arg].is_none()) {
                 pending.push(core::mem::replace(&mut node, arg));
             } else {
-                let args: SmallVec<_> = nest.args(node).iter().filter_map(|&arg| self.replacements[arg]).collect();
+                let args: SmallVec<_> = nest.args(node).iter().filter_map(|&arg| self.replacements[arg]).collected();
                 let changed = nest.op(node).filter(|op| op.args != args).map(|op| Op { args, ..*op });
                 let new = changed.map_or(node, |op| nest.make(op, nest[node].ty));
                 nest.note_source(new, nest.sources[node]);
@@ -69,7 +71,7 @@ impl Rewriter {
             return poly.clone();
         }
         let expanded =
-            poly.substitute_all(|atom| changes.iter().find(|change| change.0 == atom).map(|change| &change.1));
+            poly.substitute_all(&|atom| changes.iter().find(|change| change.0 == atom).map(|change| &change.1));
         if expanded.is_small() {
             return expanded;
         }
@@ -123,12 +125,12 @@ impl Rewriter {
     }
 
     pub(super) fn nodes(&mut self, nest: &mut Nest, nodes: &[Node]) -> Vec<Node> {
-        nodes.iter().map(|&node| self.node(nest, node)).collect()
+        nodes.iter().map(|&node| self.node(nest, node)).collected()
     }
 
     /// Copies a body with the substitution made, and adds the copy's leaves to the substitution.
     pub(super) fn copy(&mut self, nest: &mut Nest, body: &[Stmt]) -> Vec<Stmt> {
-        body.iter().map(|&stmt| self.copy_one(nest, stmt)).collect()
+        body.iter().map(|&stmt| self.copy_one(nest, stmt)).collected()
     }
 
     pub(super) fn copy_one(&mut self, nest: &mut Nest, stmt: Stmt) -> Stmt {
@@ -192,10 +194,14 @@ impl Nest {
     pub(super) fn substitute(&mut self, pairs: impl IntoIterator<Item = (Node, Node)>) {
         let mut pairs = pairs.into_iter().peekable();
         if pairs.peek().is_some() {
-            let (mut rewriter, top) = (Rewriter::of(pairs), take(&mut self.top));
-            rewriter.in_place(self, &top.body);
-            self.top = Arm { results: rewriter.nodes(self, &top.results), ..top };
+            self.rewrite_all(&mut Rewriter::of(pairs));
         }
+    }
+
+    fn rewrite_all(&mut self, rewriter: &mut Rewriter) {
+        let top = take(&mut self.top);
+        rewriter.in_place(self, &top.body);
+        self.top = Arm { results: rewriter.nodes(self, &top.results), ..top };
     }
 
     /// The body that holds a statement of the region, and its place there.
@@ -219,9 +225,10 @@ impl Nest {
     }
 
     /// Puts statements in place of a loop.
-    pub(super) fn replace_loop(&mut self, id: LoopId, by: impl IntoIterator<Item = Stmt>) {
+    pub(super) fn replace_loop(&mut self, id: LoopId, by: &[Stmt]) {
         let (body, index) = self.place_of(Stmt::Loop(id));
-        body.splice(index..=index, by);
+        body.remove(index);
+        insert_all(body, index, by);
     }
 
     /// Drops the loads, carried values, loops and branches that no store or result needs.

@@ -6,7 +6,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::graph::Cfg;
-use looplift_ir::{Block, HashMap};
+use looplift_ir::{Block, Collect, HashMap};
 use looplift_mach::{Isa, Liveness, MFunction, MInst, Operand, Pressure, Reg, Role, Traits, pseudo};
 use smallvec::SmallVec;
 
@@ -120,16 +120,16 @@ impl Body {
         let entry = cfg.predecessors(header).iter().find(|from| from.block != header).ok_or(Refusal::Branches)?;
         let firsts = &func.blocks[entry.block].edges[entry.edge as usize].args;
         let mut params: Vec<_> =
-            (0..firsts.len()).map(|at| [data.params[at], firsts[at], data.edges[0].args[at]]).collect();
+            (0..firsts.len()).map(|at| [data.params[at], firsts[at], data.edges[0].args[at]]).collected();
         let counter = params.extract_if(.., |[_, _, next]| branch.defs().any(|reg| reg.whole() == *next)).next();
         let outlives = liveness.live_out(header).iter().chain(&data.edges[1].args);
-        let read_later: Vec<Reg> = outlives.map(|reg| reg.whole()).collect();
+        let read_later: Vec<Reg> = outlives.map(|reg| reg.whole()).collected();
         let is_read = |reg: Reg| {
             let nexts = params.iter().map(|&[_, _, next]| next);
             read_later.contains(&reg) || insts.iter().flat_map(MInst::uses).chain(nexts).any(|used| used.whole() == reg)
         };
         let reads_counter = counter.is_some_and(|[counter, _, next]| is_read(counter) || is_read(next));
-        let read_inside: Vec<Reg> = insts.iter().flat_map(MInst::uses).map(Reg::whole).collect();
+        let read_inside: Vec<Reg> = insts.iter().flat_map(MInst::uses).map(Reg::whole).collected();
         let is_stepped = data.counted.is_some_and(|counted| counted.step != 1);
         let mut body = Body {
             loads_ahead: func.blocks[header].counted.as_ref().is_some_and(|counted| counted.loads_ahead),
@@ -214,11 +214,11 @@ impl Body {
                 })
             })
         };
-        let needs_copy: Vec<bool> = self.params.iter().map(|param| !may_overlap && overlaps(param)).collect();
+        let needs_copy: Vec<bool> = self.params.iter().map(|param| !may_overlap && overlaps(param)).collected();
         self.has_overlaps = needs_copy.contains(&true);
         let mut depths: HashMap<Reg, usize> =
-            self.insts.iter().flat_map(MInst::defs).map(|reg| (reg.whole(), 0)).collect();
-        let mut open: Vec<usize> = (0..self.params.len()).collect();
+            self.insts.iter().flat_map(MInst::defs).map(|reg| (reg.whole(), 0)).collected();
+        let mut open: Vec<usize> = (0..self.params.len()).collected();
         while !open.is_empty() {
             let continues = |&at: &usize| depths.get(&self.params[at][2]).is_some_and(|&depth| depth < MAX_DISTANCE);
             let at = open.remove(open.iter().position(continues).unwrap_or(0));
@@ -283,13 +283,13 @@ impl Body {
                 stand_in,
             ))
         };
-        let found: Vec<_> = self.insts.iter().map(float).collect();
+        let found: Vec<_> = self.insts.iter().map(float).collected();
         for (inst, &(floating, stand_in)) in
             self.insts.iter_mut().zip(&found).filter_map(|(inst, it)| Some((inst, it.as_ref()?)))
         {
             inst.rebase(stand_in, floating.offset);
         }
-        self.floating = found.into_iter().map(|it| it.map(|(floating, _)| floating)).collect();
+        self.floating = found.into_iter().map(|it| it.map(|(floating, _)| floating)).collected();
         self.trace();
     }
 
@@ -334,7 +334,7 @@ impl Body {
             floating.push(self.floating[node]);
         }
         // Copies have shifted the numbers of the values, but not their registers.
-        self.insts = func.emitted.drain(..).collect();
+        self.insts = func.emitted.drain(..).collected();
         self.trace();
         for floating in floating.iter_mut().flatten() {
             floating.pointer = self.source(floating.base).unwrap_or(floating.pointer);

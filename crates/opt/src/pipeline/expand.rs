@@ -16,7 +16,7 @@ use alloc::collections::VecDeque;
 use alloc::vec;
 use alloc::vec::Vec;
 
-use looplift_ir::{Block, Cursor, HashMap, InstBuilder, IntCC, Opcode, OpcodeBuilder};
+use looplift_ir::{Block, Collect, Cursor, HashMap, InstBuilder, IntCC, Opcode, OpcodeBuilder};
 use looplift_mach::{
     CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, MemoryRef, Operand, Reg, Traits, lower_snippet, pseudo,
 };
@@ -92,9 +92,9 @@ pub(super) fn run(func: &mut MFunction, body: &Body, kernel: &Kernel, isa: &dyn 
         count => expander.for_known_count(count.imm().unwrap_or(0) as u32, counted),
     }
     let exit = expander.new_block();
-    let results = body.live_out.iter().map(|&reg| expander.renamed(reg, 0)).collect();
+    let results = body.live_out.iter().map(|&reg| expander.renamed(reg, 0)).collected();
     expander.go_to(MEdge { block: exit, args: results });
-    let onward = old.edges.drain(1..).collect();
+    let onward = old.edges.drain(1..).collected();
     expander.func.blocks[exit] = MBlock {
         params: body.live_out.clone(),
         insts: vec![MInst::new(&pseudo::CONTINUE, ())],
@@ -144,7 +144,7 @@ impl Expander<'_> {
 
     fn for_any_count(&mut self, count: Reg, counted: CountedLoop) -> Result<(), Error> {
         let (copies, filling) = (self.kernel.copies, self.kernel.stages - 1);
-        let epilogs: Vec<Join> = (1..=filling).map(|unfinished| self.new_join(unfinished)).collect();
+        let epilogs: Vec<Join> = (1..=filling).map(|unfinished| self.new_join(unfinished)).collected();
         let drain = epilogs[filling as usize - 1];
         let leftovers = if copies > 1 { self.new_join(filling) } else { drain };
         for unfinished in 1..filling {
@@ -284,15 +284,15 @@ impl Expander<'_> {
     fn new_join(&mut self, unfinished: u32) -> Join {
         let block = self.new_block();
         let classes: Vec<_> =
-            self.in_flight(unfinished).map(|(value, _)| self.body.values[value].reg.class()).collect();
-        self.func.blocks[block].params = classes.into_iter().map(|class| self.func.new_reg(class)).collect();
+            self.in_flight(unfinished).map(|(value, _)| self.body.values[value].reg.class()).collected();
+        self.func.blocks[block].params = classes.into_iter().map(|class| self.func.new_reg(class)).collected();
         Join { block, unfinished }
     }
 
     fn edge(&self, join: Join) -> MEdge {
         MEdge {
             block: join.block,
-            args: self.in_flight(join.unfinished).filter_map(|(value, age)| self.versions[age][value]).collect(),
+            args: self.in_flight(join.unfinished).filter_map(|(value, age)| self.versions[age][value]).collected(),
         }
     }
 
@@ -303,7 +303,7 @@ impl Expander<'_> {
 
     fn enter_join(&mut self, join: Join) {
         self.enter(join.block);
-        let in_flight: Vec<_> = self.in_flight(join.unfinished).collect();
+        let in_flight: Vec<_> = self.in_flight(join.unfinished).collected();
         self.versions.iter_mut().for_each(|made| made.fill(None));
         for ((value, age), &param) in in_flight.into_iter().zip(&self.func.blocks[join.block].params) {
             self.versions[age][value] = Some(param);
@@ -311,7 +311,7 @@ impl Expander<'_> {
     }
 
     fn close(&mut self, edges: &[MEdge]) {
-        let insts = self.func.emitted.drain(..).collect();
+        let insts = self.func.emitted.drain(..).collected();
         let data = &mut self.func.blocks[self.block];
         (data.insts, data.edges) = (insts, edges.into());
     }

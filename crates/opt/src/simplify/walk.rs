@@ -87,7 +87,7 @@ pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> Change {
         }
     }
     let entry = func.entry();
-    func.blocks[entry].insts.splice(..0, walk.numbering.pool.take().unwrap_or_default());
+    crate::edit::insert_all(&mut func.blocks[entry].insts, 0, &walk.numbering.pool.take().unwrap_or_default());
     let mut change = Change::None;
     for &block in &order {
         match walk.exits[block] {

@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::types::{I32, I64};
 use looplift_ir::{Collect, Format, Opcode, Type};
+use looplift_mach::features::LONG_VECTORS;
 use smallvec::SmallVec;
 
 use super::Refusal;
@@ -244,6 +245,9 @@ impl Reader<'_> {
     }
 
     fn rows(&mut self, id: LoopId) -> Result<Box<Rows>, Refusal> {
+        if !LONG_VECTORS {
+            return Err(Refusal::Stride);
+        }
         let (nest, data) = (self.nest, &self.nest[id]);
         let is_sum = |carried: &nest::Carried| {
             carried.evolution == Evolution::Reduction(Opcode::Iadd) && nest[carried.next].ty == I32

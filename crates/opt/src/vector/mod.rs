@@ -18,6 +18,7 @@ use core::fmt;
 
 use looplift_ir::types::I32;
 use looplift_ir::{Collect, InstBuilder, IntCC, Opcode, OpcodeBuilder};
+use looplift_mach::features::UNMASKED_VECTORS;
 
 use self::assume::Assumption;
 use self::emit::{Emitter, State};
@@ -171,6 +172,9 @@ pub(crate) struct Length {
 /// Emits a scalar loop around vector loops once for short runs of those and once for long ones, if that test does not
 /// change within it. A short run has no loop of its own, so the one around it can then be pipelined.
 pub(crate) fn emit_by_length(g: &mut Generator, id: LoopId) -> bool {
+    if !UNMASKED_VECTORS {
+        return false;
+    }
     let (nest, vectors) = (g.nest, g.vectors);
     let plan_of =
         |id: LoopId| vectors.iter().find(|vector| vector.0 == id && vector.1.scheme.shape == Shape::Overlapped);

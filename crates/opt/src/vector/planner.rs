@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::types::{I8, I16};
 use looplift_ir::{Collect, Function, MemFlags, Opcode};
+use looplift_mach::features::LONG_VECTORS;
 use looplift_mach::{Isa, Operation};
 
 use super::emit::{Emitter, State, access_cost};
@@ -83,7 +84,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa) ->
             let narrower = planner.on_unit(bytes);
             match best
                 .zip(narrower)
-                .filter(|_| nest.top.body.contains(&Stmt::Loop(id)))
+                .filter(|_| LONG_VECTORS && nest.top.body.contains(&Stmt::Loop(id)))
                 .and_then(|(wide, narrow)| by_length(wide, narrow, price::sizes(nest, id)))
             {
                 Some((both, most)) => (best, short) = (Some(both), narrower.map(|choice| (choice.scheme, most))),
@@ -162,7 +163,7 @@ impl Planner<'_> {
         let has_stores = self.kernel.groups.iter().any(|group| group.is_store);
         // Full strips can use loads and stores that deal their lanes, which no mask can guard.
         let deals = self.kernel.groups.iter().any(|group| lanes * group.record_bytes() > scheme.bytes);
-        let shapes: &[Shape] = match (is_outer, scheme.has_masked_loads) {
+        let shapes: &[Shape] = match (is_outer, scheme.has_masked_loads()) {
             _ if self.kernel.needs_scalar_end => &[],
             _ if is_exact(1) && scheme.has_masked_loads => &[Exact, Masked],
             _ if whole.is_some() || is_exact(1) && is_outer => &[Exact],

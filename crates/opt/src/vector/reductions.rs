@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{Facts, FloatCC, Opcode, Type};
+use looplift_ir::{Collect, Facts, FloatCC, Opcode, Type};
 
 use super::Refusal;
 use super::graph::{Expr, Node, Source};
@@ -54,7 +54,8 @@ impl Reader<'_> {
     /// Finds the delays. This comes before anything reads them, since it gives them their ranges.
     pub(super) fn read_delays(&mut self) -> Result<(), Refusal> {
         let (nest, all) = (self.nest, &self.nest[self.id].carried);
-        let mut rest: Vec<_> = (0..all.len()).filter(|&index| all[index].evolution == Evolution::Recurrence).collect();
+        let mut rest: Vec<_> =
+            (0..all.len()).filter(|&index| all[index].evolution == Evolution::Recurrence).collected();
         while let Some(position) = rest.iter().position(|&index| !self.reads_any(self.id, all[index].next, &rest)) {
             let index = rest.remove(position);
             let Carried { init, current, next, result, .. } = all[index];
@@ -74,14 +75,14 @@ impl Reader<'_> {
 
     fn may_be_used(&self, result: nest::Node) -> bool {
         let top = &self.nest.top;
-        let passed_out = self.nest.with_operands(top.results.iter().copied().collect());
+        let passed_out = self.nest.with_operands(top.results.iter().copied().collected());
         let is_placed = self.nest.loops_in(&top.body).contains(&self.id);
         !is_placed || passed_out.contains(result) || self.nest.used_in(&top.body).contains(result)
     }
 
     /// Whether a node can be computed before the first store of its iteration.
     fn is_known_early(&self, node: nest::Node) -> bool {
-        let (nest, needed) = (self.nest, self.nest.with_operands([node].into_iter().collect()));
+        let (nest, needed) = (self.nest, self.nest.with_operands([node].into_iter().collected()));
         let accesses = nest.accesses_in(&nest[self.id].body);
         let first_store = accesses.iter().position(|&access| nest[access].is_store).unwrap_or(accesses.len());
         let may_move = |load: AccessId| {
@@ -148,7 +149,7 @@ impl Reader<'_> {
     /// Whether a node needs nothing of the loop but its counter.
     fn follows_counter(&self, node: nest::Node) -> bool {
         let data = &self.nest[self.id];
-        let carried = self.nest.with_users(data.carried.iter().map(|carried| carried.current).collect());
+        let carried = self.nest.with_users(data.carried.iter().map(|carried| carried.current).collected());
         !carried.contains(node) && !self.nest.defined_in(&data.body).contains(node)
     }
 
@@ -170,7 +171,7 @@ impl Reader<'_> {
         let (held, key) = if source_of(x) == source_of(current) { (x, y) } else { (y, x) };
         let Expr::Leaf(_, ty, is_signed) = self.graph[held].expr else { return None };
         let fits = ty.is_float() || self.graph[key].range.fits(ty.bits(), is_signed);
-        let partial: Vec<_> = partial.iter().map(|&index| all[index]).collect();
+        let partial: Vec<_> = partial.iter().map(|&index| all[index]).collected();
         if source_of(held) != source_of(current) || !fits || self.graph.reads_carried(key, &partial) {
             return None;
         }

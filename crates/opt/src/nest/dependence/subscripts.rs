@@ -7,7 +7,7 @@
 use alloc::vec::Vec;
 use core::cmp::{Ordering, Reverse};
 
-use looplift_ir::IntCC;
+use looplift_ir::{Collect, IntCC};
 use smallvec::SmallVec;
 
 use super::solver::{Row, System, gcd, row};
@@ -44,7 +44,7 @@ impl Meetings {
         let (columns, rest) = difference(nest, pair, inside, &mut bounds)?;
         pair.iter().for_each(|&id| bounds.learn(&nest[id].address));
         let mut units = Vec::new();
-        let mut polys: Vec<&Poly> = columns.iter().map(|column| &column.1).chain([&rest]).collect();
+        let mut polys: Vec<&Poly> = columns.iter().map(|column| &column.1).chain([&rest]).collected();
         sort_few(&mut polys, |poly| Reverse(degree(poly)));
         for poly in polys {
             let (_, left) = in_units(poly, &units)?;
@@ -65,14 +65,14 @@ impl Meetings {
         separate(&mut bounds, nest, &units, &subscripts, &columns, sizes)?;
         checks.extend(&bounds.checks);
 
-        let mut variables: Vec<Variable> = columns.into_iter().map(|column| column.0).collect();
+        let mut variables: Vec<Variable> = columns.into_iter().map(|column| column.0).collected();
         let limits = domain(nest, inside, &mut variables);
         let count = variables.len();
         subscripts.iter_mut().for_each(|subscript| subscript.resize(count + 1, 0));
         let mut system = System { equalities: subscripts, inequalities: Vec::new() };
         let bytes = system.equalities.pop()?;
         for (sign, size) in [(1, sizes[0]), (-1, sizes[1])] {
-            let mut within: Row = bytes.iter().map(|entry| entry * sign).collect();
+            let mut within: Row = bytes.iter().map(|entry| entry * sign).collected();
             within[0] += i64::from(size);
             system.inequalities.push(within);
         }
@@ -101,7 +101,7 @@ impl Meetings {
 fn difference(nest: &Nest, pair: [AccessId; 2], inside: &NodeSet, bounds: &mut Bounds) -> Option<(Vec<Column>, Poly)> {
     let mut rests = pair.map(|id| nest[id].address.clone());
     let mut loops: SmallVec<[LoopId; 8]> =
-        rests.iter().flat_map(Poly::atoms).filter_map(|node| nest.loop_of(node)).collect();
+        rests.iter().flat_map(Poly::atoms).filter_map(|node| nest.loop_of(node)).collected();
     sort_few(&mut loops, |&id| id);
     loops.dedup();
     let mut columns = Vec::new();

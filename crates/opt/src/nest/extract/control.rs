@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Facts, IntCC, Opcode, graph};
+use looplift_ir::{Block, Collect, Facts, IntCC, Opcode, graph};
 
 use super::{Arrival, Extractor, MAX_DEPTH, Refusal, Source, TANGLED};
 use crate::analysis::{self, Atom, TripCount};
@@ -18,7 +18,10 @@ const EARLY_EXIT: Refusal = "it has an early exit";
 impl Extractor<'_> {
     pub(super) fn arrive(&mut self, from: Block, edge: usize) -> Result<Arrival, Refusal> {
         let edge = &self.source.func.blocks[from].edges[edge];
-        Ok(Arrival { block: edge.block, args: edge.args.iter().map(|&arg| self.node(arg)).collect::<Result<_, _>>()? })
+        Ok(Arrival {
+            block: edge.block,
+            args: edge.args.iter().map(|&arg| self.node(arg)).collected::<Result<_, _>>()?,
+        })
     }
 
     /// Reads code until control leaves the blocks that `scope` dominates, goes round the loop that is
@@ -125,7 +128,7 @@ impl Extractor<'_> {
         let id = self.nest.add_branch(condition, arms);
         body.push(Stmt::Branch(id));
         let mut merged = self.nest[id].merged.iter().copied();
-        let args = pairs().filter_map(|(x, y)| if x == y { Some(x) } else { merged.next() }).collect();
+        let args = pairs().filter_map(|(x, y)| if x == y { Some(x) } else { merged.next() }).collected();
         Ok(Arrival { block: ends[0].block, args })
     }
 

@@ -16,7 +16,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use cranelift_entity::{EntityRef, EntitySet};
-use looplift_ir::{Block, Function, HashMap, Inst, Value, graph};
+use looplift_ir::{Block, Collect, Function, HashMap, Inst, Value, graph};
 pub(super) use values::is_bulk;
 
 use super::NodeSet;
@@ -85,7 +85,7 @@ pub(super) fn extract(source: Source, units: &[Block], may_roll: bool) -> Result
         if may_trap {
             flatten::innermost_loops(&mut nest);
         }
-        let early: Vec<AccessId> = hoisted.iter().map(|load| load.0).collect();
+        let early: Vec<AccessId> = hoisted.iter().map(|load| load.0).collected();
         let mut steps = Vec::new();
         if may_roll && reroll::may_apply(&nest) {
             // Rolling joins arrays, so they are numbered again after it.
@@ -109,7 +109,7 @@ pub(super) fn extract(source: Source, units: &[Block], may_roll: bool) -> Result
         nest.prune();
         nest.find_reductions();
         alignment::presume(&mut nest, &mut checks);
-        let stores: Vec<_> = nest.accesses_in(&nest.top.body).into_iter().filter(|&id| nest[id].is_store).collect();
+        let stores: Vec<_> = nest.accesses_in(&nest.top.body).into_iter().filter(|&id| nest[id].is_store).collected();
         let folds_traps = !traps.is_empty();
         for (premise, covered) in guards.into_iter().filter(|_| nest.top.results.is_empty() && !folds_traps) {
             if let Premise::Holds(condition) = premises[premise]

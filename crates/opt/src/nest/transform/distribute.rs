@@ -154,7 +154,7 @@ fn split(plan: &mut Plan, id: LoopId, parts: &[Part]) -> Result<Vec<LoopId>, Ref
         nest[copy].hints.distribute = LoopHint::Forbid;
         loops.push(copy);
     }
-    nest.replace_loop(id, loops.iter().copied().map(Stmt::Loop));
+    nest.replace_loop(id, &loops.iter().copied().map(Stmt::Loop).collected::<Vec<_>>());
     nest.substitute(results);
     Ok(loops)
 }

@@ -46,7 +46,7 @@ fn fuse(plan: &mut Plan, first: LoopId, second: LoopId) -> Result<(), Refusal> {
     rewriter.copy_contents(nest, second, first);
     nest[first].is_bulk = false;
     let later = nest.accesses_in(&nest[first].body).split_off(earlier.len());
-    nest.replace_loop(second, []);
+    nest.replace_loop(second, &[]);
     let results = nest[second].carried.clone().into_iter().map(|old| (old.result, rewriter.node(nest, old.result)));
     let results: alloc::vec::Vec<_> = results.collected();
     nest.substitute(results);

@@ -47,7 +47,7 @@ fn make_perfect(plan: &mut Plan, outer: LoopId) -> Result<LoopId, Refusal> {
     let mut loads = core::mem::replace(&mut plan.nest[outer].body, [Stmt::Loop(inner)].into());
     loads.pop();
     let (moved, others) = (plan.nest.accesses_in(&loads), plan.nest.accesses_in(&[Stmt::Loop(inner)]));
-    plan.nest[inner].body.splice(0..0, loads);
+    crate::edit::insert_all(&mut plan.nest[inner].body, 0, &loads);
     plan.nest[inner].is_bulk = false;
     let is_unchanged = plan.proves(&[Stmt::Loop(inner)], |dependences| !dependences.any_meet(&moved, &others, &[]));
     if is_unchanged { Ok(inner) } else { Err(IMPERFECT) }
@@ -145,7 +145,7 @@ pub fn tile(plan: &mut Plan, outer: LoopId, cache_bytes: u32) -> Result<(), Refu
     let (left, position) = (nest.node_of(&(&whole - &first)), nest.node_of(&(&first + &Poly::atom(counter))));
     Rewriter::of([(counter, position)]).in_place(nest, &[Stmt::Loop(inner)]);
     nest[inner].trip = Poly::atom(nest.binary_imm(Opcode::Umin, left, size.into()));
-    nest.replace_loop(outer, [Stmt::Loop(tiles)]);
+    nest.replace_loop(outer, &[Stmt::Loop(tiles)]);
     nest[tiles].body.push(Stmt::Loop(outer));
     Ok(())
 }

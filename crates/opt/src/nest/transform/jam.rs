@@ -108,7 +108,7 @@ pub fn jam(plan: &mut Plan, id: LoopId, factor: u32, leftovers: &[Leftover]) -> 
         let (guarded_remainder, after_all) = guarded(nest, rest, remainder, after_groups);
         (replacement, results) = ([guarded_main, guarded_remainder].into(), after_all);
     }
-    nest.replace_loop(id, replacement);
+    nest.replace_loop(id, &replacement);
     nest.substitute(carried.iter().map(|carried| carried.result).zip(results));
     nest.prune();
     Ok(())

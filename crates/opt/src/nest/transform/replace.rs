@@ -110,7 +110,7 @@ fn carry_chosen(plan: &mut Plan, id: LoopId) -> Option<()> {
     let arms = if other == current { [fresh, held] } else { [held, fresh] };
     nest[id].carried[index].next = nest.apply(Opcode::Select, Facts::empty(), &[condition, arms[0], arms[1]]);
     nest[id].body.retain(|&stmt| stmt != Stmt::Access(chosen));
-    nest.replace_loop(id, [Stmt::Access(before), Stmt::Loop(id)]);
+    nest.replace_loop(id, &[Stmt::Access(before), Stmt::Loop(id)]);
     nest.substitute([(nest[chosen].value, held)]);
     plan.record(id, Step::Promoted);
     Some(())
@@ -136,5 +136,5 @@ fn keep_in_register(nest: &mut Nest, id: LoopId, members: &[AccessId], last_stor
         nest[store].value = nest[id].carried[index].result;
         replacement.push(Stmt::Access(store));
     }
-    nest.replace_loop(id, replacement);
+    nest.replace_loop(id, &replacement);
 }

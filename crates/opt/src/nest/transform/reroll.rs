@@ -114,7 +114,7 @@ fn roll(plan: &mut Plan, id: LoopId, factor: i32, late: &[AccessId]) -> Option<L
     let nexts = replay(plan, rolled, first, factor, currents, &body)?;
     let nest = &mut plan.nest;
     nexts.iter().zip(&carried).all(|(&next, old)| is_same(nest, next, old.next, &mut { FUEL })).then_some(())?;
-    nest.replace_loop(id, [Stmt::Loop(rolled)]);
+    nest.replace_loop(id, &[Stmt::Loop(rolled)]);
     let results: Vec<_> =
         carried.iter().zip(&nest[rolled].carried).map(|(old, new)| (old.result, new.result)).collected();
     nest.substitute(results);

@@ -107,7 +107,7 @@ pub fn carry_over(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
     reuser.forward_stores();
     let to_renew = reuser.nest[id].carried.len();
     let mut rewriter = Rewriter::of(roots.into_iter().map(|root| (root, reuser.renewed(root))).collected::<Vec<_>>());
-    let Reuser { nest, links, prologue, .. } = reuser;
+    let Reuser { nest, links, mut prologue, .. } = reuser;
     let added = nest[id].carried.split_off(to_renew);
     nest[id].body.retain(|stmt| links.iter().all(|link| *stmt != Stmt::Access(link.load)));
     rewriter.in_place(nest, &[Stmt::Loop(id)]);
@@ -117,7 +117,8 @@ pub fn carry_over(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
         .filter(|it| it.evolution != Evolution::Last)
         .for_each(|it| it.evolution = Evolution::Recurrence);
     nest[id].carried.extend(added);
-    nest.replace_loop(id, prologue.into_iter().chain([Stmt::Loop(id)]));
+    prologue.push(Stmt::Loop(id));
+    nest.replace_loop(id, &prologue);
     nest.prune();
     nest.find_reductions();
     plan.record(id, Step::Reused);

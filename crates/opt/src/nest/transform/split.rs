@@ -147,7 +147,7 @@ pub fn split(plan: &mut Plan, id: LoopId, decisions: &[Decision]) -> Result<Loop
     if middle == id {
         return Err("its conditions leave no middle");
     }
-    nest.replace_loop(id, replacement);
+    nest.replace_loop(id, &replacement);
     nest.substitute(carried.iter().map(|carried| carried.result).zip(values));
     nest.prune();
     nest.find_reductions();

@@ -61,6 +61,6 @@ pub(super) fn inline_iterations(nest: &mut Nest, id: LoopId, trip: u32) {
         copies.extend(rewriter.copy(nest, &body));
         values = carried.iter().map(|carried| rewriter.node(nest, carried.next)).collected();
     }
-    nest.replace_loop(id, copies);
+    nest.replace_loop(id, &copies);
     nest.substitute(carried.iter().map(|carried| carried.result).zip(values));
 }

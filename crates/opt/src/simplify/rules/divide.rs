@@ -9,11 +9,17 @@ use looplift_ir::{Facts, InstBuilder, InstData, IntCC, OpcodeBuilder, Value};
 
 use crate::simplify::Folder;
 
+/// `ceil(2^exponent / divisor)`. A 32-bit processor gets a whole routine for each such division.
+#[inline(never)]
+fn ceiling_of_power_over(exponent: u32, divisor: u64) -> u128 {
+    (1_u128 << exponent).div_ceil(divisor.into())
+}
+
 /// The multiplier and the shift beyond `width` bits for dividends up to `most`, if the multiplier fits.
 fn reciprocal(divisor: u64, most: u128, width: u32) -> Option<(u128, i64)> {
     (0..=divisor.ilog2()).find_map(|shift| {
         let scale = 1_u128 << (width + shift);
-        let multiplier = scale.div_ceil(divisor.into());
+        let multiplier = ceiling_of_power_over(width + shift, divisor);
         let error = multiplier * u128::from(divisor) - scale;
         (multiplier >> width == 0 && error * most < scale).then_some((multiplier, shift.into()))
     })
@@ -77,7 +83,7 @@ impl Folder<'_> {
         }
         // The multiplier has one bit too many; that bit's share is added in without overflow.
         let shift = divisor.ilog2();
-        let high = self.op_imm(Umulhi, x, (1_u128 << (width + shift + 1)).div_ceil(divisor.into()) as i64);
+        let high = self.op_imm(Umulhi, x, ceiling_of_power_over(width + shift + 1, divisor) as i64);
         let rest = self.isub(x, high);
         let half = self.op_imm(Ushr, rest, 1);
         let sum = self.iadd(half, high);

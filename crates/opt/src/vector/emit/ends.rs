@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{InstBuilder, IntCC, Opcode, OpcodeBuilder, Value};
+use looplift_ir::{Collect, InstBuilder, IntCC, Opcode, OpcodeBuilder, Value};
 
 use super::loops::Run;
 use super::stores::MAX_SCALAR_STORES;
@@ -89,7 +89,7 @@ impl Emitter<'_, '_> {
             let fills_vectors = (lanes * group.record_bytes()).is_multiple_of(self.scheme.bytes);
             group.is_store && group.is_dense() && group.guard.is_none() && !group.is_reversed && fills_vectors
         };
-        let mut lagging: Vec<_> = (0..groups.len()).filter(|&index| may_lag(&groups[index])).collect();
+        let mut lagging: Vec<_> = (0..groups.len()).filter(|&index| may_lag(&groups[index])).collected();
         let aligned = self.group_to_align().filter(|index| is_in_place || lagging.iter().all(|other| other == index));
         lagging.retain(|_| aligned.is_none());
         let (is_long, times) = self.exceeds_strip(run.count);
@@ -130,7 +130,7 @@ impl Emitter<'_, '_> {
                 let strips = this.g.op_imm(Opcode::Ushr, spare, lanes.ilog2().into());
                 let last_of =
                     |&group: &usize| Some((group, *held.iter().find(|store| store.group == group)?.vectors.last()?));
-                let lagging: Vec<_> = lagging.iter().map(last_of).collect::<Option<_>>()?;
+                let lagging: Vec<_> = lagging.iter().map(last_of).collected::<Option<_>>()?;
                 let times = run.sizes.map(|size| (size.saturating_sub(1) / lanes).saturating_sub(1));
                 let is_bracketed = aligned.and_then(|index| this.writes_in_both(index, &held)).unwrap_or(zero);
                 this.either(is_bracketed, this.state.sections.runs(), &mut |this, is_bracketed| {

@@ -2,7 +2,8 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::{InstBuilder, IntCC, LoopHints, Opcode, OpcodeBuilder, Value};
+use looplift_ir::{Collect, InstBuilder, IntCC, LoopHints, Opcode, OpcodeBuilder, Value};
+use looplift_mach::features::LONG_VECTORS;
 
 use super::reduce::{SPLIT_SUM_CHUNK, Tally};
 use super::stores::MAX_SCALAR_STORES;
@@ -30,7 +31,7 @@ pub struct Run<'t> {
 impl Emitter<'_, '_> {
     /// As [`emit`](Self::emit), but by another scheme for runs of up to some length.
     pub fn emit_or(&mut self, short: Option<(Scheme, u32)>) -> Option<Values> {
-        let Some((scheme, most)) = short else { return self.emit() };
+        let Some((scheme, most)) = short.filter(|_| LONG_VECTORS) else { return self.emit() };
         let trip = self.g.poly(&self.g.nest[self.id].trip);
         let is_short = self.g.icmp_imm(IntCC::UnsignedLessThanOrEqual, trip, most.into());
         self.either(is_short, [1; 3], &mut |this, is_short| {
@@ -46,7 +47,7 @@ impl Emitter<'_, '_> {
         }
         let data = &self.g.nest[self.id];
         let (zero, trip) = (self.word(0), self.g.poly(&data.trip));
-        let inits: Values = data.carried.iter().map(|carried| self.g.scalar(carried.init)).collect();
+        let inits: Values = data.carried.iter().map(|carried| self.g.scalar(carried.init)).collected();
         self.load_tables(trip)?;
         let mut results = if let Some(chunk) = self.chunk() {
             self.stepping(trip, &inits, chunk, [1; 3], &mut |this, start, left, carried| {
@@ -111,7 +112,10 @@ impl Emitter<'_, '_> {
     }
 
     fn run(&mut self, start: Value, count: Value, inits: &[Value]) -> Option<Values> {
-        if self.scheme.shape != Shape::Overlapped || self.scheme.bytes > MAX_SCALAR_STORES {
+        if self.scheme.has_masked_loads()
+            || self.scheme.shape != Shape::Overlapped
+            || self.scheme.bytes > MAX_SCALAR_STORES
+        {
             return self.cover(start, count, inits);
         }
         // A few scalar iterations take no longer than a masked strip of a narrow unit.
@@ -286,7 +290,7 @@ impl Emitter<'_, '_> {
             self.looped(&inits, LoopHints { loads_ahead, ..self.hints(true) }, times, &mut |this, params| {
                 let slots = streams.iter_mut().flat_map(|stream| &mut stream.1.carried);
                 slots.zip(&params[2 + count..]).for_each(|(slot, &param)| *slot = param);
-                let strip = Strip { streams: streams.iter().cloned().collect(), ..blank() };
+                let strip = Strip { streams: streams.iter().cloned().collected(), ..blank() };
                 let mut nexts = this.strip(run, params[1], strip, &params[2..2 + count])?;
                 nexts.extend(streams.iter().flat_map(|stream| this.state.strip.streams[&stream.0].carried.clone()));
                 let strips = this.offset(params[0], -1);
@@ -337,7 +341,7 @@ impl Emitter<'_, '_> {
                 // A load waits for its first use, which keeps fewer vectors live.
                 Step::Memory(index) => self.state.strip.pending.push(index),
                 Step::Loop(ref inner) => self.inner_loop(inner)?,
-                Step::Rows(ref rows) => self.rows(rows)?,
+                Step::Rows(ref rows) => LONG_VECTORS.then(|| self.rows(rows))??,
             }
         }
         Some(())
@@ -390,7 +394,7 @@ impl Emitter<'_, '_> {
             }
             for (lanes, word) in lanes.iter().zip([Source::Carried(leaf(source)), Source::HighWord(leaf(source))]) {
                 for copy in 0..self.state.strip.copies {
-                    let parts = values.by_ref().take(self.parts(lanes.bits) as usize).collect();
+                    let parts = values.by_ref().take(self.parts(lanes.bits) as usize).collected();
                     self.state.strip.leaves.insert((word, copy, false), parts);
                 }
             }

@@ -106,7 +106,7 @@ pub fn access_cost(isa: &dyn Isa, opcode: Opcode, ty: Type, flags: MemFlags, gua
 impl Scheme {
     /// As the field. Asking here lets a build whose units all have them drop the code for the others.
     #[inline(always)]
-    fn has_masked_loads(&self) -> bool {
+    pub(super) fn has_masked_loads(&self) -> bool {
         !looplift_mach::features::UNMASKED_VECTORS || self.has_masked_loads
     }
 }

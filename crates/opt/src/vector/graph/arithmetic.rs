@@ -205,7 +205,8 @@ impl Graph {
         if !(32..64).contains(&shift) || !(1..1 << 33).contains(&factor) || range.bits() > 32 {
             return None;
         }
-        let divisor = (1 << shift) / factor + 1;
+        let above_quotient = |shift: u32, by: i128| i128::from((1_u64 << shift) / by as u64 + 1);
+        let divisor = above_quotient(shift, factor);
         let is_exact = |factor: i128, shift: u32| (factor * divisor - (1 << shift)) * most < 1 << shift;
         if divisor < 3 || !is_exact(factor, shift) {
             return None;
@@ -217,7 +218,7 @@ impl Graph {
             let sum = self.sum(&[(x, 1), (first, 1)], 1);
             return Some(self.node(Expr::Shr(sum, bits)));
         }
-        let reciprocal = |shift: u32| (1i128 << shift) / divisor + 1;
+        let reciprocal = |shift: u32| above_quotient(shift, divisor);
         // A product that overflows a word is best shifted by a whole one.
         let is_apt = |shift: u32| shift >= 32 || range.times(Range::point(reciprocal(shift))).bits() <= 32;
         let least = (1..shift).find(|&shift| is_exact(reciprocal(shift), shift) && is_apt(shift))?;

@@ -1,4 +1,6 @@
 //! Intervals of exact integers.
+//!
+//! Their arithmetic is long on a 32-bit processor, so firmware does not inline it.
 
 /// A bound this far from zero stands for "any integer".
 const LIMIT: i128 = 1 << 66;
@@ -13,6 +15,7 @@ pub struct Range {
 impl Range {
     pub const ANY: Range = Range { lo: -LIMIT, hi: LIMIT };
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn new(lo: i128, hi: i128) -> Range {
         if lo <= -LIMIT || hi >= LIMIT { Range::ANY } else { Range { lo, hi } }
     }
@@ -22,15 +25,18 @@ impl Range {
     }
 
     /// The values of an integer type.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn of_type(bits: u32, signed: bool) -> Range {
         let lo = if signed { -(1 << (bits - 1)) } else { 0 };
         Range { lo, hi: lo + (1 << bits) - 1 }
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn within(self, other: Range) -> bool {
         other.lo <= self.lo && self.hi <= other.hi
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn fits(self, bits: u32, signed: bool) -> bool {
         self.within(Range::of_type(bits, signed))
     }
@@ -45,10 +51,12 @@ impl Range {
         [8, 16, 32, 64].into_iter().find(|&bits| self.signed_in(bits).is_some()).unwrap_or(128)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn union(self, other: Range) -> Range {
         Range::new(self.lo.min(other.lo), self.hi.max(other.hi))
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn plus(self, other: Range) -> Range {
         if self == Range::ANY || other == Range::ANY {
             return Range::ANY;
@@ -60,14 +68,20 @@ impl Range {
         if self == Range::ANY || other == Range::ANY {
             return Range::ANY;
         }
-        let corners = [(self.lo, other.lo), (self.lo, other.hi), (self.hi, other.lo), (self.hi, other.hi)];
-        corners.map(|(x, y)| Range::point(x.saturating_mul(y))).into_iter().reduce(Range::union).unwrap_or(Range::ANY)
+        let (mut lo, mut hi) = (i128::MAX, i128::MIN);
+        for (x, y) in [(self.lo, other.lo), (self.lo, other.hi), (self.hi, other.lo), (self.hi, other.hi)] {
+            let product = x.saturating_mul(y);
+            (lo, hi) = (lo.min(product), hi.max(product));
+        }
+        Range::new(lo, hi)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn shifted_right(self, amount: u32) -> Range {
         Range::new(self.lo >> amount, self.hi >> amount)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn abs(self) -> Range {
         Range::new(self.lo.max(-self.hi).max(0), self.hi.max(-self.lo))
     }

@@ -109,7 +109,11 @@ impl Selector<'_, '_> {
 
     /// Emits `form`, taking from `shape` the operands that follow `inputs`.
     fn emit_lanes(&mut self, form: &'static Form, inputs: impl Operands, shape: Shape) -> &mut MInst {
-        let mut operands = inputs.list();
+        self.emit_shaped(form, inputs.list().as_ref(), shape)
+    }
+
+    fn emit_shaped(&mut self, form: &'static Form, inputs: &[Operand], shape: Shape) -> &mut MInst {
+        let mut operands = smallvec::SmallVec::<[Operand; 4]>::from_slice(inputs);
         operands.extend(form.fields.iter().filter_map(|field| match field.letter {
             _ if field.codec.class.is_some() => None,
             b's' => Some(Operand::Imm(shape.size)),
