@@ -19,3 +19,17 @@
 (assert_return (invoke "byte" (i32.const 36)) (i32.const 7))
 (assert_return (invoke "fill" (i32.const 65500) (i32.const 65600) (i32.const 65536)))
 (assert_return (invoke "byte" (i32.const 65599)) (i32.const 7))
+
+;; Two imports may be one global.
+(module $owner (global (export "count") (mut i32) (i32.const 0)))
+(register "owner" $owner)
+(module
+  (import "owner" "count" (global $written (mut i32)))
+  (import "owner" "count" (global $read (mut i32)))
+  (func (export "count") (param $left i32) (result i32)
+    (loop
+      (global.set $written (i32.add (global.get $read) (i32.const 1)))
+      (br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const 1)))))
+    (global.get $written)))
+
+(assert_return (invoke "count" (i32.const 50)) (i32.const 50))

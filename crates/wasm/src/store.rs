@@ -109,7 +109,8 @@ impl<E: Executor> Store<E> {
             module.imports().map(|(from, name, ty)| self.resolve(from, name, ty)).collect::<Result<Vec<_>, _>>()?;
         self.instance_count += 1;
         let prefix = format!("wasm{}", self.instance_count);
-        let symbols = (0..imports.len()).map(|index| format!("{prefix}.import{index}")).collect();
+        // The compiler takes different symbols to be different objects, and one object may be imported twice.
+        let symbols = imports.iter().map(|item| format!("{prefix}.import{:x}", item.address)).collect();
         let mut layout = Layout::new(module, Some(self.jit.target()), prefix, symbols, self.type_numbers.of(module));
         let shares_references = |ty: &ExternType| match ty {
             ExternType::Function(ty) => ty.params().contains(&wasmparser::ValType::FUNCREF),
@@ -187,8 +188,10 @@ impl<E: Executor> Store<E> {
             instance.symbols.push(memory.clone());
         }
         for (symbol, item) in layout.imports.iter().zip(imports) {
-            self.jit.import(symbol, item.address)?;
-            instance.symbols.push(symbol.clone());
+            if self.jit.address(symbol).is_none() {
+                self.jit.import(symbol, item.address)?;
+                instance.symbols.push(symbol.clone());
+            }
         }
         let code = instance::build(layout, &initializer, &memory)?;
         instance.symbols.extend(

@@ -167,6 +167,10 @@ impl Reader<'_> {
     /// Adds an access to a group among the steps so far, or as a new one.
     pub(super) fn add_access(&mut self, id: AccessId, steps: &mut Vec<Step>) -> Result<(), Refusal> {
         let mut group = self.lone_group(id)?;
+        // Lock step leaves a store and a later load of one iteration in order, but running ahead does not.
+        let earlier = self.kernel.groups.iter().flat_map(|group| &group.members);
+        group.may_run_ahead &=
+            !earlier.into_iter().any(|other| self.kernel.may_collide(self.nest, [id, other.access], 1));
         for position in (0..steps.len()).rev() {
             if let Step::Memory(index) = steps[position]
                 && self.may_join(&self.kernel.groups[index], &group, &steps[position + 1..])
@@ -179,10 +183,6 @@ impl Reader<'_> {
                 return Ok(());
             }
         }
-        // Lock step leaves a store and a later load of one iteration in order, but running ahead does not.
-        let earlier = self.kernel.groups.iter().flat_map(|group| &group.members);
-        group.may_run_ahead &=
-            !earlier.into_iter().any(|other| self.kernel.may_collide(self.nest, [id, other.access], 1));
         steps.push(Step::Memory(self.kernel.groups.len()));
         self.kernel.groups.push(group);
         Ok(())
@@ -290,6 +290,7 @@ impl Reader<'_> {
         let is_repeated = group.members.get(position).is_some_and(|other| other.offset == member.offset);
         group.members.insert(position, member);
         group.is_mapped &= new.is_mapped;
+        group.may_run_ahead &= new.may_run_ahead;
         let reach = if group.is_store || group.guard.is_some() || group.is_reversed { 0 } else { MAX_REACH };
         (group.guard == new.guard && group.reach() <= reach && !(group.is_store && is_repeated)).then_some(group)
     }

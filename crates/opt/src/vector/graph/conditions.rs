@@ -107,10 +107,12 @@ impl Graph {
     pub fn truth(&mut self, x: Node, bits: u32) -> Node {
         match self[x].expr {
             Expr::Const(value) => self.always(wrapped(value, bits, false) != 0),
+            _ if let Some(known) = self[x].truth => known,
             Expr::Select(condition, yes, no) if self.is_boolean(x) => {
                 let (yes, no, otherwise) = (self.truth(yes, bits), self.truth(no, bits), self.not(condition));
                 let (yes, no) = (self.logic(Opcode::Band, condition, yes), self.logic(Opcode::Band, otherwise, no));
-                self.logic(Opcode::Bor, yes, no)
+                let holds = self.logic(Opcode::Bor, yes, no);
+                *self.nodes[x.0 as usize].truth.insert(holds)
             }
             _ => {
                 let zero = self.constant(0);

@@ -116,6 +116,8 @@ pub struct NodeData {
     pub origin: SourceLoc,
     /// Its [high word](Graph::high_word), once that has been needed.
     high: Option<Node>,
+    /// Its [truth](Graph::truth), if it is a selection of booleans and that has been needed.
+    truth: Option<Node>,
     /// The length of the longest path to a leaf.
     depth: u32,
 }
@@ -247,6 +249,7 @@ impl Graph {
             is_shared: false,
             origin: SourceLoc::default(),
             high: None,
+            truth: None,
             depth,
         });
         node

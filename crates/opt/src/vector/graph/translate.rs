@@ -28,7 +28,13 @@ impl Graph {
             }
             (Band | Bor | Bxor, &[y]) if ty.is_int() => self.bitwise(data.opcode, x, y, bits),
             (Bnot, _) if ty.is_int() => self.sum(&[(x, -1)], -1),
-            (Ishl | Ushr | Sshr, &[amount]) => self.shift(data, ty, x, amount),
+            (Ishl | Ushr | Sshr, &[amount]) => {
+                // Lanes that are wider than the amount's type would show bits that `inrange` does not speak of.
+                let amount_bits = nest[data.args[1]].ty.bits();
+                let is_whole = amount_bits >= bits || self[amount].range.signed_in(amount_bits).is_some();
+                let facts = if is_whole { data.facts & Facts::INRANGE } else { Facts::empty() };
+                self.shift(data.opcode, ty, facts, x, amount)
+            }
             (Udiv | Sdiv | Urem | Srem, &[y]) => {
                 (self[y].is_uniform && bits <= 32).then(|| self.divide(data.opcode, x, y, bits))?
             }
@@ -72,16 +78,16 @@ impl Graph {
         self.node(Expr::Lanewise(data.opcode, ty, data.facts & Facts::FAST, args.into()))
     }
 
-    fn shift(&mut self, data: &Op, ty: Type, x: Node, amount: Node) -> Node {
+    fn shift(&mut self, opcode: Opcode, ty: Type, facts: Facts, x: Node, amount: Node) -> Node {
         let bits = ty.bits();
-        let exact = if data.opcode == Opcode::Ishl { x } else { self.wrap(x, bits, data.opcode == Opcode::Sshr) };
+        let exact = if opcode == Opcode::Ishl { x } else { self.wrap(x, bits, opcode == Opcode::Sshr) };
         match self.as_constant(amount).map(|amount| amount as u32 % bits) {
-            Some(amount) if data.opcode == Opcode::Ishl => self.sum(&[(x, 1 << amount)], 0),
+            Some(amount) if opcode == Opcode::Ishl => self.sum(&[(x, 1 << amount)], 0),
             Some(amount) => self.shr(exact, amount),
             None => {
-                let expr = Expr::Lanewise(data.opcode, ty, data.facts & Facts::INRANGE, [x, amount][..].into());
+                let expr = Expr::Lanewise(opcode, ty, facts, [x, amount][..].into());
                 let range = self[exact].range.union(Range::point(0));
-                let shrinks = data.opcode != Opcode::Ishl && range.fits(bits, true);
+                let shrinks = opcode != Opcode::Ishl && range.fits(bits, true);
                 if shrinks { self.node_in(expr, range) } else { self.node(expr) }
             }
         }
