@@ -28,6 +28,8 @@ struct Variable {
     start: Poly,
     step: Poly,
     is_pointer: bool,
+    /// Whether its step states facts, so that it is poisoned where an equal product wraps.
+    may_be_poisoned: bool,
 }
 
 struct Reducer<'a> {
@@ -67,11 +69,13 @@ impl Reducer<'_> {
     }
 
     fn adopt_variables(&mut self, id: Loop) {
-        for &value in &self.func.blocks[self.flow.loops[id].header].params {
+        let params = &self.func.blocks[self.flow.loops[id].header].params;
+        for (&value, &next) in params.iter().zip(&self.flow.back_edge(self.func, id).args) {
             if let Some((start, step)) =
                 self.progression(id, &self.induction.of(value)).filter(|_| self.variables[id].len() < MAX_VARIABLES)
             {
-                self.variables[id].push(Variable { value, start, step, is_pointer: false });
+                let may_be_poisoned = self.func.def(next).is_none_or(|data| !data.facts.is_empty());
+                self.variables[id].push(Variable { value, start, step, is_pointer: false, may_be_poisoned });
             }
         }
     }
@@ -83,7 +87,7 @@ impl Reducer<'_> {
         let next = self.func.before_terminator(latch.block).iadd(value, stride);
         self.func.blocks[preheader].edges[0].args.push(first);
         edge_mut(self.func, latch).args.push(next);
-        self.variables[id].push(Variable { value, start, step, is_pointer: false });
+        self.variables[id].push(Variable { value, start, step, is_pointer: false, may_be_poisoned: false });
         self.variables[id].len() - 1
     }
 
@@ -279,8 +283,9 @@ impl Reducer<'_> {
             let Some((start, step)) = self.progression(id, &self.induction.of(value)) else { continue };
             // One that only fed addresses is dead now, and its variable dies with it.
             if self.variables[id].len() < MAX_VARIABLES {
-                let same =
-                    self.variables[id].iter().position(|variable| variable.start == start && variable.step == step);
+                let same = self.variables[id]
+                    .iter()
+                    .position(|variable| !variable.may_be_poisoned && variable.start == start && variable.step == step);
                 let index = same.unwrap_or_else(|| self.add_variable(id, start, step));
                 let variable = self.variables[id][index].value;
                 self.func.replace_value(value, variable);

@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 
 use super::{FUEL, STACK_LIMIT, field_flags, start_function, state_address};
 use crate::driver::Driver;
-use crate::ir::graph::Cfg;
+use crate::ir::graph::{Cfg, Dominators, Loops};
 use crate::ir::types::I32;
 use crate::ir::{Block, Cursor, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, TrapCode, Value};
 use crate::{CompiledFunction, Error, OptLevel, Settings};
@@ -61,16 +61,24 @@ fn check_stack(at: &mut Cursor, bytes: u32, settings: &Settings) {
 }
 
 /// A call costs one unit, and so does an iteration. A hardware loop pays for all of its iterations
-/// before it starts, so that its body stays as it is.
+/// before it starts, so that its body stays as it is, unless it may leave early.
 fn charge_fuel(func: &mut Function, settings: &Settings) {
     let cfg = Cfg::new(func);
     let mut paying = Vec::from([func.entry()]);
     let mut counter_steps = crate::ir::HashMap::<Block, i64>::default();
+    let mut loops = None;
+    let mut runs_to_end = |latch: Block| {
+        let loops = loops.get_or_insert_with(|| Loops::new(&cfg, &Dominators::new(&cfg)));
+        loops.innermost(latch).is_some_and(|id| {
+            let stays = |block: Block| func.blocks[block].edges.iter().all(|edge| loops.contains(id, edge.block));
+            loops.blocks(id).iter().all(|&block| block == latch || stays(block))
+        })
+    };
     for &block in cfg.order() {
         for (index, edge) in func.blocks[block].edges.iter().enumerate() {
             // Every cycle has such an edge, even one that is not a natural loop.
             if cfg.position(edge.block) <= cfg.position(block) {
-                match counter_step(func, block).filter(|_| index == 0) {
+                match counter_step(func, block).filter(|_| index == 0 && runs_to_end(block)) {
                     Some(step) => drop(counter_steps.insert(edge.block, step)),
                     None => paying.push(edge.block),
                 }

@@ -149,7 +149,9 @@ pub fn can_speculate(func: &Function, data: &InstData) -> bool {
         Opcode::FcvtToSint | Opcode::FcvtToUint => data.facts.contains(Facts::INRANGE),
         _ if data.has_side_effects() => false,
         _ if data.facts.contains(Facts::CAN_MOVE) => true,
-        _ if reads(data) => Location::of(func, data).is_some_and(|place| place.is_in_frame(func)),
+        // What a load promises of other accesses holds only where it runs.
+        _ if reads(data) => Location::of(func, data)
+            .is_some_and(|place| place.is_in_frame(func) && place.scope.id == 0 && !place.is_read_only()),
         _ => !data.opcode.effects().contains(Effects::TRAPS),
     }
 }

@@ -1,7 +1,7 @@
 //! The numbers that a scalar integer can be, and the bits that it can have set.
 //!
-//! Both look a few instructions back, and keep no state. An answer holds unless the value is
-//! poisoned.
+//! Both look a few instructions back, and keep no state. A range holds unless the value is poisoned.
+//! The bits hold even then, since logic on booleans reads the operand that a select would not.
 
 use looplift_ir::{Facts, Function, IntCC, Opcode, Type, Value};
 use smallvec::{SmallVec, smallvec};
@@ -47,12 +47,12 @@ impl Range {
 
     /// A range that is quicker to find, and may be wider.
     pub fn shallow(func: &Function, value: Value) -> Range {
-        Query { func, known: &|_| Range::ANY }.range(value, 2)
+        Query { func, known: &|_| Range::ANY, trusted: Facts::NSW }.range(value, 2)
     }
 
     /// As [`of`](Self::of), where `known` gives further bounds on any value.
     pub fn given(func: &Function, value: Value, known: &dyn Fn(Value) -> Range) -> Range {
-        Query { func, known }.range(value, DEPTH)
+        Query { func, known, trusted: Facts::NSW }.range(value, DEPTH)
     }
 
     /// The range of a loop's variable that becomes `next`, if it only ever moves one way from its `start`.
@@ -140,12 +140,14 @@ impl Range {
 
 /// The bits of a scalar integer that may be set.
 pub fn possible_bits(func: &Function, value: Value) -> u64 {
-    Query { func, known: &|_| Range::ANY }.bits(value, DEPTH)
+    Query { func, known: &|_| Range::ANY, trusted: Facts::empty() }.bits(value, DEPTH)
 }
 
 struct Query<'a> {
     func: &'a Function,
     known: &'a dyn Fn(Value) -> Range,
+    /// The facts that the answer may rest on.
+    trusted: Facts,
 }
 
 impl Query<'_> {
@@ -181,7 +183,11 @@ impl Query<'_> {
         let wrapping = |(min, max): (i128, i128)| Range::wrapping(ty, min, max);
         let arithmetic = |min: i128, max: i128| {
             let (least, greatest) = Range::full(ty).bounds(ty, true);
-            wrapping(if data.facts.contains(Facts::NSW) { (min.max(least), max.min(greatest)) } else { (min, max) })
+            wrapping(if (data.facts & self.trusted).contains(Facts::NSW) {
+                (min.max(least), max.min(greatest))
+            } else {
+                (min, max)
+            })
         };
         let product = |(a, b): (i128, i128), (c, d): (i128, i128)| {
             arithmetic((a * c).min(a * d).min(b * c).min(b * d), (a * c).max(a * d).max(b * c).max(b * d))

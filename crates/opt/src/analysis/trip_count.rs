@@ -150,17 +150,13 @@ impl Test {
             }
         };
         // A variable that never wraps must meet its bound, unless the loop can end another way.
-        let is_small = flow.loops[id].children.is_empty() || flow.loops.blocks(id).len() <= MAX_SCANNED_BLOCKS;
-        let has_one_end =
-            || is_small && flow.exits(func, id).count() == 1 && flow.insts(func, id).all(|inst| !func[inst].can_trap());
-        if !(divides || no_wrap && has_one_end()) {
+        if !(divides || no_wrap && has_one_end(func, flow, id)) {
             return None;
         }
         let before = Comparison { cc: self.cc, left: self.first.clone().plus(-self.step), right: self.bound.clone() };
         let is_bounded = stride != 1
-            || no_wrap && is_after
-            || induction.proves(func, flow, flow.preheader(id), &before)
-            || has_one_end() && walks_through_memory(func, flow, induction, id);
+            || has_one_end(func, flow, id) && (no_wrap && is_after || walks_through_memory(func, flow, induction, id))
+            || induction.proves(func, flow, flow.preheader(id), &before);
         Some(TripCount { guard: None, distance, stride, extra: 1, may_wrap: !is_bounded })
     }
 
@@ -187,10 +183,12 @@ impl Test {
         let count_from = |start: Poly, extra| {
             let distance = self.distance_from(&start).plus(-strict);
             let guard = Comparison { cc: self.cc, left: start, right: self.bound.clone() };
-            let holds =
-                knowledge.range(&guard.left).compare(self.cc, limit, I32) == Some(true) || knowledge.proves(&guard);
+            let start = knowledge.range(&guard.left);
+            let holds = start.compare(self.cc, limit, I32) == Some(true) || knowledge.proves(&guard);
+            // A loop that ends another way may be given every number to run through.
+            let may_span_all = || !has_room && !can_move(start, -i128::from(self.step)) && !has_one_end(func, flow, id);
             let guard = (!holds).then_some(guard);
-            TripCount { guard, distance, stride, extra, may_wrap: stride == 1 && extra == 2 }
+            TripCount { guard, distance, stride, extra, may_wrap: stride == 1 && (extra == 2 || may_span_all()) }
         };
         // A rotated loop's guard tests the value one step before the first. Counting from there is
         // right if that step does not wrap.
@@ -205,6 +203,13 @@ impl Test {
         let once = TripCount { guard: None, distance: Poly::default(), stride: 1, extra: 1, may_wrap: false };
         Some(if count.guard.clone().is_some_and(fails) { once } else { count })
     }
+}
+
+/// Whether only its latch's test can end a loop. If not, a promise not to wrap does not bound the count.
+fn has_one_end(func: &Function, flow: &Flow, id: Loop) -> bool {
+    (flow.loops[id].children.is_empty() || flow.loops.blocks(id).len() <= MAX_SCANNED_BLOCKS)
+        && flow.exits(func, id).count() == 1
+        && flow.insts(func, id).all(|inst| !func[inst].can_trap())
 }
 
 /// How many of the low bits of a term are surely zero.

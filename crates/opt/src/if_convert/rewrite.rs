@@ -57,7 +57,7 @@ pub(super) fn hoist_common(func: &mut Function, head: Block, first: Block, secon
 /// The last access of each side, if both store to one place.
 fn common_stores(func: &Function, shape: &Shape) -> Option<[Inst; 2]> {
     let last_access = |side: Option<Block>| {
-        let last = func.blocks[side?].insts.iter().rev().find(|&&inst| func[inst].address().is_some());
+        let last = func.blocks[side?].insts.iter().rev().find(|&&inst| func[inst].access().is_some());
         last.copied().filter(|&inst| alias::writes(&func[inst]) && alias::is_plain(&func[inst]))
     };
     let stores = [last_access(shape.sides[0])?, last_access(shape.sides[1])?];

@@ -156,7 +156,10 @@ impl<'a> Folder<'a> {
         let (key, numbering, func) = (Key::of(&data), &mut *self.numbering, &mut *self.cursor.func);
         let is_pooled = numbering.pool.is_some() && data.args.is_empty() && data.opcode != Opcode::Vconst;
         let table = if is_pooled { &numbering.pooled } else { &numbering.table };
-        if let Some(Known::Inst(earlier)) = key.as_ref().and_then(|key| table.get(key)) {
+        // One that gives poison must not start to trap in place of a later one.
+        if let Some(Known::Inst(earlier)) = key.as_ref().and_then(|key| table.get(key))
+            && (!data.can_trap() || func[earlier].can_trap())
+        {
             func[earlier].facts &= data.facts;
             return earlier;
         }
