@@ -26,6 +26,11 @@ const SMALL_FIRMWARE: &str = "-Ctarget-cpu=cortex-m55 -Clink-arg=-Tcrates/device
 /// others stop LLVM from moving values to where they only get spilled.
 const SMALL_FIRMWARE_LLVM: &str = "-inline-max-stacksize=768 -opt-disable=licm -enable-pre=false \
                                    -enable-load-pre=false -disable-machine-licm -disable-constant-hoisting";
+/// The Cargo features of the Cortex-M55's firmware, and the KiB of flash that it may take.
+const WITH_LOOPS: (&str, f64) = ("thumb2,loops", 800.0);
+const WITHOUT_LOOPS: (&str, f64) = ("thumb2", 400.0);
+const MAX_HEAP_KIB: f64 = 64.0;
+const MAX_STACK_KIB: f64 = 16.0;
 const TIMEOUT_SECONDS: &str = "300";
 
 impl Device {
@@ -41,7 +46,7 @@ impl Device {
     fn features(self) -> &'static str {
         match self {
             Device::ArmLinux => "thumb2,loops,std",
-            Device::CortexM55 => "thumb2,loops",
+            Device::CortexM55 => WITH_LOOPS.0,
             Device::Hexagon => "hexagon,loops",
         }
     }
@@ -104,9 +109,11 @@ impl Device {
 /// Tests the devices, or all if none is named.
 pub fn test(devices: &[Device]) -> Result<()> {
     for device in if devices.is_empty() { Device::value_variants() } else { devices } {
-        println!("{device:?}:\n{}", device.run(&device.build(JIT, device.features())?)?);
         if *device == Device::CortexM55 {
+            measure(&[WITH_LOOPS, WITHOUT_LOOPS])?;
             println!("WebAssembly on {device:?}:\n{}", run_wasm(*device)?);
+        } else {
+            println!("{device:?}:\n{}", device.run(&device.build(JIT, device.features())?)?);
         }
     }
     Ok(())
@@ -123,9 +130,14 @@ fn run_wasm(device: Device) -> Result<String> {
 }
 
 pub fn footprint() -> Result<()> {
+    measure(&[WITH_LOOPS, ("thumb2,nests", WITH_LOOPS.1), ("thumb2,loop-passes", WITH_LOOPS.1), WITHOUT_LOOPS])
+}
+
+/// Runs each firmware and prints the memory that it takes, which must be within its budget.
+fn measure(firmwares: &[(&str, f64)]) -> Result<()> {
     let device = Device::CortexM55;
-    let mut rows = Vec::new();
-    for features in [device.features(), "thumb2,nests", "thumb2"] {
+    let (mut rows, mut excesses) = (Vec::new(), Vec::new());
+    for &(features, max_flash) in firmwares {
         let firmware = device.build(JIT, features)?;
         let output = device.run(&firmware)?;
         let figure = |label: &str| {
@@ -133,9 +145,14 @@ pub fn footprint() -> Result<()> {
             bytes.map(|bytes| bytes / 1024.0).with_context(|| format!("the firmware did not print `{label}`"))
         };
         let (flash, heap, stack) = (figure("flash bytes:")?, figure("peak heap bytes:")?, figure("peak stack bytes:")?);
-        rows.push(format!("{features:<16} {flash:>7.1} {heap:>10.1} {stack:>11.1}"));
+        rows.push(format!("{features:<18} {flash:>7.1} {heap:>10.1} {stack:>11.1}"));
+        let budgets = [("flash", flash, max_flash), ("heap", heap, MAX_HEAP_KIB), ("stack", stack, MAX_STACK_KIB)];
+        for (memory, _, most) in budgets.into_iter().filter(|&(_, used, most)| used > most) {
+            excesses.push(format!("`{features}` takes more than {most} KiB of {memory}"));
+        }
     }
-    println!("Cortex-M55, a dot product at -O2, in KiB\n{:<16}   flash  peak heap  peak stack", "Cargo features");
+    println!("Cortex-M55, a dot product at -O2, in KiB\n{:<18}   flash  peak heap  peak stack", "Cargo features");
     println!("{}", rows.join("\n"));
+    ensure!(excesses.is_empty(), "{}", excesses.join("; "));
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Repository automation.
 
 mod device;
+mod features;
 mod package;
 mod tools;
 
@@ -26,7 +27,9 @@ enum Task {
         /// The devices [default: all]
         devices: Vec<device::Device>,
     },
-    /// Print the flash, heap and stack that the compiler takes on a Cortex-M55
+    /// Check that the library builds without warnings when Cargo features are off
+    Features,
+    /// Print the flash, heap and stack that the compiler takes on a Cortex-M55, and check their budgets
     Footprint,
     /// Package the crates, and install and use them outside the checkout
     Package,
@@ -53,6 +56,7 @@ fn main() -> Result<()> {
             if full { package::test() } else { Ok(()) }
         }
         Task::Device { devices } => device::test(&devices),
+        Task::Features => features::check(),
         Task::Package => package::test(),
         Task::Footprint => device::footprint(),
         Task::Bench { arguments } => {
