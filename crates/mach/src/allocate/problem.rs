@@ -15,6 +15,8 @@ use crate::{Class, Field, MFunction, MInst, Operand, OptLevel, Pressure, Reg, Re
 
 pub(super) const REGALLOC_CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
 
+const REVERSED_RUN: usize = 128;
+
 pub(super) struct BlockRanges {
     pub insts: InstRange,
     params: Range<u32>,
@@ -76,7 +78,8 @@ impl Problem {
             .map(|&block| &func.blocks[block])
             .filter(|data| data.depth > 0 && data.edges.len() == 1)
             .collected();
-        jumps.reverse();
+        // Later ones too, but only nearby: joining a chain of parameters from its end copies it again for each link.
+        jumps.chunks_mut(REVERSED_RUN).for_each(<[_]>::reverse);
         jumps.sort_by_key(|data| core::cmp::Reverse(data.weight()));
         for &reg in jumps.iter().flat_map(|data| &data.edges[0].args).filter(|&&reg| side.holds(reg)) {
             self.vreg(reg);

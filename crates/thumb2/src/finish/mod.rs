@@ -23,7 +23,11 @@ pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
             flags::sink_comparisons(isa, &mut expanded);
         }
         narrow::choose_forms(&mut expanded);
-        blocks::open_blocks(&mut expanded, insts);
+        if expanded.iter().any(|inst| inst.guard.is_some()) {
+            blocks::open_blocks(&mut expanded, insts);
+        } else {
+            core::mem::swap(&mut expanded, insts);
+        }
     }
 }
 
