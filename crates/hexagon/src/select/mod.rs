@@ -253,7 +253,7 @@ impl Selector<'_, '_> {
     /// Whether an instruction can overwrite `value` at no cost, if it reads it `reads` times.
     fn dies_here(&self, value: Value, reads: u32) -> bool {
         let is_inside = |block| self.blocks[block].depth >= self.blocks[self.block].depth;
-        self.use_count(value) <= reads && self.constant(value).is_none() && is_inside(self.ir.def_block(value))
+        self.uses_left(value) <= reads && self.constant(value).is_none() && is_inside(self.ir.def_block(value))
     }
 
     /// The register that is filed under a value and a key, which is made if it is not yet.

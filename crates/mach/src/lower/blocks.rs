@@ -109,6 +109,7 @@ impl Walk<'_> {
                 }
             }
             cx.note_origin(inst, first);
+            data.args.iter().filter(|&&arg| ir.def_block(arg) == block).for_each(|&arg| cx.uses_passed[arg] += 1);
         }
         cx.finish_block();
         Ok(())

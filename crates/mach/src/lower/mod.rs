@@ -37,6 +37,8 @@ pub struct Lowering<'a> {
     /// For a constant, the epoch in which `regs` holds it.
     made_in: SecondaryMap<Value, u32>,
     use_counts: SecondaryMap<Value, u32>,
+    /// The uses of each value by earlier instructions of the block that defines it.
+    uses_passed: SecondaryMap<Value, u32>,
     booleans: SecondaryMap<Value, bool>,
     slot_offsets: Vec<u32>,
     failure: Option<Error>,
@@ -72,11 +74,12 @@ impl<'a> Lowering<'a> {
             memo: HashMap::default(),
             isa,
             func,
-            regs: SecondaryMap::with_capacity(ir.value_count()),
+            regs: ir.value_map(),
             epoch: 1,
-            made_in: SecondaryMap::new(),
+            made_in: ir.value_map(),
             use_counts: ir.use_counts(),
-            booleans: SecondaryMap::new(),
+            uses_passed: ir.value_map(),
+            booleans: ir.value_map(),
             slot_offsets: Vec::new(),
             failure: None,
             own_layout: crate::CallLayout::default(),
@@ -128,6 +131,11 @@ impl<'a> Lowering<'a> {
     /// How many times a value is used.
     pub fn use_count(&self, value: Value) -> u32 {
         self.use_counts[value]
+    }
+
+    /// How many of those may come after the start of this instruction.
+    pub fn uses_left(&self, value: Value) -> u32 {
+        self.use_counts[value] - self.uses_passed[value]
     }
 
     /// The instruction that defines `value`, if folding it into its user repeats no work: it is in
