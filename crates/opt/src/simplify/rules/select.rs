@@ -41,6 +41,10 @@ impl Folder<'_> {
         {
             return Some(self.select(condition, first.unwrap_or(a), second.unwrap_or(b)));
         }
+        // A load that its guard turns off gives zero by itself.
+        if self.known(b) == Some(0) && self.function().def(a).is_some_and(|load| load.guard() == Some(condition)) {
+            return Some(a);
+        }
         if !ty.is_int() || ty.is_vector() {
             return None;
         }
