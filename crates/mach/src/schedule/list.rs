@@ -256,7 +256,7 @@ impl Scheduler {
                     return false;
                 }
                 if policy == Policy::InOrder
-                    && (index != oldest || !packet.is_empty() && !inst.joins_packet && !inst.is(CONTROL))
+                    && (index != oldest || !packet.is_empty() && !inst.joins_packet && !inst.is(CONTROL | Traits::MOVE))
                 {
                     return false;
                 }

@@ -8,7 +8,7 @@ use looplift_ir::Collect;
 use looplift_mach::{Pressure, Traits};
 
 use super::MAX_STAGES;
-use super::body::Body;
+use super::body::{Body, Read};
 use super::graph::Graph;
 
 pub(super) struct Kernel {
@@ -89,11 +89,20 @@ impl Kernel {
             .chains
             .iter()
             .flat_map(|chain| chain.reads.iter().map(|read| (read.node, body.values[chain.first].node)));
-        let floating = (0..nodes).filter_map(|node| Some((node, body.values[body.floating[node]?.pointer.value].node)));
+        let stepper = |node: usize| Some(body.values[body.floating[node]?.pointer.value].node);
+        let floating = (0..nodes).filter_map(|node| Some((node, stepper(node)?)));
+        // An access that followed the step of its pointer would have to wait for the next packet.
+        let reads = reads.filter(|&(reader, writer)| stepper(writer) != Some(reader));
+        // Later passes do not know that a load is clear of older stores, and would not let it follow one in a packet.
+        let (stores, times) = ((0..nodes).filter(|&node| body.insts[node].is(Traits::STORE)), &self.times);
+        let passing = stores.flat_map(|store| {
+            let passes = move |&load: &usize| body.may_pass(store, load) && times[load] < times[store];
+            (0..nodes).filter(passes).map(move |load| (load, store))
+        });
         let is_wanted = |&(from, to): &(usize, usize)| {
             from != to && self.cycle(from) == self.cycle(to) && !needed.contains(&(to, from))
         };
-        let wanted: Vec<_> = reads.chain(floating).filter(is_wanted).collected();
+        let wanted: Vec<_> = reads.chain(floating).chain(passing).filter(is_wanted).collected();
         let mut order: Vec<usize> = (0..nodes).collected();
         // A whole packet sees a forwarded result, so it must not take a register that the packet reads.
         let mut is_forwarded = vec![false; nodes];
@@ -136,10 +145,15 @@ impl Kernel {
             Some(*live)
         });
         let pressure = live.fold(throughout, Pressure::max);
-        let spans = graph.chains.iter().flat_map(|chain| {
-            chain.reads.iter().map(|read| place(read.node, read.distance) - place(body.values[chain.first].node, 0))
-        });
-        self.copies = spans.max().unwrap_or(1).div_ceil(length).next_power_of_two();
+        let copies_for = |first: usize, read: &Read| {
+            let cycles = self.times[read.node] + read.distance * self.interval - self.times[first];
+            // A packet cannot write a register twice.
+            let apart = if read.is_tied && read.node != first { cycles / self.interval + 1 } else { 0 };
+            (place(read.node, read.distance) - place(first, 0)).div_ceil(length).max(apart)
+        };
+        let copies = (graph.chains.iter())
+            .flat_map(|chain| chain.reads.iter().map(|read| copies_for(body.values[chain.first].node, read)));
+        self.copies = copies.max().unwrap_or(1).next_power_of_two();
         self.pressure = pressure;
     }
 

@@ -21,7 +21,7 @@ use kernel::Kernel;
 use looplift_ir::graph::Cfg;
 use looplift_ir::{Block, Collect, LoopHint};
 use looplift_mach::schedule::Dependences;
-use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, MemoryRef, Pressure, RemarkKind};
+use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, MInst, MemoryRef, Pressure, RemarkKind};
 use search::Search;
 
 use crate::Context;
@@ -142,7 +142,7 @@ fn choose(
     let (resources, recurrences) = (graph.resource_bound, graph.recurrence_bound);
     let bound = graph.bound();
     let mut search = Search::new(body, graph, isa);
-    let cycles = search.unpipelined_cycles();
+    let mut cycles = search.unpipelined_cycles();
     let is_forced = counted.pipeline == LoopHint::Force || counted.stages != 0;
     let wanted_stages = (counted.stages != 0).then(|| u32::from(counted.stages).min(MAX_STAGES));
     let stage_limit = if body.reads_counter { Some(1) } else { wanted_stages };
@@ -152,6 +152,8 @@ fn choose(
     let (mut best, mut best_cycles) = (None, if is_forced { u32::MAX } else { trips * cycles + 1 + allowance });
     let mut refusal = Refusal::NoGain { cycles, resources, recurrences };
     let mut interval = bound;
+    // Fixed registers cause spills that no estimate here sees, so a small gain is not worth the risk.
+    let mut may_correct = body.insts.iter().flat_map(MInst::defs).all(|reg| reg.fixed().is_none());
     if cycles <= bound {
         refusal = Refusal::AtBound { cycles, resources, recurrences };
         if body.insts.len() <= 2 && !is_forced {
@@ -178,7 +180,14 @@ fn choose(
         if interval != cycles || allowance > 0 || wanted_stages.is_some_and(|stages| stages > 1) {
             body.unroll_choices(stage_limit).iter().find_map(|&copies| try_schedule(copies, stage_limit));
         } else if body.insts.len() <= MOST_REORDERED || is_forced {
-            try_schedule(1, Some(1));
+            let is_found = try_schedule(1, Some(1)).is_some();
+            // The estimate leaves out that a register's next value must wait for the reads of the last.
+            if !is_found && !is_forced && may_correct {
+                (cycles, may_correct) = (cycles + 1, false);
+                best_cycles += if best.is_none() { trips } else { 0 };
+                refusal = Refusal::NoGain { cycles, resources, recurrences };
+                continue;
+            }
         }
         // A longer interval could only win by fewer stages.
         if best.as_ref().is_some_and(|kernel: &Kernel| kernel.stages <= 2 && kernel.copies == 1 && 2 * trips > cycles) {
