@@ -100,7 +100,11 @@ impl Folder<'_> {
         }
         let is_difference =
             |value, terms| self.operands(value, Isub) == Some(terms) && self.facts(value).contains(Facts::NSW);
-        (is_difference(a, [y, x]) && is_difference(b, [x, y])).then(|| self.iabs(b))
+        (is_difference(a, [y, x]) && is_difference(b, [x, y])).then(|| {
+            // `b` is now read where it was not selected, so it can keep no other fact.
+            let difference = self.stating(Isub, &[x, y], Facts::NSW);
+            self.iabs(difference)
+        })
     }
 
     /// A select of booleans as logic, which targets do on their predicates.
