@@ -203,6 +203,8 @@ pub(crate) fn can_bundle(packet: &[&MInst]) -> bool {
         if let Some(field) = new_operand(form) {
             match producer_in(earlier, &inst.operands[field]) {
                 Some(producer) if splits_mux(producer, earlier) => return false,
+                // The manual forbids this, though assemblers take it.
+                Some(_) if earlier.iter().any(|other| other.is(Traits::LOOP_START)) => return false,
                 Some(_) => most_branches = 1,
                 None => {
                     form = &JUMP_IF;

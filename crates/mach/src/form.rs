@@ -170,6 +170,8 @@ bitflags::bitflags! {
         const ADD_IMMEDIATE = 1 << 9;
         /// Its operands are exactly a result and a register of one class, and it copies.
         const MOVE = 1 << 10;
+        /// Can fault for some operands, so it never moves to where it might not have run.
+        const MAY_FAULT = 1 << 11;
         const _ = !0;
     }
 }

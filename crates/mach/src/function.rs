@@ -24,8 +24,8 @@ pub struct MEdge {
 /// A hardware loop, as its header records it.
 #[derive(Clone, Copy, Debug)]
 pub struct CountedLoop {
-    /// The counter's first value: a register or a number.
-    pub count: Operand,
+    /// The counter's first value, if it is a constant. Any other is in the register that the set-up reads.
+    pub count: Option<u32>,
     /// What each iteration takes from the counter.
     pub step: u32,
     /// 0 for a loop with no hardware loop inside, 1 for the one around such a loop.
@@ -236,11 +236,10 @@ impl MFunction {
     /// Passes every register that is read through `rename`.
     pub fn rename_uses(&mut self, mut rename: impl FnMut(Reg) -> Reg) {
         for &block in &self.layout {
-            let MBlock { insts, edges, counted, .. } = &mut self.blocks[block];
+            let MBlock { insts, edges, .. } = &mut self.blocks[block];
             let operands = insts.iter_mut().flat_map(|inst| &mut inst.operands);
-            let counts = counted.iter_mut().map(|counted| &mut counted.count);
             let args = edges.iter_mut().flat_map(|edge| &mut edge.args);
-            for reg in operands.chain(counts).filter_map(Operand::used_mut).chain(args).filter(|reg| reg.is_virtual()) {
+            for reg in operands.filter_map(Operand::used_mut).chain(args).filter(|reg| reg.is_virtual()) {
                 *reg = reg.renamed(rename(reg.whole()));
             }
         }

@@ -66,4 +66,8 @@ fn remove_barriers(func: &mut MFunction) {
     for &block in &func.layout {
         func.blocks[block].insts.retain(|inst| *inst.form != pseudo::BARRIER);
     }
+    // Nothing shows any longer where an alias domain starts afresh.
+    for reference in func.memory.iter_mut().filter(|reference| reference.scope.domain != 0) {
+        reference.scope = Default::default();
+    }
 }

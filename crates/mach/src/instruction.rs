@@ -233,7 +233,8 @@ impl MInst {
     pub(crate) fn movable_result(&self) -> Option<Reg> {
         let touches_memory =
             self.memory.is_some() || self.is(Traits::LOAD) && (!self.reads_constant() || self.uses().next().is_some());
-        let is_pure = !touches_memory && !self.has_side_effects(&[]) && self.state_read() | self.state_written() == 0;
+        let may_fault = touches_memory || self.is(Traits::MAY_FAULT);
+        let is_pure = !may_fault && !self.has_side_effects(&[]) && self.state_read() | self.state_written() == 0;
         let mut results = self.defs();
         let result = results.next().filter(|reg| reg.fixed().is_none() && results.next().is_none())?;
         (is_pure && *self.form != pseudo::UNDEFINED).then_some(result.whole())

@@ -154,4 +154,9 @@ impl Cpu {
     pub fn is_application(&self) -> bool {
         self.name.starts_with("cortex-a")
     }
+
+    /// Whether an `ldrd` that loads its base first can go wrong if it is interrupted: Arm's erratum 602117.
+    pub fn corrupts_loaded_base(&self) -> bool {
+        self.name == "cortex-m3"
+    }
 }

@@ -60,7 +60,7 @@ fn join_with_later(insts: &mut [MInst], memory: &mut Vec<MemoryRef>) -> Option<(
     let (second, between, base) = (&insts[distance], &insts[1..distance], first.reg(1));
     let (low, high) = if offset < second.imm(2) { (first, second) } else { (second, first) };
     let is_load = first.form == &LDR;
-    // The Cortex-M3 can corrupt a base that an interrupted `ldrd` loads first.
+    // A pair that loads its base first would only be parted again on the Cortex-M3.
     let registers_clash = is_load && (low.reg(0) == high.reg(0) || low.reg(0) == base || first.reg(0) == base);
     if registers_clash || !LDRD.fields[3].fits(low.imm(2)) {
         return None;

@@ -67,7 +67,9 @@ fn lift_edge_moves(func: &mut MFunction, isa: &dyn Isa) {
             let (reads, writes) = copies.iter().map(|inst| inst.effects(file)).fold(Default::default(), union);
             let (branch_reads, branch_writes) = branch.effects(file);
             let live = live.get_or_insert_with(|| live_in(func, file));
-            if writes.intersects(live[other] | branch_reads | branch_writes) || reads.intersects(branch_writes) {
+            // Liveness does not see that a callee may read the context register.
+            let needed = live[other] | file.pinned_units(func.options);
+            if writes.intersects(needed | branch_reads | branch_writes) || reads.intersects(branch_writes) {
                 continue;
             }
             live[middle] |= writes;

@@ -235,7 +235,7 @@ impl<'a> Lowering<'a> {
         self.define(ir.result(found.start), counter.as_slice());
         let hints = ir.blocks[found.header].hints.as_deref();
         self.blocks[found.header].counted = Some(CountedLoop {
-            count,
+            count: count.imm().map(|count| count as u32),
             step: ir[found.decrement].int().unwrap_or(1) as u32,
             level: found.level,
             pipeline: hints.map(|hints| hints.pipeline).unwrap_or_default(),

@@ -141,9 +141,7 @@ impl Body {
             live_out: Vec::new(),
             invariants: Pressure::default(),
             reads_counter: reads_counter || is_stepped,
-            known_trips: data
-                .counted
-                .and_then(|counted| Some((counted.count.imm()? as u32).div_ceil(counted.step).max(1))),
+            known_trips: data.counted.and_then(|counted| Some(counted.count?.div_ceil(counted.step).max(1))),
             params,
             has_overlaps: false,
             stepped_counter: counter.filter(|_| is_stepped).map(|[counter, ..]| counter),

@@ -76,7 +76,8 @@ pub(super) fn run(func: &mut MFunction, body: &Body, kernel: &Kernel, isa: &dyn 
     let mut old = core::mem::take(&mut func.blocks[body.header]);
     let counted = old.counted.ok_or_else(|| Error::Internal("a pipelined loop has no count".into()))?;
     let preheader = &mut func.blocks[body.preheader];
-    preheader.insts.retain(|inst| !inst.is(Traits::LOOP_START));
+    let start = preheader.insts.iter().position(|inst| inst.is(Traits::LOOP_START));
+    let register = start.and_then(|start| preheader.insts.remove(start).uses().next());
     preheader.edges[0].args.clear();
 
     let ages = kernel.stages as usize + MAX_DISTANCE + 1;
@@ -87,9 +88,10 @@ pub(super) fn run(func: &mut MFunction, body: &Body, kernel: &Kernel, isa: &dyn 
         Expander { func, body, kernel, isa, block: body.header, versions, started: 0, roots, outer_depth, expansion };
     // The header becomes the first prolog.
     expander.func.blocks[body.header].depth = outer_depth;
-    match counted.count {
-        Operand::Use(count) => expander.for_any_count(count, counted)?,
-        count => expander.for_known_count(count.imm().unwrap_or(0) as u32, counted),
+    match (counted.count, register) {
+        (Some(count), _) => expander.for_known_count(count, counted),
+        (None, Some(count)) => expander.for_any_count(count, counted)?,
+        (None, None) => return Err(Error::Internal("a pipelined loop has no set-up".into())),
     }
     let exit = expander.new_block();
     let results = body.live_out.iter().map(|&reg| expander.renamed(reg, 0)).collected();
@@ -197,8 +199,11 @@ impl Expander<'_> {
         self.expansion.tests.insert(head.block, Test::KernelRepeats);
         let data = &mut self.func.blocks[head.block];
         data.params.extend(counter);
-        (data.counted, data.pipelined, data.depth) =
-            (Some(CountedLoop { count: passes, ..counted }), true, self.outer_depth + 1);
+        (data.counted, data.pipelined, data.depth) = (
+            Some(CountedLoop { count: passes.imm().map(|passes| passes as u32), ..counted }),
+            true,
+            self.outer_depth + 1,
+        );
     }
 
     /// Starts an iteration, and runs the first `stages` stages of the kernel.

@@ -12,7 +12,7 @@ use crate::{Thumb2, frame};
 pub(super) fn expand(isa: &Thumb2, inst: MInst, out: &mut Vec<MInst>) {
     let form = inst.form;
     if form.size != 0 {
-        return if inst.is(Traits::LOAD | Traits::STORE) { repair_access(inst, out) } else { out.push(inst) };
+        return if inst.is(Traits::LOAD | Traits::STORE) { repair_access(isa, inst, out) } else { out.push(inst) };
     }
     if form == &CONSTANT || form == &LONG_CONSTANT || form == &DLS_CONSTANT {
         constant(&inst, out);
@@ -75,13 +75,21 @@ fn select(isa: &Thumb2, inst: &MInst, out: &mut Vec<MInst>) {
 }
 
 /// Meets the constraints on an access's base that the allocator may not have.
-fn repair_access(mut inst: MInst, out: &mut Vec<MInst>) {
+fn repair_access(isa: &Thumb2, mut inst: MInst, out: &mut Vec<MInst>) {
     let stepped = inst.form.field(Role::SteppedBase);
     let Some(index) = stepped.or(inst.form.field(Role::Base)) else { return out.push(inst) };
     let base = inst.reg(index);
-    if inst.form == &STR_POST && inst.reg(0) == base {
-        out.push(inst.replaced_by(MInst::new(&STR, (base, base, 0, inst.imm(3)))));
-        out.push(inst.replaced_by(MInst::new(&ADD_IMM, (base, base, inst.imm(2)))));
+    if (inst.form == &STR_POST || inst.form == &STRD_POST) && inst.operands[..index].contains(&base.into()) {
+        let step = inst.replaced_by(MInst::new(&ADD_IMM, (base, base, inst.imm(index + 1))));
+        inst.form = if inst.form == &STR_POST { &STR } else { &STRD };
+        inst.rebase(base, 0);
+        out.extend([inst, step]);
+    } else if inst.form == &LDRD && inst.reg(0) == base && isa.cpu.corrupts_loaded_base() {
+        let offset = inst.imm(index + 1);
+        let near = if LDR.takes_offset(offset) { offset } else { 0 };
+        out.extend((near != offset).then(|| inst.replaced_by(MInst::new(&ADD_IMM, (base, base, offset)))));
+        let load = |(to, offset)| inst.replaced_by(MInst::new(&LDR, (to, base, offset, width::WORD)));
+        out.extend([(inst.reg(1), near + 4), (base, near)].map(load));
     } else if inst.form.fields[index].fits(base.number as i32) {
         out.push(inst);
     } else {
@@ -149,16 +157,16 @@ fn atomic_exchange(inst: &MInst, out: &mut Vec<MInst>) {
     retry_unless_stored(out, start, status, new, address);
 }
 
-// The buffer that these two share holds the stack pointer, the pinned register, and the address of the `str`
-// that comes last before the call, plus 2.
+// The buffer that these two share holds the stack pointer, and the address of the `str` that comes last
+// before the call, plus 2.
 
 /// Calls `r1` with `r0`, having filled the buffer at `r2`.
 fn call_catching(out: &mut Vec<MInst>) {
     let (callee, buffer, scratch) = (gpr(1), gpr(2), gpr(3));
     put(out, &MOV, (scratch, SP));
-    put(out, &STRD, (scratch, PINNED, buffer, 0));
+    put(out, &N_WORD, (scratch, buffer, 0, 0));
     put(out, &N_MOV_PC, scratch);
-    put(out, &N_WORD, (scratch, buffer, 8, 0));
+    put(out, &N_WORD, (scratch, buffer, 4, 0));
     put(out, &BLX, callee);
 }
 
@@ -167,8 +175,8 @@ fn unwind(out: &mut Vec<MInst>) {
     /// The size of `blx`, and the bit that stays in Thumb state.
     const PAST_THE_CALL: i32 = 3;
     let (buffer, scratch) = (gpr(1), gpr(2));
-    put(out, &LDRD, (scratch, PINNED, buffer, 0));
-    put(out, &LDR, (buffer, buffer, 8, width::WORD));
+    put(out, &LDR, (scratch, buffer, 0, width::WORD));
+    put(out, &LDR, (buffer, buffer, 4, width::WORD));
     put(out, &ADD_IMM, (buffer, buffer, PAST_THE_CALL));
     put(out, &MOV, (SP, scratch));
     put(out, &BX, buffer);

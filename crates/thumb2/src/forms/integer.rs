@@ -63,7 +63,7 @@ forms! { INTEGER:
     SMMUL = "smmul $d, $n, $m", "111110110101nnnn 1111dddd0000mmmm", [d: Out R, n: In R, m: In R], COMPLEX;
     SMUL_HALVES = "smul$x$y $d, $n, $m", "111110110001nnnn 1111dddd00xymmmm", [d: Out R, n: In R, m: In R, x: In HALF, y: In HALF], COMPLEX;
     SMLA_HALVES = "smla$x$y $d, $n, $m, $a", "111110110001nnnn aaaadddd00xymmmm", [d: Out R, n: In R, m: In R, a: In R, x: In HALF, y: In HALF], COMPLEX;
-    DIV = "$udiv $d, $n, $m", "1111101110u1nnnn 1111dddd1111mmmm", [d: Out R, n: In R, m: In R, u: In SIGN], DIVIDE;
+    DIV = "$udiv $d, $n, $m", "1111101110u1nnnn 1111dddd1111mmmm", [d: Out R, n: In R, m: In R, u: In SIGN], DIVIDE.is(Traits::MAY_FAULT);
 }
 
 // These stand for whichever instructions suit their registers and numbers.

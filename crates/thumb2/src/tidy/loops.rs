@@ -113,7 +113,9 @@ impl Starts<'_> {
         for _ in 0..MAX_GUARD_DISTANCE {
             // A call or another loop's start writes `lr`, and a loop's header has two ways in.
             let is_affected = |inst: &MInst| {
-                inst.is(Traits::BRANCH) || inst.uses().chain(inst.defs()).any(|reg| reg.class() != Class::Int)
+                inst.is(Traits::BRANCH)
+                    || inst.state_written() & P0 != 0
+                    || inst.uses().chain(inst.defs()).any(|reg| reg.class() != Class::Int)
             };
             let [entry] = self.cfg.predecessors(block) else { return None };
             if !self.leave_alone(between, count) || is_predicated && between.iter().any(is_affected) {
