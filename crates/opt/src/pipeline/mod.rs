@@ -152,8 +152,9 @@ fn choose(
     let (mut best, mut best_cycles) = (None, if is_forced { u32::MAX } else { trips * cycles + 1 + allowance });
     let mut refusal = Refusal::NoGain { cycles, resources, recurrences };
     let mut interval = bound;
-    // Fixed registers cause spills that no estimate here sees, so a small gain is not worth the risk.
-    let mut may_correct = body.insts.iter().flat_map(MInst::defs).all(|reg| reg.fixed().is_none());
+    // Making up for a wrong estimate takes another stage, and fixed registers would then cause spills.
+    let mut may_correct =
+        !body.reads_counter && body.insts.iter().flat_map(MInst::defs).all(|reg| reg.fixed().is_none());
     if cycles <= bound {
         refusal = Refusal::AtBound { cycles, resources, recurrences };
         if body.insts.len() <= 2 && !is_forced {
