@@ -18,6 +18,8 @@ use crate::ir::{Function, Module};
 struct Pass {
     name: &'static str,
     when: When,
+    /// Whether `-O1` runs it.
+    is_quick: bool,
     /// Tells whether it left anything for `simplify`.
     run: fn(&mut Function, &mut Context) -> bool,
 }
@@ -33,7 +35,17 @@ enum When {
 
 const fn pass(name: &'static str, when: When, run: fn(&mut Function, &mut Context) -> bool) -> Pass {
     // Having no pointer to a pass lets the linker drop it.
-    Pass { name, when, run: if LOOP_PASSES || !matches!(when, When::Loops) { run } else { |_, _| false } }
+    Pass {
+        name,
+        when,
+        is_quick: true,
+        run: if LOOP_PASSES || !matches!(when, When::Loops) { run } else { |_, _| false },
+    }
+}
+
+/// A step whose gain is too small or too rare for the time that `-O1` has.
+const fn thorough(pass: Pass) -> Pass {
+    Pass { is_quick: false, ..pass }
 }
 
 const SIMPLIFY: Pass = pass("simplify", When::Untidy, simplify::run);
@@ -51,37 +63,37 @@ const BEFORE_NESTS: &[Pass] = &[
     pass("tail-recursion", When::Always, recursion::run),
     // A test of a merged boolean would hide a loop's real exit.
     pass("thread-jumps", When::Always, |func, _| thread::run(func, thread::BARE_TEST)),
-    SIMPLIFY,
+    thorough(SIMPLIFY),
     // A load can be hoisted once a guard says that the body runs.
     pass("rotate", When::Loops, rotate::run),
     // What is hoisted no longer weighs on a side block.
-    HOIST,
+    thorough(HOIST),
     // A branch that leaves the loop altogether is better than a select.
-    pass("unswitch", When::Loops, unswitch::run),
-    pass("if-convert", When::Always, |func, cx| {
+    thorough(pass("unswitch", When::Loops, unswitch::run)),
+    thorough(pass("if-convert", When::Always, |func, cx| {
         let flattens = cfg!(any(feature = "nests", feature = "pipeline")) && cx.options.level == O2;
         LOOP_PASSES && if_convert::run(func, cx, if flattens { Goal::FlatLoops } else { Goal::Speed })
-    }),
-    SIMPLIFY,
+    })),
+    thorough(SIMPLIFY),
     // This makes the loop around a tiny one innermost, and array indices constant.
-    pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::TINY)),
-    SIMPLIFY,
+    thorough(pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::TINY))),
+    thorough(SIMPLIFY),
 ];
 
 /// What shapes code for the target, which would hide a loop's structure.
 const AFTER_NESTS: &[Pass] = &[
-    SIMPLIFY,
+    thorough(SIMPLIFY),
     // Copying blocks any sooner would tangle the diamonds that become selects.
-    pass("thread-jumps", When::Always, |func, cx| {
+    thorough(pass("thread-jumps", When::Always, |func, cx| {
         thread::run(func, if cx.options.level == Os { thread::BARE_TEST } else { thread::SMALL_BLOCK })
-    }),
+    })),
     pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::SHORT)),
-    SIMPLIFY,
-    pass("promote", When::Always, promote::run),
+    thorough(SIMPLIFY),
+    thorough(pass("promote", When::Always, promote::run)),
     pass("expand-copies", When::Always, |func, cx| bulk::expand_short(func, cx) | bulk::expand_long(func, cx)),
-    pass("carry-loads", When::Loops, carry::run),
+    thorough(pass("carry-loads", When::Loops, carry::run)),
     // It finds the recurrences that the pass before has made, and groups invariants for the next.
-    pass("reassociate", When::Loops, reassociate::run),
+    thorough(pass("reassociate", When::Loops, reassociate::run)),
     // Only an invariant can be a pointer's step.
     HOIST,
     pass("strength-reduce", When::Loops, strength::run),
@@ -91,7 +103,7 @@ const AFTER_NESTS: &[Pass] = &[
     // The loop passes match sums, not fused products.
     pass("contract", When::Always, contract::run),
     pass("if-convert", When::Always, |func, cx| LOOP_PASSES && if_convert::run(func, cx, Goal::Finish)),
-    SIMPLIFY,
+    thorough(SIMPLIFY),
     // A counter hides the trip count from every pass before.
     pass("hardware-loops", When::Loops, counters::hardware_loops),
     pass("count-down", When::Loops, counters::count_down),
@@ -135,7 +147,7 @@ pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Drive
                 When::Untidy => is_untidy,
                 When::Loops => has_loops,
             };
-            if is_due && driver.is_enabled(pass.name) {
+            if is_due && (pass.is_quick || cx.options.level != O1) && driver.is_enabled(pass.name) {
                 let left_work = (pass.run)(func, cx);
                 is_untidy = left_work || (is_untidy && pass.name != SIMPLIFY.name);
                 has_loops = has_loops || (LOOP_PASSES && left_work && has_cycle(func));

@@ -11,12 +11,12 @@ use crate::features::DIAGNOSTICS;
 pub enum OptLevel {
     /// No optimization, and the fast register allocator.
     O0,
-    /// Scalar passes, if-conversion and hardware loops.
+    /// The scalar passes that gain most for their time, if-conversion and hardware loops.
     O1,
     /// Everything.
     #[default]
     O2,
-    /// As `O1`, choosing small code.
+    /// All but the loop nests and pipelining, choosing small code.
     Os,
 }
 

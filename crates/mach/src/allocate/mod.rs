@@ -76,7 +76,10 @@ impl Allocator {
             if spill::run(func, isa, (&cfg, loops), &mut liveness, &peaks, partition.limits()) {
                 liveness = Liveness::new(func, &cfg);
             }
-            scheduler.before_allocation(func, isa, &mut liveness, partition.limits().anywhere);
+            // Without packets, scheduling after allocation gains most of what there is to gain.
+            if func.options.level != OptLevel::O1 || isa.machine().has_packets() {
+                scheduler.before_allocation(func, isa, &mut liveness, partition.limits().anywhere);
+            }
             partition
         } else {
             Partition::new(func, file, &[])?
