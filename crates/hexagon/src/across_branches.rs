@@ -52,7 +52,7 @@ impl Filler<'_> {
         let data = &self.func.blocks[block];
         let branches = data.insts.iter().rev().take_while(|inst| inst.is(Traits::BRANCH)).count();
         let Some(jump) = data.insts.last().filter(|_| branches == 1 && !data.pipelined) else { return };
-        let Some(&Operand::Label(target)) = field_named(jump.form, EXTENDABLE_FIELD).map(|index| &jump.operands[index])
+        let Some(&Operand::Label(target)) = jump.form.field_named(EXTENDABLE_FIELD).map(|index| &jump.operands[index])
         else {
             return;
         };

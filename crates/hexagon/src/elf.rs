@@ -49,7 +49,7 @@ pub(crate) fn check_relocations(func: &MFunction) -> Result<(), Error> {
 }
 
 fn extendable(form: &Form) -> Option<&Field> {
-    field_named(form, EXTENDABLE_FIELD).map(|index| &form.fields[index])
+    form.field_named(EXTENDABLE_FIELD).map(|index| &form.fields[index])
 }
 
 pub(crate) fn relocate(kind: u32, bytes: &mut [u8], place: u32, target: u32) -> Option<()> {

@@ -156,7 +156,7 @@ fn forward_results(insts: &mut Vec<MInst>) {
             }
             if used.class() != Class::Pred {
                 inst.form = inst.form.variant(NEW_VALUE).unwrap_or(inst.form);
-            } else if let Some(fresh) = field_named(inst.form, FRESH_FIELD) {
+            } else if let Some(fresh) = inst.form.field_named(FRESH_FIELD) {
                 inst.operands[fresh] = 1.into();
             } else {
                 let moves = predicated_moves(inst);
@@ -201,7 +201,7 @@ fn target(inst: &MInst) -> Option<(Block, usize)> {
     if !inst.is(Traits::BRANCH | Traits::LOOP_START) {
         return None;
     }
-    let index = field_named(inst.form, EXTENDABLE_FIELD)?;
+    let index = inst.form.field_named(EXTENDABLE_FIELD)?;
     if let Operand::Label(label) = inst.operands[index] { Some((label, index)) } else { None }
 }
 
@@ -246,7 +246,7 @@ impl Offsets {
 
     fn set_hints(&self, block: Block, data: &mut MBlock) {
         for inst in data.insts.iter_mut().rev().take(2) {
-            let Some(((label, _), hint)) = target(inst).zip(field_named(inst.form, HINT_FIELD)) else { continue };
+            let Some(((label, _), hint)) = target(inst).zip(inst.form.field_named(HINT_FIELD)) else { continue };
             let goes_back = self.labels[label] <= self.labels[block];
             inst.operands[hint] = i32::from(data.taken_percent > 50 || data.taken_percent == 0 && goes_back).into();
         }

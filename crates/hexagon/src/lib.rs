@@ -173,7 +173,7 @@ impl Isa for Hexagon {
     }
 
     fn invert(&self, branch: &mut MInst) -> bool {
-        let Some(index) = field_named(branch.form, SENSE_FIELD) else { return false };
+        let Some(index) = branch.form.field_named(SENSE_FIELD) else { return false };
         branch.operands[index] = Operand::Imm((branch.operands[index] == Operand::Imm(0)).into());
         true
     }

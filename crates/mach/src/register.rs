@@ -213,13 +213,19 @@ impl RegSet {
 
     /// A number below 128 for each member.
     pub fn members(self) -> impl Iterator<Item = usize> {
-        let mut rest = self.0;
-        core::iter::from_fn(move || {
-            let member = (rest != 0).then(|| rest.trailing_zeros() as usize);
-            rest &= rest.wrapping_sub(1);
-            member
-        })
+        set_bits(self.0).map(usize::from)
     }
+}
+
+/// The numbers of the bits that are set, lowest first.
+#[inline]
+pub(crate) fn set_bits(bits: impl Into<u128>) -> impl Iterator<Item = u8> {
+    let mut rest = bits.into();
+    core::iter::from_fn(move || {
+        let bit = (rest != 0).then(|| rest.trailing_zeros() as u8);
+        rest &= rest.wrapping_sub(1);
+        bit
+    })
 }
 
 impl BitOr for RegSet {

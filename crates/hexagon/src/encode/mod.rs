@@ -120,7 +120,7 @@ impl Encoder<'_> {
         };
         for (index, &item) in items.iter().enumerate() {
             let inst = item.main();
-            let constant = field_named(inst.form, EXTENDABLE_FIELD).map(|field| inst.operands[field]);
+            let constant = inst.form.field_named(EXTENDABLE_FIELD).map(|field| inst.operands[field]);
             let extended = constant.filter(|_| is_extended(inst));
             if let Some(constant) = extended {
                 self.relocate(constant, if inst.form == &SET { R_HEX_32_6_X } else { R_HEX_B32_PCREL_X });

@@ -53,20 +53,14 @@ pub(crate) fn predicated(inst: &MInst, guard: [Operand; 3]) -> Option<MInst> {
     Some(guarded)
 }
 
-/// The number of the operand with a letter.
-#[inline]
-pub(crate) fn field_named(form: &Form, letter: u8) -> Option<usize> {
-    form.fields.iter().position(|field| field.letter == letter)
-}
-
 /// The number of the operand that is the predicate of a guard which can be `.new`.
 pub(crate) fn guard_field(form: &Form) -> Option<usize> {
-    field_named(form, FRESH_FIELD).map(|fresh| fresh - 2)
+    form.field_named(FRESH_FIELD).map(|fresh| fresh - 2)
 }
 
 /// Whether an instruction takes a second word, for a constant extender.
 pub(crate) fn is_extended(inst: &MInst) -> bool {
-    let Some(index) = field_named(inst.form, EXTENDABLE_FIELD) else { return false };
+    let Some(index) = inst.form.field_named(EXTENDABLE_FIELD) else { return false };
     let field = &inst.form.fields[index];
     match inst.operands[index] {
         Operand::Imm(number) => !field.fits(number),

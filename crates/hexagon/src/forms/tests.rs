@@ -94,7 +94,7 @@ fn every_form_assembles_with_boundary_operands() {
     let mut packets = Vec::new();
     for form in all_forms() {
         let mut instances = samples(form);
-        if let Some(field) = field_named(form, EXTENDABLE_FIELD) {
+        if let Some(field) = form.field_named(EXTENDABLE_FIELD) {
             for number in [i32::MIN, i32::MAX - 7, 0x1234_5678] {
                 let mut extended = instances[0].clone();
                 if is_target(&form.fields[field]) {

@@ -241,8 +241,7 @@ impl Selector<'_, '_> {
 
     /// Whether a number is better as the extendable operand of a form than in a register.
     fn suits(&self, form: &Form, number: i32) -> bool {
-        field_named(form, EXTENDABLE_FIELD).is_some_and(|index| form.fields[index].fits(number))
-            || !self.is_tight_loop()
+        form.field_named(EXTENDABLE_FIELD).is_some_and(|index| form.fields[index].fits(number)) || !self.is_tight_loop()
     }
 
     /// A constant that [suits](Self::suits) a form.

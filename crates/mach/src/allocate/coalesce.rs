@@ -16,6 +16,7 @@ use regalloc2::{
 use smallvec::SmallVec;
 
 use super::problem::{Problem, REGALLOC_CLASSES};
+use crate::register::set_bits;
 
 /// A set of registers: 32 bits for each class.
 type Mask = u128;
@@ -27,14 +28,6 @@ fn number(reg: PReg) -> u8 {
 
 fn mask(set: PRegSet) -> Mask {
     set.into_iter().fold(0, |mask, reg| mask | 1 << number(reg))
-}
-
-fn members(mut mask: Mask) -> impl Iterator<Item = u8> {
-    core::iter::from_fn(move || {
-        let member = (mask != 0).then(|| mask.trailing_zeros() as u8);
-        mask &= mask.wrapping_sub(1);
-        member
-    })
 }
 
 /// One mention of a register, by an operand or an edit.
@@ -106,14 +99,14 @@ impl Coalescer {
 
     /// Moves each web out of a callee-saved register, or else into the lowest that it can have.
     fn gather_callee_saved(&mut self, all: Mask, callee_saved: Mask) {
-        for reg in members(callee_saved) {
+        for reg in set_bits(callee_saved) {
             for index in 0..self.holders[usize::from(reg)].len() {
                 let web = self.holders[usize::from(reg)][index];
                 if self.holds(web, reg) && self.budget > 0 {
                     let free = self.webs[web as usize].allowed & all & !self.neighbours(web);
                     // Short instructions can name only low registers, so those are left alone.
-                    let scratch = members(free & !callee_saved).filter(|other| other % 32 < 8 || reg % 32 >= 8);
-                    if let Some(other) = scratch.chain(members(free & callee_saved & ((1 << reg) - 1))).next() {
+                    let scratch = set_bits(free & !callee_saved).filter(|other| other % 32 < 8 || reg % 32 >= 8);
+                    if let Some(other) = scratch.chain(set_bits(free & callee_saved & ((1 << reg) - 1))).next() {
                         self.toggle(web);
                         self.place(web, other);
                     }
@@ -229,12 +222,12 @@ impl Coalescer {
         for (block, &live) in live_in.iter().enumerate() {
             entry_webs.push(self.webs.len() as u32);
             let start = self.blocks[block].1.start;
-            members(live).for_each(|reg| _ = self.new_web(reg, start..start));
+            set_bits(live).for_each(|reg| _ = self.new_web(reg, start..start));
         }
         let mut links = Vec::new();
         let mut current = [NO_WEB; 96];
         for block in 0..live_in.len() {
-            members(live_in[block]).zip(entry_webs[block]..).for_each(|(reg, web)| current[usize::from(reg)] = web);
+            set_bits(live_in[block]).zip(entry_webs[block]..).for_each(|(reg, web)| current[usize::from(reg)] = web);
             let (mentions, points) = self.blocks[block].clone();
             let mut step = mentions.start..mentions.start;
             while step.end < mentions.end {
@@ -263,7 +256,7 @@ impl Coalescer {
                 }
             }
             for next in problem.block_succs(Block::new(block)) {
-                for (reg, entry_web) in members(live_in[next.index()]).zip(entry_webs[next.index()]..) {
+                for (reg, entry_web) in set_bits(live_in[next.index()]).zip(entry_webs[next.index()]..) {
                     self.webs[current[usize::from(reg)] as usize].points[0].end = points.end;
                     links.push((current[usize::from(reg)], entry_web));
                 }
@@ -346,7 +339,7 @@ impl Coalescer {
         let chosen = if overlap {
             None
         } else {
-            let direct = own.clone().find(|reg| free >> reg & 1 != 0).or(members(free).next());
+            let direct = own.clone().find(|reg| free >> reg & 1 != 0).or(set_bits(free).next());
             direct.or_else(|| own.into_iter().find(|&reg| self.vacate(reg, ends, usable)))
         };
         self.place(ends[0], chosen.unwrap_or(a.0));
@@ -373,7 +366,7 @@ impl Coalescer {
                 break;
             }
             if holds && ends.into_iter().any(|end| self.overlap(end, web)) {
-                let Some(other) = members(self.webs[web as usize].allowed & usable & !self.neighbours(web)).next()
+                let Some(other) = set_bits(self.webs[web as usize].allowed & usable & !self.neighbours(web)).next()
                 else {
                     break;
                 };

@@ -9,6 +9,7 @@ use regalloc2::{MachineEnv, PReg, PRegSet};
 use super::Side;
 use super::problem::{REGALLOC_CLASSES, register_limit};
 use crate::liveness::Peak;
+use crate::register::set_bits;
 use crate::{Class, Error, MFunction, Pressure, RegSet, RegisterFile, Traits};
 
 /// The registers of each class, for one function.
@@ -109,9 +110,10 @@ impl<'a> Partition<'a> {
         let [mut preferred, mut others] = [[PRegSet::empty(); 3]; 2];
         let mut callee_saved = PRegSet::empty();
         for (index, class) in side.0.into_iter().enumerate() {
-            for first in RegSet::of(Class::Int, self.registers[class as usize]).members() {
-                let (reg, has) =
-                    (PReg::new(first, REGALLOC_CLASSES[index]), |set: RegSet| set.units(class) >> first & 1 != 0);
+            for first in set_bits(self.registers[class as usize]) {
+                let (reg, has) = (PReg::new(first.into(), REGALLOC_CLASSES[index]), |set: RegSet| {
+                    set.units(class) >> first & 1 != 0
+                });
                 let sets = if has(self.file.preferred) { &mut preferred } else { &mut others };
                 sets[index].add(reg);
                 if has(self.file.callee_saved) {

@@ -149,6 +149,11 @@ impl<'a> Lowering<'a> {
         self.ir.operands_of(value, opcode).filter(|_| self.foldable_def(value).is_some())
     }
 
+    /// The scalar that a `splat` repeats.
+    pub fn splatted(&self, value: Value) -> Option<Value> {
+        self.ir.operands_of(value, Opcode::Splat).map(|[scalar]| scalar)
+    }
+
     /// Whether the whole register of a value is 0 or 1, given that scalar comparisons and tests
     /// define theirs so.
     pub fn is_boolean(&self, value: Value) -> bool {

@@ -2,7 +2,8 @@
 
 use alloc::vec::Vec;
 
-use crate::{Class, Isa, MInst, Need, RegSet};
+use crate::register::set_bits;
+use crate::{Isa, MInst, Need};
 
 /// Every unit that an instruction takes.
 pub fn needs(inst: &MInst, isa: &dyn Isa) -> impl Iterator<Item = Need> + use<> {
@@ -17,14 +18,10 @@ struct Row {
     taken: u16,
 }
 
-fn members(units: u16) -> impl Iterator<Item = usize> {
-    RegSet::of(Class::Int, units.into()).members()
-}
-
 impl Row {
     /// Whether all of `units` are taken, by holders that can go nowhere else.
     fn is_closed_to(&self, units: u16) -> bool {
-        units & !self.taken == 0 && members(units).all(|unit| self.holders[unit] & !units == 0)
+        units & !self.taken == 0 && set_bits(units).all(|unit| self.holders[usize::from(unit)] & !units == 0)
     }
 
     /// Takes one of `units`, moving other holders aside if that frees one.
@@ -77,7 +74,7 @@ impl Reservations {
         for need in needs(inst, isa) {
             for busy in (0..usize::from(need.cycles)).take(count) {
                 let row = &mut self.rows[(cycle + busy) % rows];
-                let held = members(row.taken & need.units).find(|&unit| row.holders[unit] == need.units);
+                let held = set_bits(row.taken & need.units).find(|&unit| row.holders[usize::from(unit)] == need.units);
                 row.taken &= !held.map_or(0, |unit| 1 << unit);
                 count -= 1;
             }

@@ -128,11 +128,6 @@ impl Selector<'_, '_> {
         self.pattern(value) == Some(0)
     }
 
-    /// The scalar that a vector is the splat of.
-    fn splatted(&self, value: Value) -> Option<Value> {
-        self.ir.operands_of(value, Opcode::Splat).map(|[scalar]| scalar)
-    }
-
     /// Whether a vector is one word, repeated.
     fn repeats_word(&self, value: Value) -> bool {
         let source = self.without_bitcasts(value);

@@ -12,6 +12,7 @@ use looplift_ir::Collect;
 
 use super::webs::{Body, Web};
 use crate::allocate::partition::Partition;
+use crate::register::set_bits;
 use crate::{Class, Error, Reg, RegSet, RegisterFile};
 
 const ATTEMPTS: usize = 24;
@@ -81,7 +82,7 @@ impl Colouring<'_> {
             let (mut idle, mut distance) = (units, 0);
             while idle != 0 {
                 let ending = idle & points.next().map_or(u32::MAX, |taken| taken.units(web.class));
-                RegSet::of(Class::Int, ending).members().for_each(|unit| slack[unit] += distance);
+                set_bits(ending).for_each(|unit| slack[usize::from(unit)] += distance);
                 (idle, distance) = (idle & !ending, distance + 1);
             }
         };

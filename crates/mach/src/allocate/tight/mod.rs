@@ -142,8 +142,8 @@ impl Shape {
 
 impl TightLoop {
     /// Leaves what has been emitted in the loop's place.
-    fn take_out(func: &mut MFunction, shape: Shape, body: Body, units: &[u8]) -> TightLoop {
-        let mut insts = body.insts.clone();
+    fn take_out(func: &mut MFunction, shape: Shape, mut body: Body, units: &[u8]) -> TightLoop {
+        let mut insts = core::mem::take(&mut body.insts);
         for inst in &mut insts {
             super::assign(inst, &mut |reg, _| reg.is_virtual().then(|| units[body.web(reg)].into()));
         }

@@ -135,11 +135,6 @@ impl Selector<'_, '_> {
         self.op(&VDUP, (value, size))
     }
 
-    /// The scalar that a value has in every lane.
-    fn splatted(&self, value: Value) -> Option<Value> {
-        self.ir.operands_of(value, Opcode::Splat).map(|[scalar]| scalar)
-    }
-
     /// One instruction for an operation together with one that feeds it.
     fn combined(&mut self, data: &InstData, shape: Shape) -> Option<Reg> {
         if let Some(Fused { sum, x, y, subtracts }) = self.fused(data) {
