@@ -37,18 +37,21 @@ unsafe extern "C" fn qemu_plugin_install(id: u64, _: Handle, count: c_int, argum
 }
 
 /// The most alignment that the accesses of an instruction, or of a Hexagon packet, need.
-fn strictness(code: &[u8]) -> usize {
+///
+/// Vector accesses get a number even if it is 1: without a callback of their own, QEMU 7 can report them to that of an
+/// earlier instruction.
+fn strictness(code: &[u8]) -> Option<usize> {
     if IS_HEXAGON.load(Relaxed) {
         let mut words = code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
         let is_vmemu = |word: u32| word >> 27 == 0b00101 && word >> 14 & 3 != 0 && word >> 5 & 7 == 7;
-        return if words.any(is_vmemu) { 1 } else { 8 };
+        return Some(if words.any(is_vmemu) { 1 } else { 8 });
     }
     match *code {
         // QEMU moves the lanes of `vld2`, `vst4` and their like as words, but each needs only its own alignment.
-        [_, 0xfc, low, high] if high & 0x1e == 0x1e => 1 << (u16::from_le_bytes([low, high]) >> 7 & 3),
+        [_, 0xfc, low, high] if high & 0x1e == 0x1e => Some(1 << (u16::from_le_bytes([low, high]) >> 7 & 3)),
         // Multiple, dual and exclusive accesses, and those of the FPU and MVE.
-        [_, 0xe8 | 0xe9 | 0xec | 0xed | 0xfc | 0xfd, _, _] => 4,
-        _ => 1,
+        [_, 0xe8 | 0xe9 | 0xec | 0xed | 0xfc | 0xfd, _, _] => Some(4),
+        _ => None,
     }
 }
 
@@ -59,8 +62,8 @@ unsafe extern "C" fn on_translation(_: u64, block: Handle) {
     // SAFETY: The handles and the instructions' bytes stay valid until this callback returns.
     unsafe {
         for inst in (0..qemu_plugin_tb_n_insns(block)).map(|index| qemu_plugin_tb_get_insn(block, index)) {
-            let most = strictness(std::slice::from_raw_parts(qemu_plugin_insn_data(inst), qemu_plugin_insn_size(inst)));
-            if most > 1 {
+            let code = std::slice::from_raw_parts(qemu_plugin_insn_data(inst), qemu_plugin_insn_size(inst));
+            if let Some(most) = strictness(code) {
                 qemu_plugin_register_vcpu_mem_cb(inst, on_access, 0, LOADS_AND_STORES, most);
             }
         }

@@ -34,7 +34,7 @@ impl From<Error> for Failure {
         let kind = match &error {
             Error::Internal { stage, .. } => format!("internal error at {stage}"),
             Error::Unsupported { message, .. } => message.clone(),
-            Error::Fault { .. } | Error::Execution(_) => WRONG.into(),
+            Error::Fault { .. } | Error::Execution(_) => format!("{WRONG} that faults"),
             _ => "error".into(),
         };
         Failure { kind, details: error.to_string() }

@@ -75,6 +75,7 @@ fn refusals_name_the_cause_and_its_place() {
         (within("call void asm \"nop\", \"\"()"), "2:13: inline assembly"),
         (within("invoke void @g() to label %a unwind label %b"), "2:3: exceptions (`invoke`)"),
         (within("%x = call i32 @llvm.arm.qadd(i32 1, i32 2)"), "2:17: the target intrinsic `llvm.arm.qadd`"),
+        (within("call void @llvm.va_start(ptr null)"), "2:13: `llvm.va_start` needs a variadic function"),
         (within("%x = alloca i8, i32 %n"), "2:8: a dynamic `alloca`"),
         (within("%x = fadd half 0xH0, 0xH0"), "2:13: the type `half`"),
         (within("%x = add i32 %y, 1"), "2:16: `%y` is not defined"),

@@ -603,7 +603,10 @@ impl Nest<'_> {
             let raised = at.op_imm(Opcode::Smax, shifted, least);
             value = at.op_imm(Opcode::Smin, raised, least + span - 1);
         }
-        let narrow = at.resize(*element, value, true);
+        let mut narrow = at.resize(*element, value, true);
+        if element.bits() >= 32 && self.body.dice.chance(8) {
+            narrow = at.fcvt_from_sint(F32.with_lane_bits(element.bits()), narrow);
+        }
         at.store(*flags, narrow, address, 0);
     }
 

@@ -236,7 +236,24 @@ impl<'a> Body<'a> {
         };
         let first = self.dice.pick(&[Fmul, Fmul, Fadd, Fsub, Fmin, Fmax]);
         let partial = fast(self, first, &[x, y]);
-        let result = match self.dice.pick(&[Fadd, Fsub, Fma, Fneg, Fabs]) {
+        let result = match self.dice.pick(&[Fadd, Fsub, Fma, Fneg, Fabs, Fabs, Floor, Ceil, Select]) {
+            Select => {
+                let (cc, other) =
+                    (self.dice.pick(FloatCC::ALL), if self.dice.chance(50) { z } else { self.b.ins().constant(ty, 0) });
+                let (compare, choose) = if ty.is_vector() { (MaskFcmp, Vselect) } else { (Fcmp, Select) };
+                let mut at = self.b.ins();
+                let data = at.infer(compare, &[partial, other]).with(Payload::FloatCC(cc));
+                let holds = at.value(data.stating(Facts::FAST));
+                at.op(choose, &[holds, x, z])
+            }
+            opcode @ (Floor | Ceil) => {
+                let half = self.b.ins().constant(
+                    ty,
+                    if ty.lane_bits() == 32 { 0.5_f32.to_bits().into() } else { 0.5_f64.to_bits() as i64 },
+                );
+                let halved = fast(self, Fmul, &[partial, half]);
+                fast(self, opcode, &[halved])
+            }
             Fma => fast(self, Fma, &[x, z, partial]),
             opcode @ (Fneg | Fabs) => fast(self, opcode, &[partial]),
             opcode if self.dice.chance(50) => fast(self, opcode, &[z, partial]),

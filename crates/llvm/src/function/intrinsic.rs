@@ -69,6 +69,9 @@ impl Reader<'_, '_> {
     ) -> Result<Option<Operand>> {
         let name = base_name(at.text);
         let args: SmallVec<[&Operand; 4]> = arguments.iter().map(|argument| &argument.operand).collect();
+        if name == "va_start" && self.out.func.signature.variadic_after.is_none() {
+            return self.parser.fail(at, "`llvm.va_start` needs a variadic function");
+        }
         if ty == Ty::Void && self.effect(name, &args, arguments).is_some() {
             return Ok(None);
         }

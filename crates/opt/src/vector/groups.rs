@@ -220,8 +220,9 @@ impl Reader<'_> {
         let is_dense = (1..=MAX_FIELDS).contains(&stride.unsigned_abs());
         let guard =
             access.guard.map(|guard| self.node(guard).map(|node| self.graph.truth(node, nest[guard].ty.bits())));
+        // Memory that is only known to be readable may fault under a store with an empty mask.
         let always_touches = |&stmt: &Stmt| {
-            matches!(stmt, Stmt::Access(other) if nest[other].guard.is_none()
+            matches!(stmt, Stmt::Access(other) if nest[other].guard.is_none() && nest[other].is_store >= access.is_store
                 && nest[other].address == access.address && nest.bytes(other) >= element.bytes())
         };
         let value = access.is_store.then(|| self.node(access.value)).transpose()?;

@@ -26,7 +26,6 @@ forms! { VECTOR:
     VEXTRACT_32 = "vmov.32 $t, $d[$i]", "1110111000i1dddi tttt101100010000", [t: Out R, d: In Q, i: In LANE_OF_4], V_FLOAT;
     VREV16 = "vrev16.8 $d, $m", "1111111110110000 ddd000010100mmm0", [d: Out Q, m: In Q], V_INTEGER.is(ON_16);
     VREV32 = "vrev32.$s $d, $m", "1111111110110s00 ddd000001100mmm0", [d: Out Q, m: In Q, s: In SMALL_SIZE], V_INTEGER.is(ON_32);
-    VREV64 = "vrev64.$s $d, $m", "111111111011ss00 ddd000000100mmm0", [d: EarlyOut Q, m: In Q, s: In SIZE], V_INTEGER;
 
     VAND = "vand $d, $n, $m", "111011110000nnn0 ddd000010101mmm0", [d: Out Q, n: In Q, m: In Q], V_INTEGER.is(PRODUCT).is(COMMUTES);
     VBIC = "vbic $d, $n, $m", "111011110001nnn0 ddd000010101mmm0", [d: Out Q, n: In Q, m: In Q], V_INTEGER.is(SUM);
