@@ -174,7 +174,7 @@ fn vector(isa: &Thumb2, operation: &Operation) -> Option<Cost> {
             Cost::of(form).times(if operation.uniform { 1 } else { 3 })
         }
         Bitrev | Bswap => integer,
-        InarrowZip => Cost::of(&VMOVN),
+        InarrowZip => Cost::of(&VMOVN_TOP),
         SnarrowZip | UnarrowZip | UunarrowZip => Cost::of(&VQMOVN).times(2),
         Sdot | Udot | Ssum | Usum if !ty.is_vector() && (sum_bits <= 32 || lane_bits > 8) => Cost::of(&VMLAVA),
         Usad | Ssad if !ty.is_vector() && sum_bits <= 32 => Cost::of(&VABAV),

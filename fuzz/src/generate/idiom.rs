@@ -2,7 +2,8 @@
 
 use looplift::ir::types::{F32, F64, I8, I16, I32, I64};
 use looplift::ir::{
-    DataValue, Function, InstBuilder, IntCC, MemFlags, Module, Opcode, OpcodeBuilder, Signature, Type, Typing, Value,
+    DataValue, Facts, Function, InstBuilder, IntCC, MemFlags, Module, Opcode, OpcodeBuilder, Signature, Type, Typing,
+    Value,
 };
 
 use super::data;
@@ -86,7 +87,8 @@ impl Body<'_> {
             self.b.switch_to_block(then);
         }
         let ty = self.any_type();
-        let (ty, depth) = (if self.dice.chance(10) { ty.lane_type() } else { ty }, self.dice.pick(&[1, 2, 2, 2, 3]));
+        let scalar = self.dice.pick(&[ty.lane_type(), ty.lane_type(), I64]);
+        let (ty, depth) = (if self.dice.chance(15) { scalar } else { ty }, self.dice.pick(&[1, 2, 2, 2, 3]));
         let value = self.tree(ty, depth);
         self.output_at(value, address, 0);
         self.b.ins().jump(exit, &[]);
@@ -129,7 +131,9 @@ impl Body<'_> {
         let fits = |ty: &Type| (!ty.is_vector() || ty.bytes() <= 2 * widest) && (has_floats || !ty.is_float());
         let shapes: Vec<&Shape> = shapes_giving(ty).iter().copied().filter(|it| it.operands.iter().all(fits)).collect();
         let mut groups: Vec<&[&Shape]> = shapes.chunk_by(|a, b| a.opcode == b.opcode).collect();
-        if ty.is_int() && self.dice.chance(if ty.is_vector() { 35 } else { 65 }) {
+        if ty.is_int() && widest > 0 && self.dice.chance(if ty.is_vector() { 8 } else { 30 }) {
+            groups.retain(|group| group[0].opcode.typing() == Typing::Accumulate);
+        } else if ty.is_int() && self.dice.chance(if ty.is_vector() { 35 } else { 65 }) {
             groups.retain(|group| COMMON.contains(&group[0].opcode));
         }
         if groups.is_empty() {
@@ -175,7 +179,13 @@ impl Body<'_> {
     fn lane_idiom(&mut self, ty: Type, depth: u32) -> Value {
         use Opcode::*;
         let (bits, lanes) = (ty.lane_bits(), ty.lane_count());
-        match self.dice.below(5) {
+        match self.dice.below(7) {
+            5 if (16..=32).contains(&bits) && lanes <= 64 => self.exact_dot(ty, depth),
+            6 if self.dice.chance(20) => {
+                let (x, y) = (self.tree(ty, depth - 1), self.tree(ty, depth - 1));
+                let inverted = self.b.ins().bnot(y);
+                self.b.ins().op(self.dice.pick(&[SavgRound, AvgRound]), &[x, inverted])
+            }
             0 | 1 if bits < 32 && lanes >= 4 => {
                 let wide = Type::int(2 * bits).with_lanes(lanes / 2);
                 let (shift, amount) = (self.dice.pick(&[Sshr, Ushr, SshrRound, UshrRound]), self.amount(wide));
@@ -188,7 +198,7 @@ impl Body<'_> {
                     .ins()
                     .op(self.dice.pick(&[&zips[..], &zips, &[Inarrow, Snarrow, Unarrow, Uunarrow]].concat()), &halves)
             }
-            0..=3 if bits > 8 && lanes <= 64 => {
+            0..=3 | 6 if bits > 8 && lanes <= 64 => {
                 let narrow = Type::int(bits / 2).with_lanes(2 * lanes);
                 let sources = [self.tree(narrow, depth - 1), self.operand(narrow, depth - 1)];
                 let signs = self.dice.pick(&[[0, 0], [0, 0], [1, 1], [1, 1], [1, 0]]);
@@ -214,6 +224,18 @@ impl Body<'_> {
                 self.b.ins().vselect(mask, then, otherwise)
             }
         }
+    }
+
+    /// Sums of pairs of products that are too small to overflow, which lets saturating instructions compute them.
+    fn exact_dot(&mut self, ty: Type, depth: u32) -> Value {
+        use Opcode::*;
+        let narrow = Type::int(ty.lane_bits() / 2).with_lanes(2 * ty.lane_count());
+        let sum = if self.dice.chance(40) { self.b.ins().constant(ty, 0) } else { self.leaf(ty) };
+        let (y, z) = (self.tree(narrow, depth - 1), self.operand(narrow, depth - 1));
+        let ((opcode, shift), mut at) = (self.dice.pick(&[(Sdot, Sshr), (Usdot, Ushr)]), self.b.ins());
+        let args = [at.op_imm(Sshr, sum, 2), at.op_imm(shift, y, 2), z];
+        let data = at.infer(opcode, &args);
+        at.value(data.stating(Facts::NSW))
     }
 
     /// A comparison of trees, or a test of bits.

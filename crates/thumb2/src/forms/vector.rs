@@ -84,7 +84,6 @@ forms! { VECTOR:
     VSHLL_8 = "vshll$h.$u8 $d, $m, #$i", "111u111010101iii dddh11110100mmm0", [d: Out Q, m: In Q, i: In NONZERO, u: In SIGN, h: In HALF], V_INTEGER.is(ON_16).is(ZERO_IF_ANY);
     VSHLL_16 = "vshll$h.$u16 $d, $m, #$i", "111u11101011iiii dddh11110100mmm0", [d: Out Q, m: In Q, i: In NONZERO, u: In SIGN, h: In HALF], V_INTEGER.is(ON_32).is(ZERO_IF_ANY);
     // These write the even lanes and leave the odd ones unspecified; those named `TOP` fill the odd ones.
-    VMOVN = "vmovnb.i$s $d, $m", "1111111000110s01 ddd011101000mmm1", [d: Out Q, m: In Q, s: In LARGE_SIZE_BIT], V_NARROW.is(LANEWISE);
     VMOVN_TOP = "vmovnt.i$s $d, $m", "1111111000110s01 ddd111101000mmm1", [d: InOut Q, m: In Q, s: In LARGE_SIZE_BIT], V_NARROW.is(LANEWISE);
     VQMOVN = "vqmovnb.$u$s $d, $m", "111u111000110s11 ddd011100000mmm1", [d: Out Q, m: In Q, s: In LARGE_SIZE_BIT, u: In SIGN], V_NARROW.is(LANEWISE);
     VQMOVN_TOP = "vqmovnt.$u$s $d, $m", "111u111000110s11 ddd111100000mmm1", [d: InOut Q, m: In Q, s: In LARGE_SIZE_BIT, u: In SIGN], V_NARROW.is(LANEWISE);

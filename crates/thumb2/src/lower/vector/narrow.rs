@@ -29,7 +29,8 @@ impl Overflow {
     /// The forms for the even and the odd lanes: plain, then shifting lanes of 16 and of 32 bits.
     fn forms(self) -> [[&'static Form; 2]; 3] {
         match self {
-            Overflow::Wraps => [[&VMOVN, &VMOVN_TOP], [&VSHRN_16, &VSHRN_16_TOP], [&VSHRN_32, &VSHRN_32_TOP]],
+            // The even lanes are already in place.
+            Overflow::Wraps => [[&VMOVN_TOP; 2], [&VSHRN_16, &VSHRN_16_TOP], [&VSHRN_32, &VSHRN_32_TOP]],
             Overflow::SignedToUnsigned => {
                 [[&VQMOVUN, &VQMOVUN_TOP], [&VQSHRUN_16, &VQSHRUN_16_TOP], [&VQSHRUN_32, &VQSHRUN_32_TOP]]
             }
