@@ -228,6 +228,8 @@ impl Reader<'_> {
         let value = access.is_store.then(|| self.node(access.value)).transpose()?;
         let value = value.map(|value| self.graph.demand(value, element.bits()));
         let facts = access.flags.facts & Facts::READONLY | Facts::NOTRAP;
+        // A vector may start at a lane that is off, which is only as aligned as any element.
+        let most = if guard.is_some() { element.bytes().ilog2() as u8 } else { u8::MAX };
         Ok(Group {
             members: SmallVec::from_slice(&[Member { access: id, offset: 0, value }]),
             walk: if is_dense { Walk::Records } else { walk },
@@ -238,7 +240,7 @@ impl Reader<'_> {
             guard: guard.transpose()?.filter(|&guard| self.graph[guard].expr != Expr::Always(true)),
             is_mapped: access.flags.facts.contains(Facts::CAN_MOVE) || nest[self.id].body.iter().any(always_touches),
             may_run_ahead: self.allowed.max_iterations == u32::MAX,
-            flags: MemFlags { facts, ..access.flags },
+            flags: MemFlags { facts, log2_align: access.flags.log2_align.min(most), ..access.flags },
         })
     }
 

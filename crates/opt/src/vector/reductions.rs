@@ -82,7 +82,7 @@ impl Reader<'_> {
 
     /// Whether a node can be computed before the first store of its iteration.
     fn is_known_early(&self, node: nest::Node) -> bool {
-        let (nest, needed) = (self.nest, self.nest.with_operands([node].into_iter().collected()));
+        let (nest, mut needed) = (self.nest, self.nest.with_operands([node].into_iter().collected()));
         let accesses = nest.accesses_in(&nest[self.id].body);
         let first_store = accesses.iter().position(|&access| nest[access].is_store).unwrap_or(accesses.len());
         let may_move = |load: AccessId| {
@@ -90,8 +90,17 @@ impl Reader<'_> {
                 && nest[load].guard.is_none()
                 && !accesses.iter().any(|&other| self.kernel.may_collide(nest, [load, other], 1))
         };
-        let is_late = |&load: &AccessId| !nest[load].is_store && needed.contains(nest[load].value) && !may_move(load);
-        nest.is_straight(self.id) && !accesses[first_store..].iter().any(is_late)
+        for &load in accesses[first_store..].iter().rev() {
+            if !nest[load].is_store && needed.contains(nest[load].value) {
+                if !may_move(load) {
+                    return false;
+                }
+                // The loads that give its address move with it.
+                nest[load].address.atoms().for_each(|atom| _ = needed.insert(atom));
+                needed = nest.with_operands(needed);
+            }
+        }
+        nest.is_straight(self.id)
     }
 
     pub(super) fn read_reductions(&mut self) -> Result<(), Refusal> {

@@ -15,10 +15,16 @@ use crate::vector::{Length, Refusal};
 impl Emitter<'_, '_> {
     /// The group to align: the first store that can be.
     fn group_to_align(&self) -> Option<usize> {
-        self.kernel.groups.iter().position(|group| {
+        let (nest, groups) = (self.g.nest, &self.kernel.groups);
+        groups.iter().position(|group| {
             let is_plain = group.is_dense() && group.fields == 1 && group.reach() == 0 && !group.is_reversed;
             let fills_vectors = self.scheme.lanes() * group.element.bytes() >= self.scheme.bytes;
-            group.is_store && is_plain && fills_vectors && 1 << group.flags.log2_align >= group.element.bytes()
+            let promises = |other: &Group| 1 << other.flags.log2_align >= group.element.bytes();
+            // A store that never runs promises nothing, so the accesses beside it cannot borrow its alignment.
+            let is_beside =
+                |other: &Group| nest[other.first()].address.offset_from(&nest[group.first()].address).is_some();
+            let lends = group.guard.is_some() && groups.iter().any(|other| is_beside(other) && !promises(other));
+            group.is_store && is_plain && fills_vectors && promises(group) && !lends
         })
     }
 
