@@ -67,8 +67,9 @@ impl<'a> Search<'a> {
     /// Searches from a plan whose code as written takes `original` cycles. The phases whose bits are
     /// set in `eager` take every legal edit.
     pub fn best(plan: Plan<'a>, original: f32, isa: &'a dyn Isa, enabled: Enabled, eager: u16) -> Search<'a> {
-        let is_nest = plan.nest.loops_in(&plan.nest.top.body).len() > 1;
-        let start = (is_nest && enabled.polyhedral).then(|| plan.clone());
+        let loops = plan.nest.loops_in(&plan.nest.top.body);
+        let has_scalar_edits = loops.len() > 1 || loops.iter().any(|&id| has_slow_chain(&plan.nest, id));
+        let start = (has_scalar_edits && enabled.polyhedral).then(|| plan.clone());
         let search = Search::run(plan, isa, enabled, eager);
         // Vector code that gains little can hide scalar code that takes several edits to gain more.
         let is_weak =
@@ -332,8 +333,7 @@ impl<'a> Search<'a> {
         if !nest.is_straight(id) || nest[id].hints.unroll == LoopHint::Forbid {
             return;
         }
-        let is_slow = |it: &Carried| matches!(it.evolution, Evolution::Reduction(_)) && nest[it.next].ty.is_float();
-        let has_chain = nest[id].carried.iter().any(is_slow) && nest[id].carried.len() < 4 && !self.is_in_lanes(id);
+        let has_chain = has_slow_chain(nest, id) && !self.is_in_lanes(id);
         let factor = quotients(nest, id).iter().map(|quotient| quotient.1).max().or(has_chain.then_some(4));
         if let Some(factor) = factor.filter(|&factor| factor as usize * nest[id].body.len() <= MAX_COPIED_ACCESSES) {
             _ = self.attempt(margin::MUCH_MORE_CODE, &mut |plan| {
@@ -399,6 +399,12 @@ impl<'a> Search<'a> {
             _ => {}
         }
     }
+}
+
+/// Whether a loop has a floating-point reduction, and too few others to fill its latency.
+fn has_slow_chain(nest: &Nest, id: LoopId) -> bool {
+    let is_slow = |it: &Carried| matches!(it.evolution, Evolution::Reduction(_)) && nest[it.next].ty.is_float();
+    nest[id].carried.iter().any(is_slow) && nest[id].carried.len() < 4
 }
 
 /// Splits an imperfect nest, and interchanges the parts that walk memory across its rows.
