@@ -158,16 +158,20 @@ impl Scheduler {
                 .flat_map(MInst::uses)
                 .filter(|reg| reg.is_virtual())
                 .for_each(|reg| reads_left[reg.index()] += 1);
+            let steps = region.iter().filter(|inst| inst.is(Traits::ADD_IMMEDIATE));
+            let steps = steps.filter_map(|inst| Some((inst.increment(0)?.0, inst.def(0))));
+            let is_update = |&(old, new): &(Reg, Reg)| old.is_virtual() && liveness.is_live(new) && !liveness.is_live(old);
+            let updates: SmallVec<[(Reg, Reg); 8]> = steps.filter(is_update).collected();
             let mut as_written = Peak::default();
             region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut live, &mut as_written));
             if region.len() < 3 {
                 continue;
             }
             self.dependences.find(region, &func.memory, isa);
-            for &(param, next) in &carried {
+            for &(old, next) in carried.iter().chain(&updates) {
                 // With the old value dead before the new one is made, they can share a register.
                 if let Some(definer) = self.dependences.definer(next) {
-                    self.dependences.follow_reads_of(param, definer);
+                    self.dependences.follow_reads_of(old, definer);
                 }
             }
             let mut gauge = PressureGauge { limits, live, peak: live, reads_left: &mut reads_left };
