@@ -27,7 +27,10 @@ pub(crate) fn function(func: &mut MFunction, asm: &mut Assembler) -> Result<(), 
                 index += 1;
                 encoder.asm.note_progress(label, index, core::slice::from_ref(inst));
             } else {
-                let longer = lengthen(inst).ok_or_else(|| Error::Internal(format!("cannot encode `{inst:?}`")))?;
+                let longer = lengthen(inst).ok_or_else(|| match inst.form == &B_WIDE {
+                    true => Error::Unsupported("a branch would span more than 16 MiB; split the function".into()),
+                    false => Error::Internal(format!("cannot encode `{inst:?}`")),
+                })?;
                 block.insts.splice(index..=index, longer);
             }
         }
