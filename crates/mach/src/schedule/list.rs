@@ -160,7 +160,8 @@ impl Scheduler {
                 .for_each(|reg| reads_left[reg.index()] += 1);
             let steps = region.iter().filter(|inst| inst.is(Traits::ADD_IMMEDIATE));
             let steps = steps.filter_map(|inst| Some((inst.increment(0)?.0, inst.def(0))));
-            let is_update = |&(old, new): &(Reg, Reg)| old.is_virtual() && liveness.is_live(new) && !liveness.is_live(old);
+            let is_update =
+                |&(old, new): &(Reg, Reg)| old.is_virtual() && liveness.is_live(new) && !liveness.is_live(old);
             let updates: SmallVec<[(Reg, Reg); 8]> = steps.filter(is_update).collected();
             let mut as_written = Peak::default();
             region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut live, &mut as_written));

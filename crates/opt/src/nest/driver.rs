@@ -190,11 +190,8 @@ fn neighbours(flow: &Flow, units: &[usize]) -> Vec<Block> {
     let order = flow.loops.order();
     let around = |block| flow.headed_by(block).map_or(flow.loops.innermost(block), |id| flow.loops[id].parent);
     let (mut found, mut free) = (Vec::new(), units[0]);
-    for &position in units {
+    while let Some(&position) = units.get(units.partition_point(|&position| position < free)) {
         let block = order[position];
-        if position < free {
-            continue;
-        }
         if position > free + MAX_GAP || found.len() == MAX_UNITS || around(block) != around(order[units[0]]) {
             break;
         }
