@@ -30,6 +30,8 @@ struct Reader<'a> {
     attachments: Vec<(usize, Subject, &'a str)>,
     /// The number of a function, and an attribute group of it.
     group_uses: Vec<(usize, Token<'a>)>,
+    /// The number of a function, and a value that it freezes.
+    frozen: Vec<(usize, looplift::ir::Value)>,
     groups: HashMap<&'a str, &'a str>,
     /// A few bytes of text can stand for very many instructions or bytes of data, so both are limited as they are read.
     instructions_left: usize,
@@ -46,6 +48,7 @@ pub(crate) fn read(text: &str, triple: Option<&str>) -> Result<Module> {
         nodes: Nodes::default(),
         attachments: Vec::new(),
         group_uses: Vec::new(),
+        frozen: Vec::new(),
         groups: HashMap::default(),
         instructions_left: limits::INSTRUCTIONS.max(text.len()),
         data_bytes: 0,
@@ -134,6 +137,7 @@ impl<'a> Reader<'a> {
             let index = self.module.functions.len();
             self.attachments.extend(definition.attachments.iter().map(|&(subject, node)| (index, subject, node)));
             self.group_uses.extend(definition.group.map(|group| (index, group)));
+            self.frozen.extend(definition.frozen.iter().map(|&value| (index, value)));
             self.module.functions.push(definition.func);
         }
         Ok(())
@@ -220,6 +224,9 @@ impl<'a> Reader<'a> {
                 let name = name.trim_matches([' ', '"', '_']);
                 return self.parser.fail(group, format_args!("the function attribute `{name}` is not supported"));
             }
+        }
+        if !self.frozen.is_empty() {
+            function::drop_facts_behind(&mut self.module.functions, &self.frozen);
         }
         if !self.aliases.is_empty() {
             self.resolve_aliases()?;

@@ -58,6 +58,18 @@ fn freeze_drops_the_facts_that_could_poison_it() {
 }
 
 #[test]
+fn freeze_reaches_through_calls_and_stores() {
+    let text = "define i32 @g(i32 %x) { %a = add nsw i32 %x, 1  ret i32 %a }
+        define i32 @f(i32 %x, ptr %p) {
+            %a = mul nsw i32 %x, 3  store i32 %a, ptr %p  %b = load i32, ptr %p
+            %c = sub nsw i32 %b, %x  %d = call i32 @g(i32 %c)  %e = freeze i32 %d  ret i32 %e
+        }";
+    for func in ["f", "g"].map(|name| function(text, name)) {
+        assert!(func.all_insts().all(|inst| !func[inst].facts.contains(Facts::NSW)));
+    }
+}
+
+#[test]
 fn spelling_does_not_change_the_result() {
     let debug = |text: &str| format!("{:?}", read(text, None).unwrap());
     let untidy = format!("\u{feff}{}", SAMPLE.trim_end().replace('\n', " ; é\r\n").replace("  ", "\t"));

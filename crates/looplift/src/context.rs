@@ -156,6 +156,13 @@ impl Context {
         driver: &mut Driver,
     ) -> Result<Code, Error> {
         let (isa, options) = (target.isa(), driver.settings.options(label_number));
+        if target.is_hexagon_musl() {
+            if func.all_insts().any(|inst| func[inst].opcode == ir::Opcode::VarargsAddr) {
+                return Err(Error::unsupported(&func.name, "on Hexagon Linux, it cannot read unnamed arguments"));
+            }
+            func.signature.variadic_after = None;
+            func.signatures.values_mut().for_each(|signature| signature.variadic_after = None);
+        }
         legalize(target, &mut func, driver)?;
         runtime::make_traps_explicit(&mut func, driver)?;
 

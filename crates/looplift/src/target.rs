@@ -202,6 +202,11 @@ impl Target {
         self.0.is_hard_float
     }
 
+    /// Whether it is Hexagon Linux, which passes unnamed arguments as it does named ones.
+    pub(crate) fn is_hexagon_musl(&self) -> bool {
+        self.architecture() == Architecture::Hexagon && self.triple().ends_with("musl")
+    }
+
     /// The size in bytes of the widest vector that the processor has, or 0.
     pub fn vector_bytes(&self) -> u32 {
         self.isa().machine().vector_bytes.first().copied().unwrap_or(0)

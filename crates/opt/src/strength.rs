@@ -10,11 +10,12 @@ use alloc::vec::Vec;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Collect, Function, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_ir::{Block, Collect, Facts, Function, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, Value};
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Addressing, Isa, Operation};
 
 use crate::Context;
+use crate::analysis::condition::{as_icmp, of_edge};
 use crate::analysis::{Atom, Flow, Induction, Poly, edge, edge_mut};
 use crate::edit::{close_loops, for_each_use, set_jump};
 
@@ -78,6 +79,31 @@ impl Reducer<'_> {
                 self.variables[id].push(Variable { value, start, step, is_pointer: false, may_be_poisoned });
             }
         }
+    }
+
+    /// A variable's value, for a new use. Unless the latch observes it, its step may wrap, and stops promising not to.
+    fn share(&mut self, id: Loop, index: usize) -> Value {
+        const MOST_STEPS: usize = 8;
+        let (func, Variable { value, may_be_poisoned, .. }) = (&mut *self.func, &self.variables[id][index]);
+        let is_tested = || {
+            let test = of_edge(func, self.flow.loops[id].latches[0]).and_then(|(test, _)| as_icmp(func, test));
+            let reads = |side| self.induction.local(side).atoms().any(|atom| atom == Atom::Value(*value));
+            test.is_some_and(|(_, x, y)| reads(x) || reads(y))
+        };
+        if *may_be_poisoned && !is_tested() {
+            let params = &func.blocks[self.flow.loops[id].header].params;
+            let position = params.iter().position(|param| param == value);
+            let mut pending = Vec::from_iter(position.map(|position| self.flow.back_edge(func, id).args[position]));
+            for _ in 0..MOST_STEPS {
+                let Some(step) = pending.pop() else { break };
+                let is_step = self.induction.local(step).atoms().any(|atom| atom == Atom::Value(*value));
+                if let Some(inst) = func.def_inst(step).filter(|_| is_step) {
+                    func[inst].facts.remove(Facts::NSW | Facts::NUW);
+                    pending.extend_from_slice(&func[inst].args);
+                }
+            }
+        }
+        *value
     }
 
     fn add_variable(&mut self, id: Loop, start: Poly, step: Poly) -> usize {
@@ -145,7 +171,7 @@ impl Reducer<'_> {
         });
         let index =
             nearest.map(|(index, _)| index).unwrap_or_else(|| self.add_variable(id, start.clone(), step.clone()));
-        let (value, gap) = (self.variables[id][index].value, start - &self.variables[id][index].start);
+        let (value, gap) = (self.share(id, index), start - &self.variables[id][index].start);
         if gap.as_constant() == Some(0) {
             return value;
         }
@@ -188,14 +214,10 @@ impl Reducer<'_> {
                 None if self.share_pointer(id, *inst, start, step, &accesses) => continue,
                 None => self.add_variable(id, start.clone(), step.clone()),
             };
+            let pointer = self.share(id, index);
             let variable = &mut self.variables[id][index];
             variable.is_pointer = true;
-            set_address(
-                self.func,
-                *inst,
-                variable.value,
-                start.constant_part().wrapping_sub(variable.start.constant_part()),
-            );
+            set_address(self.func, *inst, pointer, start.constant_part().wrapping_sub(variable.start.constant_part()));
         }
     }
 
@@ -263,7 +285,7 @@ impl Reducer<'_> {
                     None if self.variables[id].len() >= MAX_VARIABLES => continue,
                     None => (self.add_variable(id, start, step), 0),
                 };
-            let (pointer, header) = (self.variables[id][index].value, self.flow.loops[id].header);
+            let (pointer, header) = (self.share(id, index), self.flow.loops[id].header);
             self.func[inst].args[position] =
                 if offset == 0 { pointer } else { self.func.at(header, 0).iadd_imm(pointer, offset.into()) };
         }
@@ -332,7 +354,7 @@ fn set_address(func: &mut Function, access: Inst, base: Value, offset: i32) {
     let data = &mut func[access];
     if let (Some(index), Payload::Access(access)) = (data.address_index(), &mut data.payload) {
         (data.args[index], access.offset) = (base, offset);
-        data.facts.remove(looplift_ir::Facts::CAN_MOVE);
+        data.facts.remove(Facts::CAN_MOVE);
     }
 }
 

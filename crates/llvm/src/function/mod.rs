@@ -21,6 +21,7 @@ use crate::parser::Parser;
 use crate::types::Ty;
 use control::Incoming;
 use names::Names;
+pub(crate) use provenance::drop_facts_behind;
 
 /// The most IR instructions that one function may expand to.
 const MAX_INSTRUCTIONS: usize = 1 << 23;
@@ -34,6 +35,8 @@ pub(crate) struct Definition<'a> {
     pub group: Option<Token<'a>>,
     /// The metadata nodes that describe parts of it.
     pub attachments: Vec<(Subject, &'a str)>,
+    /// The operands of `freeze`.
+    pub frozen: Vec<Value>,
 }
 
 struct Reader<'a, 'p> {
@@ -92,6 +95,7 @@ pub(crate) fn read<'a>(parser: &mut Parser<'a>) -> Result<Definition<'a>> {
         is_external: prefix.is_external,
         group,
         attachments: reader.attachments,
+        frozen: reader.frozen,
     })
 }
 
@@ -174,9 +178,6 @@ impl<'a> Reader<'a, '_> {
         self.check_dominance()?;
         let func = &mut self.out.func;
         func.resolve_aliases();
-        if !self.frozen.is_empty() {
-            provenance::drop_facts_behind(func, &self.frozen);
-        }
         if !self.restricted.is_empty() {
             provenance::assign_scopes(func, &self.restricted, &self.derived);
         }

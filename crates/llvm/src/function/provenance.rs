@@ -1,7 +1,7 @@
 //! The two things that depend on where values come from: `noalias` and `freeze`.
 
 use looplift::ir::entity::{EntitySet, SecondaryMap};
-use looplift::ir::{AliasScope, Facts, Function, Opcode, Payload, Value};
+use looplift::ir::{AliasScope, Facts, Function, HashMap, Inst, Opcode, Payload, Value};
 
 /// Each block parameter with each value that an edge gives it.
 fn edge_flows(func: &Function) -> impl Iterator<Item = (Value, Value)> {
@@ -10,22 +10,31 @@ fn edge_flows(func: &Function) -> impl Iterator<Item = (Value, Value)> {
 }
 
 /// The second members of the sorted `pairs` whose first member is `key`.
-fn paired_with(pairs: &[(Value, Value)], key: Value) -> impl Iterator<Item = Value> {
+fn paired_with<T: Copy + Ord>(pairs: &[(T, T)], key: T) -> impl Iterator<Item = T> {
     pairs[pairs.partition_point(|pair| pair.0 < key)..].iter().take_while(move |pair| pair.0 == key).map(|pair| pair.1)
 }
 
-/// Makes `frozen` values free of poison, by dropping the facts of all that they are computed from.
-pub(super) fn drop_facts_behind(func: &mut Function, frozen: &[Value]) {
-    let mut flows: Vec<_> = edge_flows(func).collect();
-    flows.sort_unstable();
-    let (mut pending, mut seen) = (Vec::from_iter(frozen.iter().map(|&value| func.resolve(value))), EntitySet::new());
-    while let Some(value) = pending.pop() {
-        if !seen.insert(value) {
+/// Makes `frozen` values, each with the number of its function, free of poison, by dropping the facts of all that
+/// they are computed from. That includes what inlining, or forwarding a store, would put in their place.
+pub(crate) fn drop_facts_behind(functions: &mut [Function], frozen: &[(usize, Value)]) {
+    let (flows, mut stored) = flows_into(functions);
+    let (mut pending, mut seen) = (frozen.to_vec(), vec![EntitySet::new(); functions.len()]);
+    while let Some((number, value)) = pending.pop() {
+        let func = &mut functions[number];
+        let value = func.resolve(value);
+        if !seen[number].insert(value) {
             continue;
         }
-        pending.extend(paired_with(&flows, value));
-        let Some(inst) = func.def_inst(value).filter(|&inst| func[inst].is_pure()) else { continue };
+        pending.extend(paired_with(&flows, (number, value)));
+        let Some(inst) = func.def_inst(value) else { continue };
         let data = &mut func[inst];
+        if data.address().is_some() {
+            pending.extend(stored[number].drain(..).map(|value| (number, value)));
+            continue;
+        }
+        if !data.is_pure() {
+            continue;
+        }
         let is_division = matches!(data.opcode, Opcode::Udiv | Opcode::Sdiv | Opcode::Urem | Opcode::Srem);
         data.facts &= if is_division { Facts::INRANGE } else { Facts::FAST - Facts::NNAN - Facts::NINF };
         data.opcode = match data.opcode {
@@ -33,8 +42,39 @@ pub(super) fn drop_facts_behind(func: &mut Function, frozen: &[Value]) {
             Opcode::FcvtToUint => Opcode::FcvtToUintSat,
             other => other,
         };
-        pending.extend(&data.args);
+        pending.extend(data.args.iter().map(|&arg| (number, arg)));
     }
+}
+
+/// A value, with the number of its function.
+type Place = (usize, Value);
+
+/// The sorted pairs of a value and one that an edge, a call or a return gives it; and what each function stores.
+fn flows_into(functions: &[Function]) -> (Vec<(Place, Place)>, Vec<Vec<Value>>) {
+    let numbers: HashMap<&str, usize> = functions.iter().map(|func| &*func.name).zip(0..).collect();
+    let returns_of = |func: &Function| func.all_insts().filter(|&it| func[it].opcode == Opcode::Return).collect();
+    let returns: Vec<Vec<Inst>> = functions.iter().map(returns_of).collect();
+    let (mut flows, mut stored) = (Vec::new(), vec![Vec::new(); functions.len()]);
+    for (number, func) in functions.iter().enumerate() {
+        flows.extend(edge_flows(func).map(|(param, arg)| ((number, param), (number, arg))));
+        for inst in func.all_insts() {
+            let data = &func[inst];
+            stored[number].extend(&data.args[..data.address_index().unwrap_or(0)]);
+            let (Payload::Func(callee), Opcode::Call) = (data.payload, data.opcode) else { continue };
+            let Some(&inner) = numbers.get(&*func.callees[callee].name).filter(|&&it| !functions[it].no_inline) else {
+                continue;
+            };
+            let callee = &functions[inner];
+            let passed = callee.blocks[callee.entry()].params.iter().zip(&data.args);
+            flows.extend(passed.map(|(&param, &arg)| ((inner, param), (number, arg))));
+            for &exit in &returns[inner] {
+                let returned = func.results(inst).iter().zip(&callee[exit].args);
+                flows.extend(returned.map(|(&result, &value)| ((number, result), (inner, value))));
+            }
+        }
+    }
+    flows.sort_unstable();
+    (flows, stored)
 }
 
 /// The `noalias` parameters that a pointer may be based on, a bit for each, and two other sources.

@@ -182,7 +182,12 @@ impl Dependences {
                 for &from in &self.accesses {
                     let earlier = &insts[usize::from(from)];
                     if may_conflict(earlier, inst, memory, 0) && !are_side_by_side(earlier, inst, file) {
-                        self.list.push(Dependence::new(from, to, u8::from(!isa.orders_within_packet(earlier, inst))));
+                        // A fault cancels its whole packet, with any store that should have come before it.
+                        let could_lose_store = earlier.is(Traits::STORE)
+                            && inst.memory.is_some_and(|index| memory[index as usize].ordered)
+                            && earlier.memory.is_some();
+                        let is_apart = could_lose_store || !isa.orders_within_packet(earlier, inst);
+                        self.list.push(Dependence::new(from, to, is_apart.into()));
                     }
                 }
                 self.accesses.push(to);

@@ -1,7 +1,7 @@
 //! The numbers that a scalar integer can be, and the bits that it can have set.
 //!
 //! Both look a few instructions back, and keep no state. A range holds unless the value is poisoned.
-//! The bits hold even then, since logic on booleans reads the operand that a select would not.
+//! The bits and firm ranges hold even then, since logic on booleans reads the operand that a select would not.
 
 use looplift_ir::{Facts, Function, IntCC, Opcode, Type, Value};
 use smallvec::{SmallVec, smallvec};
@@ -53,6 +53,11 @@ impl Range {
     /// As [`of`](Self::of), where `known` gives further bounds on any value.
     pub fn given(func: &Function, value: Value, known: &dyn Fn(Value) -> Range) -> Range {
         Query { func, known, trusted: Facts::NSW }.range(value, DEPTH)
+    }
+
+    /// As [`given`](Self::given), resting on no fact. It looks as far back as `shallow` does, if that is asked for.
+    pub fn firm(func: &Function, value: Value, is_shallow: bool, known: &dyn Fn(Value) -> Range) -> Range {
+        Query { func, known, trusted: Facts::empty() }.range(value, if is_shallow { 2 } else { DEPTH })
     }
 
     /// The range of a loop's variable that becomes `next`, if it only ever moves one way from its `start`.

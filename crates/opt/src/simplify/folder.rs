@@ -24,7 +24,8 @@ pub struct Numbering {
     pooled: Table,
     /// For each value that has a bound, one more than its index in `bounds`.
     bounded: SecondaryMap<Value, u32>,
-    bounds: Vec<Range>,
+    /// Each with whether it is firm: true of a poisoned value too, or of one that cannot be poisoned.
+    bounds: Vec<(Range, bool)>,
     log: Vec<Undo>,
     /// If set, constants and addresses go here, for the start of the entry block.
     pub(super) pool: Option<Vec<Inst>>,
@@ -60,18 +61,29 @@ impl Numbering {
         self.log.push(Undo::Entry);
     }
 
-    fn bound_of(&self, value: Value) -> Option<Range> {
+    fn bound_of(&self, value: Value) -> Option<(Range, bool)> {
         self.bounds.get((self.bounded[value] as usize).wrapping_sub(1)).copied()
     }
 
     /// The range of a value here.
     pub fn range(&self, func: &Function, value: Value) -> Range {
-        Range::given(func, value, &|value| self.bound_of(value).unwrap_or(Range::ANY))
+        Range::given(func, value, &|value| self.bound_of(value).map_or(Range::ANY, |(range, _)| range))
+    }
+
+    /// The range of a value here, even if it is poisoned.
+    pub(super) fn firm_range(&self, func: &Function, value: Value) -> Range {
+        let known = |value| if let Some((range, true)) = self.bound_of(value) { range } else { Range::ANY };
+        Range::firm(func, value, false, &known)
+    }
+
+    /// Whether a value's range rests on no fact.
+    pub(super) fn is_firm(&self, func: &Function, value: Value) -> bool {
+        self.range(func, value) == self.firm_range(func, value)
     }
 
     /// Notes that a value lies in a range.
-    pub fn bound(&mut self, value: Value, range: Range) {
-        self.bounds.push(range);
+    pub fn bound(&mut self, value: Value, range: Range, is_firm: bool) {
+        self.bounds.push((range, is_firm));
         self.log.push(Undo::Bound(value, core::mem::replace(&mut self.bounded[value], self.bounds.len() as u32)));
     }
 
@@ -80,20 +92,20 @@ impl Numbering {
         for part in parts(func, condition, truth) {
             if let Some((cc, x, y)) = as_icmp(func, part) {
                 self.relate(func, if truth { cc } else { cc.complement() }, x, y);
-                self.bound(part, Range::exactly(truth.into()));
+                self.bound(part, Range::exactly(truth.into()), true);
             } else {
                 let cc = if truth { IntCC::NotEqual } else { IntCC::Equal };
-                self.bound(part, self.range(func, part).satisfying(cc, Range::exactly(0), func.value_type(part)));
+                self.bound(part, self.range(func, part).satisfying(cc, Range::exactly(0), func.value_type(part)), true);
             }
         }
     }
 
-    /// Notes that `x cc y`.
+    /// Notes that `x cc y`, and that their ranges are firm, as they are once a branch has tested them.
     pub fn relate(&mut self, func: &Function, cc: IntCC, x: Value, y: Value) {
         let (ty, x_range, y_range) = (func.value_type(x), self.range(func, x), self.range(func, y));
-        self.bound(x, x_range.satisfying(cc, y_range, ty));
+        self.bound(x, x_range.satisfying(cc, y_range, ty), true);
         if y_range.min != y_range.max {
-            self.bound(y, y_range.satisfying(cc.swap_args(), x_range, ty));
+            self.bound(y, y_range.satisfying(cc.swap_args(), x_range, ty), true);
         }
         self.learn(Key::pair(x.min(y), x.max(y)), Known::Relation(if x < y { cc } else { cc.swap_args() }));
     }

@@ -170,12 +170,13 @@ impl Walk<'_> {
             } else if let Some(range) =
                 [true, false].into_iter().find_map(|through| self.range_of_sources(func, param, through))
             {
-                self.numbering.bound(param, self.numbering.range(func, param).meet(range));
+                let is_firm = self.numbering.is_firm(func, param);
+                self.numbering.bound(param, self.numbering.range(func, param).meet(range), is_firm);
             }
         }
     }
 
-    /// The range of all that reaches a parameter through parameters and selects, if that says anything.
+    /// The firm range of all that reaches a parameter through parameters and selects, if that says anything.
     fn range_of_sources(&self, func: &Function, param: Value, sees_through_bytes: bool) -> Option<Range> {
         const BUDGET: usize = 32;
         let (mut seen, mut count, mut next) = ([param; BUDGET], 1, 0);
@@ -210,7 +211,7 @@ impl Walk<'_> {
                     add(data.args[0])?;
                 }
                 _ => {
-                    let own = Range::shallow(func, value);
+                    let own = Range::firm(func, value, true, &|_| Range::ANY);
                     range = Some(range.map_or(own, |range: Range| range.join(own)))
                         .filter(|&range| range != Range::full(ty));
                     range?;
@@ -247,7 +248,7 @@ impl Walk<'_> {
         for (&param, (&start, &next)) in func.blocks[header].params.iter().zip(carried) {
             let (start, next) = (func.resolve(start), func.resolve(next));
             if let Some(range) = Range::of_variable(func, param, next, || self.numbering.range(func, start)) {
-                self.numbering.bound(param, range);
+                self.numbering.bound(param, range, false);
             } else if func.value_type(param) == I32 && natural.len() < 8 && self.numbering.range(func, start).min >= 0 {
                 natural.push((param, next));
             }
@@ -256,9 +257,12 @@ impl Walk<'_> {
                 let cc = if *truth { cc } else { cc.complement() };
                 let (cc, limit) = if x == next { (cc, y) } else { (cc.swap_args(), x) };
                 let is_invariant = !self.dominators.dominates(header, func.def_block(limit));
+                // The loop may end before its test, so nothing shows that the start and the limit are not poisoned.
                 if (x == next || y == next)
                     && is_invariant
                     && self.numbering.compare(func, cc, start, limit) == Some(true)
+                    && self.numbering.is_firm(func, start)
+                    && self.numbering.is_firm(func, limit)
                 {
                     self.numbering.relate(func, cc, param, limit);
                 }
@@ -272,7 +276,10 @@ impl Walk<'_> {
             natural.swap_remove(index);
         }
         for (param, _) in natural {
-            self.numbering.bound(param, self.numbering.range(func, param).meet(Range { min: 0, ..Range::ANY }));
+            let range = self.numbering.range(func, param);
+            if range.min < 0 {
+                self.numbering.bound(param, range.meet(Range { min: 0, ..Range::ANY }), false);
+            }
         }
     }
 

@@ -46,8 +46,11 @@ impl Folder<'_> {
         }
         match opcode {
             Band => {
-                let possible = self.bits(x) & self.range(x).bits(data.ty);
-                if possible & !mask == 0 {
+                let bits = self.bits(x);
+                let possible = bits & self.range(x).bits(data.ty);
+                // The bits that the mask clears are sound even if `x` is poisoned.
+                let firm = || bits & self.numbering.firm_range(self.function(), x).bits(data.ty);
+                if possible & !mask == 0 && firm() & !mask == 0 {
                     return Some(x);
                 }
                 if possible & mask == 0 {
