@@ -74,6 +74,10 @@ impl Arrays {
                 extent: None,
             })
             .collected();
+        for &load in early {
+            let may_change = |id: AccessId| nest[id].is_store && conflicts(&arrays, nest[id].array, nest[load].array);
+            conditional.extend(paced_by(nest, load).into_iter().filter(|&id| may_change(id)));
+        }
         for (number, group) in groups.iter().enumerate() {
             if (0..groups.len()).any(|other| other != number && conflicts(&arrays, number, other)) {
                 arrays[number].extent = extent(nest, group, &conditional);
@@ -172,6 +176,18 @@ fn group(nest: &Nest, early: &[AccessId]) -> Vec<Vec<AccessId>> {
         }
     }
     groups.into_iter().map(|group| group.1).collected()
+}
+
+/// The accesses whose stride, or a trip count around which, comes from an early load. If they store
+/// over what it loaded, the source does not walk that far.
+fn paced_by(nest: &Nest, load: AccessId) -> Vec<AccessId> {
+    let (loaded, mut paced) = (nest.with_users([nest[load].value].into_iter().collected()), Vec::new());
+    for id in nest.loops_in(&nest.top.body) {
+        let stride = |access: AccessId| nest[access].address.split(nest[id].counter).map(|(stride, _)| stride);
+        let is_paced = |access| loaded.meets(&nest[id].trip) || stride(access).is_some_and(|by| loaded.meets(&by));
+        paced.extend(nest.accesses_in(&nest[id].body).into_iter().filter(|&access| is_paced(access)));
+    }
+    paced
 }
 
 /// The extent of an array. The trip counts around `conditional` accesses may be meaningless.

@@ -126,9 +126,10 @@ impl Checks {
                 self.0.retain(|old| !matches!(old, Check::Trails { arrays, .. } if *arrays == (a, b)))
             }
             Check::Trails { arrays: (a, b), .. } if self.contains(&Check::Apart(*a, *b)) => return,
-            Check::Trails { lead, from, to, .. } => {
+            Check::Trails { arrays, lead, from, to } => {
                 for old in &mut self.0 {
-                    if let Check::Trails { lead: old_lead, from: old_from, to: old_to, .. } = old
+                    if let Check::Trails { arrays: old_arrays, lead: old_lead, from: old_from, to: old_to } = old
+                        && arrays == old_arrays
                         && let Some(further) = to.offset_from(old_to).filter(|_| lead == old_lead)
                     {
                         (*old_from, *old_to) = (*from.min(old_from), old_to.clone().plus(further.max(0)));

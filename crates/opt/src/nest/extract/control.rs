@@ -89,7 +89,8 @@ impl Extractor<'_> {
                 return self.arrive(block, edge);
             }
             if self.is_assumed(tests[edge]) {
-                self.rely_on(tests[edge]);
+                // The way round an earlier guard may bring other values here, and take the other edge.
+                self.guards.clear();
                 self.untaken.push(graph::Predecessor { block, edge: 1 - edge as u32 });
                 return self.arrive(block, edge);
             }

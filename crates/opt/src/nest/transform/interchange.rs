@@ -37,6 +37,7 @@ pub fn only_child(nest: &Nest, outer: LoopId) -> Option<LoopId> {
     let is_perfect = before.iter().all(|stmt| stmt.as_access().is_some_and(|id| !nest[id].is_store))
         && nest[outer].carried.iter().all(relays)
         && nest[inner].carried.len() == nest[outer].carried.len()
+        && nest.has_no_recurrence(inner)
         && !nest.defined_in(&[Stmt::Loop(outer)]).meets(&nest[inner].trip);
     is_perfect.then_some(inner)
 }

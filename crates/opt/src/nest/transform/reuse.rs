@@ -171,7 +171,10 @@ impl Reuser<'_> {
     fn load_before(&mut self, access: AccessId, back: u32) -> Node {
         let earlier = Poly::constant(-(back as i32));
         let address = self.nest[access].address.substitute(self.nest[self.id].counter, &earlier);
-        let load = self.nest.add_access(Access { address, is_store: false, ..self.nest[access].clone() });
+        // It is an older load that touches this place, so that one's facts hold of it.
+        let older = self.links.iter().filter(|link| link.newest == access && link.age >= back);
+        let flags = self.nest[older.min_by_key(|link| link.age).map_or(access, |link| link.load)].flags;
+        let load = self.nest.add_access(Access { address, is_store: false, flags, ..self.nest[access].clone() });
         self.prologue.push(Stmt::Access(load));
         self.nest[load].value
     }
