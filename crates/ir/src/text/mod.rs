@@ -59,8 +59,12 @@ pub struct TextFile<'a> {
 ///
 /// Every reader starts with this, since the first comment would otherwise hide the rest of such a text.
 pub fn normalize(text: &str) -> Cow<'_, str> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = without_mark(text);
     if text.contains('\n') { text.into() } else { text.replace('\r', "\n").into() }
+}
+
+fn without_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 /// Reads and verifies a module. An instruction with no `@` location gets its line's number as one.
@@ -69,9 +73,9 @@ pub fn parse(text: &str) -> Result<Module, ParseError> {
 }
 
 /// As [`parse`], keeping header lines and comments, and letting names repeat.
-/// The lines borrow from `text`, so the caller must [`normalize`] it.
+/// The lines borrow from `text`, so the caller must [`normalize`] lone carriage returns.
 pub fn parse_file(text: &str) -> Result<TextFile<'_>, ParseError> {
-    read(text, true)
+    read(without_mark(text), true)
 }
 
 /// Reads a value of a type: `-1`, `0x1.8p1`, `1.5`, `-sNaN:0x1`, `[1 2 3 4]`.

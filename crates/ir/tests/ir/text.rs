@@ -78,7 +78,7 @@ fn errors_name_the_place_and_the_cause() {
     }
     let twice = source("()", "return").repeat(2);
     assert_eq!(text::parse(&twice).unwrap_err().message, "`f` is defined twice");
-    assert_eq!(text::parse_file(&twice).unwrap().module.functions.len(), 2);
+    assert_eq!(text::parse_file(&format!("\u{feff}{twice}")).unwrap().module.functions.len(), 2);
 }
 
 #[test]
