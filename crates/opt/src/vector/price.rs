@@ -18,7 +18,8 @@ pub fn sizes(nest: &Nest, id: LoopId) -> Sizes {
     let expected = nest.expected_trip(id).min(1 << 20);
     // None is a multiple of a vector's lanes.
     let guesses = [expected * 3 / 8, expected * 11 / 8, expected * 16 + 16].map(|size| size | 3);
-    nest[id].trip.as_constant().map_or(guesses, |trip| [trip as u32; 3])
+    // An edit can leave a loop whose guard never lets it run, with a count of 0.
+    nest[id].trip.as_constant().map_or(guesses, |trip| [(trip as u32).max(1); 3])
 }
 
 /// The geometric mean of a figure over the sizes.
