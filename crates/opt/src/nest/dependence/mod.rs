@@ -290,7 +290,10 @@ impl Freedom {
     fn note(&mut self, nest: &Nest, pair: [AccessId; 2], carried: [bool; 2], meet: bool) {
         let stores = pair.map(|id| nest[id].is_store);
         self.is_parallel &= carried == [false; 2];
-        self.lock_step.repeatable &= stores == [true; 2] || !meet && carried == [false; 2];
+        let are_apart = !meet && carried == [false; 2];
+        self.lock_step.repeatable &= stores == [true; 2] || are_apart;
+        // An edit can bring two arrays to a known distance, at which no check keeps them apart.
+        self.lock_step.separable &= are_apart || nest[pair[0]].array == nest[pair[1]].array;
         if (0..2).any(|first| carried[first] && stores[first] && !stores[1 - first]) {
             self.lock_step.max_iterations = self.lock_step.max_iterations.min(MANY_ITERATIONS);
         }
