@@ -65,7 +65,7 @@ fn check_stack(at: &mut Cursor, bytes: u32, settings: &Settings) {
 fn charge_fuel(func: &mut Function, settings: &Settings) {
     let cfg = Cfg::new(func);
     let mut paying = Vec::from([func.entry()]);
-    let mut counter_steps = crate::ir::HashMap::<Block, i64>::default();
+    let mut counter_steps = crate::ir::HashMap::<Block, (Value, i64)>::default();
     let mut loops = None;
     let mut runs_to_end = |latch: Block| {
         let loops = loops.get_or_insert_with(|| Loops::new(&cfg, &Dominators::new(&cfg)));
@@ -87,10 +87,10 @@ fn charge_fuel(func: &mut Function, settings: &Settings) {
     }
 
     for &block in cfg.order() {
-        let Some((index, count)) = loop_start(func, block) else { continue };
-        let Some(step) = func.blocks[block].edges.iter().find_map(|edge| counter_steps.remove(&edge.block)) else {
-            continue;
-        };
+        let [edge] = &func.blocks[block].edges[..] else { continue };
+        let Some(&(counter, step)) = counter_steps.get(&edge.block) else { continue };
+        let Some((index, count)) = loop_start(func, block, counter) else { continue };
+        counter_steps.remove(&edge.block);
         let mut at = func.at(block, index);
         let last_count = at.iadd_imm(count, -1);
         let further_iterations = at.op_imm(Opcode::Ushr, last_count, step.max(1).ilog2().into());
@@ -106,17 +106,20 @@ fn charge_fuel(func: &mut Function, settings: &Settings) {
     }
 }
 
-/// Where in a block a hardware loop starts, and its count.
-fn loop_start(func: &Function, preheader: Block) -> Option<(usize, Value)> {
-    let insts = &func.blocks[preheader].insts;
-    let index = insts.iter().position(|&inst| func[inst].opcode == Opcode::LoopStart)?;
-    Some((index, func[insts[index]].args[0]))
+/// Where in its preheader the hardware loop with this counter starts, and its count. The start of a loop that is
+/// gone may be there too.
+fn loop_start(func: &Function, preheader: Block, counter: Value) -> Option<(usize, Value)> {
+    let data = &func.blocks[preheader];
+    let position = func.blocks[data.edges[0].block].params.iter().position(|&param| param == counter)?;
+    let start = func.def_inst(data.edges[0].args[position]).filter(|&inst| func[inst].opcode == Opcode::LoopStart)?;
+    Some((data.insts.iter().position(|&inst| inst == start)?, func[start].args[0]))
 }
 
-/// The step of the hardware loop that `latch` ends.
-fn counter_step(func: &Function, latch: Block) -> Option<i64> {
+/// The counter and the step of the hardware loop that `latch` ends.
+fn counter_step(func: &Function, latch: Block) -> Option<(Value, i64)> {
     let condition = *func[func.terminator(latch)].args.first()?;
-    func.def(condition).filter(|data| data.opcode == Opcode::LoopDec)?.int()
+    let decrement = func.def(condition).filter(|data| data.opcode == Opcode::LoopDec)?;
+    Some((decrement.args[0], decrement.int()?))
 }
 
 /// Takes one unit, plus `more`.
