@@ -207,8 +207,7 @@ fn target(inst: &MInst) -> Option<(Block, usize)> {
 
 impl Offsets {
     fn estimate(func: &MFunction) -> Offsets {
-        let mut offsets =
-            Offsets { labels: SecondaryMap::with_capacity(func.blocks.len()), ends: SecondaryMap::new(), total: 0 };
+        let mut offsets = Offsets { labels: func.block_map(), ends: func.block_map(), total: 0 };
         for &block in &func.layout {
             offsets.labels[block] = offsets.total;
             for inst in &func.blocks[block].insts {

@@ -13,8 +13,8 @@ use crate::HVX_BYTES;
 use crate::abi::{FRAME, LINK, SCRATCH, STACK, VECTOR_SCRATCH};
 use crate::forms::*;
 
-pub(crate) fn copy(to: Reg, from: Reg, out: &mut Vec<MInst>) {
-    out.push(match (to.class(), from.class()) {
+pub(crate) fn copy(to: Reg, from: Reg) -> MInst {
+    match (to.class(), from.class()) {
         (Class::Pred, Class::Pred) => MInst::new(&P_OR, (to, from, from)),
         (Class::Pred, _) => MInst::new(&P_FROM_R, (to, from)),
         (_, Class::Pred) => MInst::new(&R_FROM_P, (to, from)),
@@ -23,7 +23,7 @@ pub(crate) fn copy(to: Reg, from: Reg, out: &mut Vec<MInst>) {
         (Class::Vec, _) => MInst::new(&VMOVE, (to, from)),
         (Class::VecWide, _) => MInst::new(&VMOVE_D, (to, from)),
         (Class::VecPred, _) => MInst::new(&Q_OR, (to, from, from)),
-    });
+    }
 }
 
 /// Whether vectors in an area are aligned. Stack arguments need not be.
@@ -38,7 +38,7 @@ pub(crate) fn store(from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
         Class::Vec if is_aligned(area) => &VSTORE,
         Class::Vec => &VSTOREU,
         Class::Pred => {
-            copy(SCRATCH, from, out);
+            out.push(copy(SCRATCH, from));
             return store(SCRATCH, area, offset, out);
         }
         Class::VecWide => {
@@ -61,7 +61,7 @@ pub(crate) fn load(to: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
         Class::Vec => &VLOADU,
         Class::Pred => {
             load(SCRATCH, area, offset, out);
-            return copy(to, SCRATCH, out);
+            return out.push(copy(to, SCRATCH));
         }
         Class::VecWide => {
             load(to.low(), area, offset, out);
@@ -79,7 +79,9 @@ pub(crate) fn load(to: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
 pub(crate) const LINKAGE_BYTES: i32 = 8;
 
 struct Shape {
-    frame: Frame,
+    align: u32,
+    /// Where each area starts.
+    starts: [u32; 4],
     saved: SmallVec<[Reg; 6]>,
     /// The bytes of saved registers and locals.
     size: i32,
@@ -100,11 +102,11 @@ impl Shape {
             }
         }
         let size = frame.local_bytes() as i32 + 8 * saved.len() as i32;
-        Shape { frame: frame.clone(), saved, size, is_linked: frame.has_calls || frame.align > 8 }
+        Shape { align: frame.align, starts: frame.starts(), saved, size, is_linked: frame.has_calls || frame.align > 8 }
     }
 
     fn is_realigned(&self) -> bool {
-        self.frame.align > 8
+        self.align > 8
     }
 
     /// The base and the offset of an address above the locals, given from the top of the saved registers.
@@ -130,7 +132,7 @@ impl Shape {
             out.push(MInst::new(&ADD_I, (STACK, STACK, -rest)));
         }
         if self.is_realigned() {
-            out.push(MInst::new(&AND_I, (STACK, STACK, -(self.frame.align as i32))));
+            out.push(MInst::new(&AND_I, (STACK, STACK, -(self.align as i32))));
         }
         for (reg, base, offset) in self.saves() {
             let mut save = MInst::new(if reg.class().is_wide() { &STORE_D } else { &STORE_W }, (base, offset, reg));
@@ -156,20 +158,32 @@ impl Shape {
         out.push(exit);
     }
 
-    /// Gives an instruction its offset into the frame, which follows its base among the operands.
-    fn resolve(&self, inst: &mut MInst, out: &mut Vec<MInst>) {
-        for index in 1..inst.operands.len() {
-            let Operand::Frame(area, offset) = inst.operands[index] else { continue };
-            let (mut base, mut offset) = match area {
-                Area::Incoming => self.above_locals(offset + if self.is_linked { LINKAGE_BYTES } else { 0 }),
-                _ => (STACK, offset.wrapping_add_unsigned(self.frame.offset(area))),
-            };
-            if !reaches(inst.form, index, offset) {
-                out.push(MInst::new(&ADD_I, (SCRATCH, base, offset)));
-                (base, offset, inst.joins_packet) = (SCRATCH, 0, false);
-            }
+    /// The number of the operand that is a place in the frame, with that place's base and offset.
+    #[inline]
+    fn locate(&self, inst: &MInst) -> Option<(usize, Reg, i32)> {
+        let (index, area, offset) = inst.frame_operand()?;
+        let (base, offset) = match area {
+            Area::Incoming => self.above_locals(offset + if self.is_linked { LINKAGE_BYTES } else { 0 }),
+            _ => (STACK, offset.wrapping_add_unsigned(self.starts[area as usize])),
+        };
+        Some((index, base, offset))
+    }
+
+    /// Gives an instruction its offset into the frame, which follows its base among the operands, if it reaches.
+    fn settle(&self, inst: &mut MInst) -> bool {
+        let Some((index, base, offset)) = self.locate(inst) else { return !inst.is(Traits::EXIT) };
+        let is_near = reaches(inst.form, index, offset);
+        if is_near {
             (inst.operands[index - 1], inst.operands[index]) = (base.into(), offset.into());
         }
+        is_near
+    }
+
+    /// Appends an exit, or an instruction whose place is out of its reach.
+    fn expand(&self, mut inst: MInst, out: &mut Vec<MInst>) {
+        let Some((index, base, offset)) = self.locate(&inst) else { return self.epilogue(inst, out) };
+        (inst.operands[index - 1], inst.operands[index], inst.joins_packet) = (SCRATCH.into(), 0.into(), false);
+        out.extend([MInst::new(&ADD_I, (SCRATCH, base, offset)), inst]);
     }
 }
 
@@ -185,13 +199,10 @@ pub(crate) fn build(func: &mut MFunction) {
     let shape = Shape::of(&func.frame);
     let padding = func.frame.align.saturating_sub(8);
     func.frame.total_bytes = shape.size as u32 + padding + if shape.is_linked { LINKAGE_BYTES as u32 } else { 0 };
-    let mut insts = Vec::new();
-    shape.prologue(&mut insts);
-    for &block in &func.layout {
-        for mut inst in func.blocks[block].insts.drain(..) {
-            shape.resolve(&mut inst, &mut insts);
-            if inst.is(Traits::EXIT) { shape.epilogue(inst, &mut insts) } else { insts.push(inst) }
-        }
-        core::mem::swap(&mut func.blocks[block].insts, &mut insts);
+    for position in 0..func.layout.len() {
+        func.expand(func.layout[position], |inst| shape.settle(inst), |inst, out| shape.expand(inst, out));
     }
+    let mut prologue = Vec::new();
+    shape.prologue(&mut prologue);
+    func.blocks[func.layout[0]].insts.splice(0..0, prologue);
 }

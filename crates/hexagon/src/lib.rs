@@ -152,8 +152,8 @@ impl Isa for Hexagon {
         packet::can_bundle(packet)
     }
 
-    fn copy(&self, to: Reg, from: Reg, out: &mut Vec<MInst>) {
-        frame::copy(to, from, out);
+    fn copy(&self, to: Reg, from: Reg) -> MInst {
+        frame::copy(to, from)
     }
 
     fn store_frame(&self, from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {

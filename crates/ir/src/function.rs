@@ -207,8 +207,12 @@ impl Function {
     pub fn make_inst(&mut self, data: InstData, source: SourceLoc) -> Inst {
         let inst = self.insts.next_key();
         let mut results = SmallVec::new();
-        for &ty in &self.result_types(&data) {
-            results.push(self.values.push((ty, ValueDef::Result(inst))));
+        if data.opcode.has_one_result() {
+            results = SmallVec::from_buf_and_len([self.values.push((data.ty, ValueDef::Result(inst))); 2], 1);
+        } else {
+            self.result_types(&data)
+                .iter()
+                .for_each(|&ty| results.push(self.values.push((ty, ValueDef::Result(inst)))));
         }
         self.insts.push(InstNode { data, results, block: Block::reserved_value(), source })
     }

@@ -134,7 +134,10 @@ pub(crate) fn inline(module: &mut Module, level: OptLevel) {
 /// Runs the passes of the compile's level.
 pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Driver) -> Result<(), Error> {
     let has_nests = match cx.options.level {
-        O0 => return Ok(()),
+        O0 => {
+            simplify::join_blocks(func);
+            return driver.finished("join-blocks", func);
+        }
         O1 | Os => false,
         O2 => true,
     };

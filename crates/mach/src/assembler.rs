@@ -13,7 +13,7 @@ use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, SourceLoc, TrapCode};
 
 use crate::features::DIAGNOSTICS;
-use crate::{Error, Form, Isa, MFunction, MInst, Operand, Traits};
+use crate::{Error, Form, Isa, MFunction, MInst, Operand};
 
 /// A place in code that needs a symbol's address.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,6 +117,8 @@ pub struct Assembler {
     estimates: Vec<(Block, u32)>,
     text_id: Option<u32>,
     restart: bool,
+    /// Whether all of the block so far is new, and would be the same at any address.
+    is_settling: bool,
 }
 
 impl Assembler {
@@ -160,6 +162,7 @@ impl Assembler {
     pub fn bind(&mut self, label: Block) {
         let here = LabelState { offset: self.offset(), pass: self.pass };
         let before = core::mem::replace(&mut self.labels[label], here);
+        self.is_settling = false;
         self.drift = here.offset.wrapping_sub(before.offset);
         if DIAGNOSTICS && self.text_id.is_some() {
             let name = self.label_name(label);
@@ -172,19 +175,17 @@ impl Assembler {
     pub fn start_block(&mut self, label: Block) -> usize {
         self.bind(label);
         let Settled { count, start, end } = self.settled[label];
-        self.code.bytes.extend_from_slice(&self.first_bytes[start as usize..end as usize]);
+        self.is_settling = self.pass == 1 && self.text_id.is_none();
+        if count > 0 {
+            self.code.bytes.extend_from_slice(&self.first_bytes[start as usize..end as usize]);
+        }
         count as usize
     }
 
-    /// Notes that the first `count` instructions of a block are encoded, the last being `latest`.
-    pub fn note_progress(&mut self, label: Block, count: usize, latest: &[MInst]) {
-        let is_placed =
-            |operand: &Operand| matches!(operand, Operand::Label(_) | Operand::Symbol(..) | Operand::Trap(..));
-        if self.pass == 1
-            && self.text_id.is_none()
-            && self.settled[label].count as usize + latest.len() == count
-            && !latest.iter().any(|inst| inst.is(Traits::BRANCH) || inst.operands.iter().any(is_placed))
-        {
+    /// Notes that the first `count` instructions of a block are encoded.
+    #[inline]
+    pub fn note_progress(&mut self, label: Block, count: usize) {
+        if self.is_settling {
             self.settled[label] = Settled { count: count as u32, start: self.labels[label].offset, end: self.offset() };
         }
     }
@@ -192,6 +193,7 @@ impl Assembler {
     /// Where a label is, or is expected. `None` in the first pass for one ahead: assume it is near.
     pub fn label_offset(&mut self, label: Block) -> Option<u32> {
         let LabelState { offset, pass } = self.labels[label];
+        self.is_settling = false;
         if pass == self.pass {
             return Some(offset);
         }
@@ -216,6 +218,7 @@ impl Assembler {
     /// Appends bytes of data, and their text.
     pub fn put_data(&mut self, bytes: &[u8]) {
         let start = self.offset();
+        self.is_settling = false;
         self.put(bytes);
         let end = self.offset();
         match self.code.data_ranges.last_mut() {
@@ -241,6 +244,7 @@ impl Assembler {
 
     /// Notes that the bytes which come next need a symbol's address.
     pub fn relocation(&mut self, kind: u32, symbol: &str, addend: i32) {
+        self.is_settling = false;
         self.code.relocations.push(Relocation { offset: self.offset(), kind, symbol: symbol.into(), addend });
     }
 
@@ -251,6 +255,7 @@ impl Assembler {
             self.code.forms.push(inst.form);
         }
         if let Some(&Operand::Trap(code, source)) = inst.operands.last() {
+            self.is_settling = false;
             self.code.traps.push(TrapSite { offset: self.offset(), code, source });
         }
     }

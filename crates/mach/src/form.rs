@@ -83,14 +83,20 @@ pub struct Field {
     /// The bits of the instruction that it fills, lowest first. With none, the codec sees width 0.
     pub mask: u32,
     width: u8,
+    /// The lowest bit of `mask`, or [`SCATTERED`] if it has gaps.
+    shift: u8,
 }
+
+const SCATTERED: u8 = u8::MAX;
 
 impl Field {
     /// The operand that fills the places of `letter` in `pattern`.
     pub const fn new(pattern: &str, letter: &str, role: Role, codec: &'static Codec) -> Field {
         let letter = letter.as_bytes()[0];
         let mask = places(pattern, letter).0;
-        Field { letter, role, codec, mask, width: mask.count_ones() as u8 }
+        let is_one_run = mask & mask.wrapping_add(mask & mask.wrapping_neg()) == 0;
+        let shift = if is_one_run { mask.trailing_zeros() as u8 % 32 } else { SCATTERED };
+        Field { letter, role, codec, mask, width: mask.count_ones() as u8, shift }
     }
 
     /// The number of bits.
@@ -113,10 +119,8 @@ impl Field {
     /// Spreads the low bits of `bits` over the field's places.
     #[inline]
     pub fn deposit(&self, mut bits: u32) -> u32 {
-        let shifted = bits.unbounded_shl(self.mask.trailing_zeros());
-        let is_one_run = self.mask & self.mask.wrapping_add(self.mask & self.mask.wrapping_neg()) == 0;
-        if is_one_run {
-            return shifted & self.mask;
+        if self.shift != SCATTERED {
+            return bits << self.shift & self.mask;
         }
         let (mut rest, mut word) = (self.mask, 0);
         while rest != 0 {

@@ -84,14 +84,15 @@ impl Frame {
         }
     }
 
-    /// How far above the stack pointer an area starts. For `Incoming`, add what the prologue saves.
-    pub fn offset(&self, area: Area) -> u32 {
-        let sizes = [self.outgoing_bytes, self.spill_bytes, self.slot_bytes];
-        sizes[..area as usize].iter().map(|size| size.next_multiple_of(self.align.max(8))).sum()
+    /// How far above the stack pointer each [`Area`] starts. For `Incoming`, add what the prologue saves.
+    pub fn starts(&self) -> [u32; 4] {
+        let padded = |size: u32| size.next_multiple_of(self.align.max(8));
+        let (outgoing, spills) = (padded(self.outgoing_bytes), padded(self.spill_bytes));
+        [0, outgoing, outgoing + spills, outgoing + spills + padded(self.slot_bytes)]
     }
 
     /// The size of everything below the saved registers: a multiple of 8, and of `align`.
     pub fn local_bytes(&self) -> u32 {
-        self.offset(Area::Incoming)
+        self.starts()[Area::Incoming as usize]
     }
 }

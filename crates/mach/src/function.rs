@@ -171,20 +171,48 @@ impl MFunction {
     }
 
     fn emit_list(&mut self, form: &'static Form, inputs: &[Operand]) -> &mut MInst {
-        let (mut operands, mut inputs) = (SmallVec::new(), inputs.iter().copied());
-        for field in form.fields {
-            let mut input = || inputs.next().expect("every field but a result has an operand");
-            operands.push(match (field.role, field.codec.class) {
-                (Role::Out | Role::EarlyOut, Some(class)) => Operand::Def(self.new_reg(class)),
-                (Role::InOut | Role::SteppedBase, Some(class)) => {
-                    let from = input().used().expect("a modified operand is a register");
-                    Operand::Modify { from, to: self.new_reg(class) }
-                }
+        let inst = self.emitted.push_mut(MInst::blank(form, form.fields.len()));
+        let mut inputs = inputs.iter();
+        for (operand, field) in inst.operands.iter_mut().zip(form.fields) {
+            let mut input = || *inputs.next().expect("every field but a result has an operand");
+            let mut result = |class| {
+                self.register_count += 1;
+                Reg::new_virtual(class, self.register_count - 1)
+            };
+            *operand = match (field.role, field.codec.class) {
+                (Role::Out | Role::EarlyOut, Some(class)) => Operand::Def(result(class)),
+                (Role::InOut | Role::SteppedBase, Some(class)) => Operand::Modify {
+                    from: input().used().expect("a modified operand is a register"),
+                    to: result(class),
+                },
                 _ => input(),
-            });
+            };
         }
-        inputs.for_each(|operand| operands.push(operand));
-        self.push(MInst::from_list(form, operands))
+        inputs.for_each(|&operand| inst.operands.push(operand));
+        inst
+    }
+
+    /// Takes what has been emitted, as the instructions of a block.
+    pub fn take_emitted(&mut self) -> Vec<MInst> {
+        let mut insts = Vec::with_capacity(self.emitted.len());
+        insts.append(&mut self.emitted);
+        insts
+    }
+
+    /// Offers each instruction of a block to `settle`, which tells whether it could finish it in place. Each of the
+    /// others is replaced by what `expand` appends.
+    pub fn expand(
+        &mut self,
+        block: Block,
+        settle: impl Fn(&mut MInst) -> bool,
+        expand: impl Fn(MInst, &mut Vec<MInst>),
+    ) {
+        let insts = &mut self.blocks[block].insts;
+        let Some(first) = insts.iter_mut().position(|inst| !settle(inst)) else { return };
+        self.emitted.extend(insts.drain(first..));
+        for mut inst in self.emitted.drain(..) {
+            if settle(&mut inst) { insts.push(inst) } else { expand(inst, insts) }
+        }
     }
 
     /// Emits an instruction that is already built.
@@ -267,9 +295,16 @@ impl MFunction {
         counts
     }
 
+    /// A map with room for every block, which is quicker to fill than one that grows.
+    pub fn block_map<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
+        let mut map = SecondaryMap::new();
+        map.resize(self.blocks.len());
+        map
+    }
+
     /// How many edges lead to each block.
     pub fn entry_counts(&self) -> SecondaryMap<Block, u32> {
-        let mut counts = SecondaryMap::with_capacity(self.blocks.len());
+        let mut counts = self.block_map();
         for edge in self.layout.iter().flat_map(|&block| &self.blocks[block].edges) {
             counts[edge.block] += 1;
         }

@@ -27,7 +27,9 @@ impl Generator {
         let optimizes = func.options.level != OptLevel::O0;
         self.allocator.run(&mut func, isa, &mut self.scheduler, observe)?;
         observe("allocate", &func);
-        describe_spills(&mut func, isa);
+        if optimizes {
+            describe_spills(&mut func, isa);
+        }
         func.frame.check_size()?;
         isa.build_frame(&mut func);
         layout::run(&mut func, isa);

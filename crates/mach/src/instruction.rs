@@ -76,7 +76,11 @@ impl Operand {
     /// The register that is written, or else the one that is read.
     #[inline]
     pub fn reg(&self) -> Option<Reg> {
-        self.defined().or(self.used())
+        if let Operand::Use(reg) | Operand::Def(reg) | Operand::Modify { to: reg, .. } = *self {
+            Some(reg)
+        } else {
+            None
+        }
     }
 
     /// The number.
@@ -87,7 +91,10 @@ impl Operand {
     /// What a codec takes: the number, or a physical register's first unit.
     #[inline]
     pub fn value(&self) -> Option<i32> {
-        self.imm().or(self.reg().filter(|reg| !reg.is_virtual()).map(|reg| reg.number as i32))
+        match *self {
+            Operand::Imm(number) => Some(number),
+            _ => self.reg().filter(|reg| !reg.is_virtual()).map(|reg| reg.number as i32),
+        }
     }
 }
 
@@ -187,21 +194,35 @@ impl MInst {
     }
 
     fn from_slice(form: &'static Form, operands: &[Operand]) -> MInst {
-        MInst::from_list(form, SmallVec::from_slice(operands))
+        let mut inst = MInst::blank(form, 0);
+        inst.change_to(form, operands);
+        inst
     }
 
-    pub(crate) fn from_list(form: &'static Form, mut operands: SmallVec<[Operand; 4]>) -> MInst {
+    /// An instruction with `count` operands that are still to be filled in.
+    #[inline]
+    pub(crate) fn blank(form: &'static Form, count: usize) -> MInst {
+        const BLANK: Operand = Operand::Imm(0);
+        let operands = match count {
+            ..=4 => SmallVec::from_buf_and_len([BLANK; 4], count),
+            _ => SmallVec::from_vec(alloc::vec![BLANK; count]),
+        };
+        MInst { form, operands, guard: None, memory: None, joins_packet: false, origin: Origin::default() }
+    }
+
+    /// Takes another form and its operands, as [`new`](Self::new) would. All else stays.
+    pub fn change_to(&mut self, form: &'static Form, operands: &[Operand]) {
         debug_assert!(operands.len() >= form.fields.len(), "too few operands for `{form:?}`");
-        for (operand, field) in operands.iter_mut().zip(form.fields) {
-            match (*operand, field.role) {
-                (Operand::Use(reg), Role::Out | Role::EarlyOut) => *operand = Operand::Def(reg),
-                (Operand::Use(reg), Role::InOut | Role::SteppedBase) => {
+        (self.form, self.operands) = (form, SmallVec::from_slice(operands));
+        for (operand, field) in self.operands.iter_mut().zip(form.fields) {
+            match (&*operand, field.role) {
+                (&Operand::Use(reg), Role::Out | Role::EarlyOut) => *operand = Operand::Def(reg),
+                (&Operand::Use(reg), Role::InOut | Role::SteppedBase) => {
                     *operand = Operand::Modify { from: reg, to: reg }
                 }
                 _ => {}
             }
         }
-        MInst { form, operands, guard: None, memory: None, joins_packet: false, origin: Origin::default() }
     }
 
     /// Whether the form has any of these traits.
@@ -219,6 +240,15 @@ impl MInst {
     /// Whether it loads from one of the function's constants.
     pub(crate) fn reads_constant(&self) -> bool {
         self.is(Traits::LOAD) && self.operands.iter().any(|operand| matches!(operand, Operand::Label(_)))
+    }
+
+    /// The number of its [`Operand::Frame`], if it has one, and the place that this names.
+    #[inline]
+    pub fn frame_operand(&self) -> Option<(usize, Area, i32)> {
+        self.operands.iter().enumerate().find_map(|(index, operand)| match *operand {
+            Operand::Frame(area, offset) => Some((index, area, offset)),
+            _ => None,
+        })
     }
 
     /// Whether it must run even if nothing reads its results.
@@ -302,6 +332,9 @@ impl MInst {
     }
 
     /// The physical units and implicit state that it reads, and those that it writes or clobbers.
+    ///
+    /// A host inlines it, since most callers want only one of the two.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn effects(&self, file: &RegisterFile) -> (RegSet, RegSet) {
         let (mut reads, mut writes) = (RegSet::state(self.state_read()), RegSet::state(self.state_written()));
         for (index, operand) in self.operands.iter().enumerate() {

@@ -123,8 +123,8 @@ pub trait Isa: Send + Sync {
         true
     }
 
-    /// Appends a copy between physical registers of one width, in any files. Implicit state stays.
-    fn copy(&self, to: Reg, from: Reg, out: &mut Vec<MInst>);
+    /// A copy between physical registers of one width, in any files. Implicit state stays.
+    fn copy(&self, to: Reg, from: Reg) -> MInst;
 
     /// Appends a store of a register to the stack: a spill, or an argument. Implicit state stays.
     fn store_frame(&self, from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>);

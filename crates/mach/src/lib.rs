@@ -19,6 +19,7 @@ extern crate alloc;
 
 mod allocate;
 mod assembler;
+mod buckets;
 mod cost;
 pub mod features;
 mod form;

@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::Cfg;
 use looplift_ir::{Block, Collect};
 
+use crate::buckets::Buckets;
 use crate::{Class, MFunction, MInst, Reg, RegSet, RegisterFile, Traits};
 
 /// A count of registers for each class.
@@ -36,6 +37,12 @@ impl Pressure {
         Pressure(core::array::from_fn(|class| self.0[class].max(other.0[class])))
     }
 
+    /// Makes the count of a class at least `count`.
+    #[inline]
+    pub(crate) fn raise(&mut self, class: Class, count: i32) {
+        self[class] = self[class].max(count);
+    }
+
     /// The sum for each class.
     pub fn plus(self, other: Pressure) -> Pressure {
         Pressure(core::array::from_fn(|class| self.0[class] + other.0[class]))
@@ -58,12 +65,14 @@ impl Pressure {
 }
 
 /// The virtual registers that are live after each block, apart from its edges' arguments.
-#[derive(Default)]
 pub struct Liveness {
-    out: SecondaryMap<Block, Vec<Reg>>,
-    /// Scratch: which registers are live during a walk, marked with the walk's number.
+    /// By block, in the order of their numbers.
+    out: Buckets<Reg>,
+    /// Scratch: a register is live during a walk if its mark is `walk`, or one more once the walk has met it.
     marks: Vec<u32>,
     walk: u32,
+    /// How many are live where the walk stands.
+    pub(crate) live: Pressure,
 }
 
 /// The most registers that a block needs at once.
@@ -100,86 +109,94 @@ impl Peak {
 /// The block that defines each register; and the uses in other blocks, by register.
 pub(crate) fn remote_uses(func: &MFunction, cfg: &Cfg) -> (Vec<Block>, Vec<(Reg, Block)>) {
     let mut home = vec![func.layout[0]; func.register_count()];
-    let mut remote_uses = Vec::new();
+    let mut remote_uses = Vec::with_capacity(home.len());
     for &block in cfg.order() {
         func.blocks[block].for_each_def(|reg| home[reg.index()] = block);
         func.blocks[block].for_each_use(|reg| {
             if home[reg.index()] != block {
-                remote_uses.push((reg.whole(), block));
+                remote_uses.push((reg.number, (reg.whole(), block)));
             }
         });
     }
-    remote_uses.sort_unstable_by_key(|(reg, _)| reg.number);
-    (home, remote_uses)
+    (home, Buckets::new(func.register_count(), &remote_uses).items)
 }
 
 impl Liveness {
     /// Walks back from each use to the definition, so the work is the total size of the sets.
     pub fn new(func: &MFunction, cfg: &Cfg) -> Liveness {
         let (home, remote_uses) = remote_uses(func, cfg);
-        let mut out = SecondaryMap::<Block, Vec<Reg>>::with_capacity(func.blocks.len());
-        let mut last_live_in = SecondaryMap::<Block, Option<Reg>>::with_capacity(func.blocks.len());
-        let mut stack = Vec::new();
+        // For each block, the last register that was found live into it, and out of it.
+        let mut last = vec![[u32::MAX; 2]; func.blocks.len()];
+        let (mut out, mut stack) = (Vec::with_capacity(4 * remote_uses.len()), Vec::with_capacity(16));
         for (reg, user) in remote_uses {
-            stack.push(user);
-            while let Some(block) = stack.pop() {
-                if block == home[reg.index()] || last_live_in[block].replace(reg) == Some(reg) {
-                    continue;
-                }
-                for from in cfg.predecessors(block) {
-                    if out[from.block].last() != Some(&reg) {
-                        out[from.block].push(reg);
-                        stack.push(from.block);
+            let mut is_new = |block: Block, end: usize| {
+                core::mem::replace(&mut last[block.as_u32() as usize][end], reg.number) != reg.number
+            };
+            let mut next = Some(user).filter(|&user| is_new(user, 0));
+            while let Some(block) = next.take().or_else(|| stack.pop()) {
+                for from in cfg.predecessors(block).iter().map(|from| from.block) {
+                    if is_new(from, 1) {
+                        out.push((from.as_u32(), reg));
+                        if from != home[reg.index()] && is_new(from, 0) {
+                            next.replace(from).inspect(|&other| stack.push(other));
+                        }
                     }
                 }
             }
         }
-        Liveness { out, marks: Vec::new(), walk: 0 }
+        Liveness { out: Buckets::new(func.blocks.len(), &out), marks: Vec::new(), walk: 0, live: Pressure::default() }
     }
 
     /// The registers that a later block reads directly.
     pub fn live_out(&self, block: Block) -> &[Reg] {
-        &self.out[block]
+        self.out.get(block.as_u32())
     }
 
-    /// Starts a backward walk at the end of a block, and counts what is live there.
-    pub(crate) fn start_walk(&mut self, func: &MFunction, block: Block) -> Pressure {
+    /// Starts a backward walk at the end of a block, and gives what is live there as its first peak.
+    pub(crate) fn start_walk(&mut self, func: &MFunction, block: Block) -> Peak {
         self.marks.resize(func.register_count(), 0);
-        self.walk += 1;
-        let mut live = Pressure::default();
-        let args = func.blocks[block].edges.iter().flat_map(|edge| &edge.args);
-        for reg in self.out[block].iter().chain(args) {
-            if core::mem::replace(&mut self.marks[reg.index()], self.walk) != self.walk {
-                live[reg.class()] += 1;
-            }
+        (self.walk, self.live) = (self.walk + 2, Pressure::default());
+        for reg in self.out.get(block.as_u32()) {
+            self.marks[reg.index()] = self.walk;
+            self.live[reg.class()] += 1;
         }
-        live
+        func.blocks[block].edges.iter().for_each(|edge| edge.args.iter().for_each(|&arg| self.meet(arg)));
+        self.peak_here()
+    }
+
+    pub(crate) fn peak_here(&self) -> Peak {
+        Peak { anywhere: self.live, ..Peak::default() }
+    }
+
+    /// Makes a register live.
+    #[inline]
+    fn meet(&mut self, reg: Reg) {
+        self.live[reg.class()] +=
+            i32::from(core::mem::replace(&mut self.marks[reg.index()], self.walk + 1) < self.walk);
     }
 
     /// Whether a register is live where the walk stands.
     pub(crate) fn is_live(&self, reg: Reg) -> bool {
-        self.marks.get(reg.index()) == Some(&self.walk)
+        self.marks.get(reg.index()).is_some_and(|&mark| mark >= self.walk)
     }
 
     /// Moves the walk from after `inst` to before it.
-    pub(crate) fn step_back(&mut self, inst: &MInst, live: &mut Pressure, peak: &mut Peak) {
-        let mut with_results = *live;
+    pub(crate) fn step_back(&mut self, inst: &MInst, peak: &mut Peak) {
+        // A result takes a register even if nothing reads it.
         for reg in inst.defs().filter(|reg| reg.is_virtual()) {
-            if core::mem::take(&mut self.marks[reg.index()]) == self.walk {
-                live[reg.class()] -= 1;
-            } else {
-                with_results[reg.class()] += 1;
-            }
+            self.meet(reg);
+            peak.anywhere.raise(reg.class(), self.live[reg.class()]);
+        }
+        for reg in inst.defs().filter(|reg| reg.is_virtual()) {
+            self.live[reg.class()] -= i32::from(core::mem::take(&mut self.marks[reg.index()]) != 0);
         }
         if inst.is(Traits::CALL) {
-            peak.across_calls = peak.across_calls.max(*live);
+            peak.across_calls = peak.across_calls.max(self.live);
         }
         for reg in inst.uses().filter(|reg| reg.is_virtual()) {
-            if core::mem::replace(&mut self.marks[reg.index()], self.walk) != self.walk {
-                live[reg.class()] += 1;
-            }
+            self.meet(reg);
+            peak.anywhere.raise(reg.class(), self.live[reg.class()]);
         }
-        peak.anywhere = peak.anywhere.max(with_results).max(*live);
     }
 
     /// The most registers of each class that are live at once in a block.
@@ -193,22 +210,16 @@ impl Liveness {
     }
 
     /// Walks back to the top of a block.
-    pub(crate) fn walk_through(&mut self, func: &MFunction, block: Block) -> Peak {
-        let mut live = self.start_walk(func, block);
-        let mut peak = Peak::default();
-        for inst in func.blocks[block].insts.iter().rev() {
-            self.step_back(inst, &mut live, &mut peak);
-        }
-        peak
-    }
-
     pub(crate) fn peak(&mut self, func: &MFunction, block: Block) -> Peak {
-        let mut peak = self.walk_through(func, block);
-        self.walk += 1;
-        let mut touch = |reg: Reg| self.marks[reg.index()] = self.walk;
-        func.blocks[block].for_each_use(&mut touch);
-        func.blocks[block].for_each_def(&mut touch);
-        self.out[block].iter().filter(|&&reg| !self.is_live(reg)).for_each(|reg| peak.idle[reg.class()] += 1);
+        let mut peak = self.start_walk(func, block);
+        func.blocks[block].insts.iter().rev().for_each(|inst| self.step_back(inst, &mut peak));
+        for param in &func.blocks[block].params {
+            let mark = &mut self.marks[param.index()];
+            *mark += u32::from(*mark == self.walk);
+        }
+        for reg in self.out.get(block.as_u32()) {
+            peak.idle[reg.class()] += i32::from(self.marks[reg.index()] == self.walk);
+        }
         peak
     }
 }
@@ -227,7 +238,7 @@ pub(crate) fn live_in(func: &MFunction, file: &RegisterFile) -> SecondaryMap<Blo
         (block, exposed | reserved, killed)
     };
     let summaries: Vec<_> = func.layout.iter().rev().map(summarize).collected();
-    let mut live = SecondaryMap::<Block, RegSet>::with_capacity(func.blocks.len());
+    let mut live = func.block_map::<RegSet>();
     let mut changed = true;
     while core::mem::take(&mut changed) {
         for &(block, exposed, killed) in &summaries {
@@ -245,7 +256,7 @@ fn after(func: &MFunction, block: Block, live_in: &SecondaryMap<Block, RegSet>) 
 /// The physical units and the implicit state that are live after each block.
 pub fn live_out(func: &MFunction, file: &RegisterFile) -> SecondaryMap<Block, RegSet> {
     let live_in = live_in(func, file);
-    let mut out = SecondaryMap::with_capacity(func.blocks.len());
+    let mut out = func.block_map();
     for &block in &func.layout {
         out[block] = after(func, block, &live_in);
     }

@@ -25,7 +25,7 @@ pub(crate) fn function(func: &mut MFunction, asm: &mut Assembler) -> Result<(), 
         while let Some(inst) = block.insts.get(index) {
             if encoder.instruction(inst, block).is_some() {
                 index += 1;
-                encoder.asm.note_progress(label, index, core::slice::from_ref(inst));
+                encoder.asm.note_progress(label, index);
             } else {
                 let longer = lengthen(inst).ok_or_else(|| match inst.form == &B_WIDE {
                     true => Error::Unsupported("a branch would span more than 16 MiB; split the function".into()),
@@ -124,7 +124,8 @@ impl Encoder<'_> {
     }
 
     fn put(&mut self, word: u32, size: u8) {
-        self.asm.put(&instruction_bytes(word)[4 - usize::from(size)..]);
+        let bytes = instruction_bytes(word);
+        if size == 2 { self.asm.put(&bytes[2..]) } else { self.asm.put(&bytes) }
     }
 
     fn plain(&mut self, inst: &MInst) -> Option<()> {

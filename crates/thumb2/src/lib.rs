@@ -184,7 +184,7 @@ impl Isa for Thumb2 {
         }
     }
 
-    fn copy(&self, to: Reg, from: Reg, out: &mut Vec<MInst>) {
+    fn copy(&self, to: Reg, from: Reg) -> MInst {
         let form = match (to.class(), from.class()) {
             (Class::Int, Class::Int) => &MOV,
             (Class::Int, _) => &R_FROM_S,
@@ -193,7 +193,7 @@ impl Isa for Thumb2 {
             (Class::VecWide, Class::VecWide) => &FMOV_64,
             _ => &FMOV_32,
         };
-        out.push(MInst::new(form, (to, from)));
+        MInst::new(form, (to, from))
     }
 
     fn store_frame(&self, from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {

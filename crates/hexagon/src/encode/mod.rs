@@ -53,7 +53,7 @@ pub(crate) fn function(func: &MFunction, asm: &mut Assembler) -> Result<(), Erro
                 _ => Encoder { func, start: asm.offset(), asm }.packet(packet)?,
             }
             done += packet.len();
-            asm.note_progress(block, done, packet);
+            asm.note_progress(block, done);
         }
         tables.extend(data.insts.last().and_then(table_label).map(|label| (label, data)));
     }
@@ -82,8 +82,20 @@ struct Encoder<'a> {
 
 impl Encoder<'_> {
     fn packet(&mut self, packet: &[MInst]) -> Result<(), Error> {
-        let illegal = || Error::Internal(format!("the packet {packet:?} has no encoding"));
         let ends = [&END_LOOP0, &END_LOOP1].map(|end| packet.iter().any(|inst| inst.form == end));
+        let encoded = match packet {
+            [only] if only.form.size != 0 && !only.is(Traits::LOOP_END) => self.words(&[Item::Single(only)], ends),
+            _ => self.arrange(packet, ends),
+        };
+        encoded.ok_or_else(|| Error::Internal(format!("the packet {packet:?} has no encoding")))?;
+        if self.func.options.assembly.is_some() {
+            self.print(packet, ends);
+        }
+        Ok(())
+    }
+
+    /// Emits a packet in an order that suits the slots, with compounds and a duplex where it can.
+    fn arrange(&mut self, packet: &[MInst], ends: [bool; 2]) -> Option<()> {
         let compounds = compound::find(packet);
         let nop;
         let mut items = Items::new();
@@ -94,37 +106,32 @@ impl Encoder<'_> {
             }
         }
         if items.iter().any(|item| item.main().form.size == 0) || !slots::sort(&mut items) {
-            return Err(illegal());
+            return None;
         }
         if items.len() > 1 {
             slots::form_duplex(&mut items);
         }
 
         // The end of a loop is marked in the first or the second word, which must not be the last.
-        let mut words = items.iter().map(|item| item.words()).sum::<usize>();
+        let words = items.iter().map(|item| item.words()).sum::<usize>();
         let fewest = if ends[1] { 3 } else { 1 + usize::from(ends[0]) };
         if words < fewest {
             nop = MInst::new(&NOP, ());
             items.extend(core::iter::repeat_n(Item::Single(&nop), fewest - words));
             slots::sort(&mut items);
-            words = fewest;
         }
-        if words > MAX_WORDS {
-            return Err(illegal());
-        }
+        if words > MAX_WORDS { None } else { self.words(&items, ends) }
+    }
 
-        let parse_bits = |word: usize| match ends.get(word) {
-            _ if word == words - 1 => END_OF_PACKET,
-            Some(true) => END_OF_LOOP,
-            _ => NOT_END,
-        };
+    fn words(&mut self, items: &[Item], ends: [bool; 2]) -> Option<()> {
+        let parse_bits = |word: usize| if ends.get(word) == Some(&true) { END_OF_LOOP } else { NOT_END };
         for (index, &item) in items.iter().enumerate() {
             let inst = item.main();
             let constant = inst.form.field_named(EXTENDABLE_FIELD).map(|field| inst.operands[field]);
             let extended = constant.filter(|_| is_extended(inst));
             if let Some(constant) = extended {
                 self.relocate(constant, if inst.form == &SET { R_HEX_32_6_X } else { R_HEX_B32_PCREL_X });
-                let value = self.value(constant).ok_or_else(illegal)?;
+                let value = self.value(constant)?;
                 self.put(extender(value as u32) | parse_bits(self.word_index()));
             }
             self.asm.note(inst);
@@ -132,15 +139,14 @@ impl Encoder<'_> {
             let word = match item {
                 Item::Duplex(duplex) => duplex.word(),
                 Item::Single(_) => {
-                    self.word(&items, index, extended.is_some()).ok_or_else(illegal)? | parse_bits(self.word_index())
+                    let parse_bits =
+                        if index + 1 == items.len() { END_OF_PACKET } else { parse_bits(self.word_index()) };
+                    self.word(items, index, extended.is_some())? | parse_bits
                 }
             };
             self.put(word);
         }
-        if self.func.options.assembly.is_some() {
-            self.print(packet, ends);
-        }
-        Ok(())
+        Some(())
     }
 
     fn word_index(&self) -> usize {

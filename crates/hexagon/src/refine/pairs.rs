@@ -131,7 +131,7 @@ fn fuse_in_block(func: &mut MFunction, block: Block, definitions: &Definitions, 
         let sum = func.op(form, (addend, term.operands[1], factor));
         renames.split([low.sum, high.sum], sum);
     }
-    func.blocks[block].insts = func.emitted.drain(..).collect();
+    func.blocks[block].insts = func.take_emitted();
 }
 
 /// How many blocks back a pair is followed.

@@ -57,7 +57,7 @@ pub(super) fn run(func: &mut MFunction) {
                 }
                 func.push(inst);
             }
-            func.blocks[block].insts = func.emitted.drain(..).collect();
+            func.blocks[block].insts = func.take_emitted();
         }
     }
 }

@@ -307,6 +307,13 @@ impl Opcode {
         self.effects().contains(Effects::TERMINATOR)
     }
 
+    /// Whether every such instruction gives just one value, of its own type.
+    #[inline]
+    pub(crate) fn has_one_result(self) -> bool {
+        !matches!(self.typing(), Typing::Void | Typing::Call | Typing::Overflow | Typing::Split)
+            && self.interleave() == 1
+    }
+
     /// Whether the instruction runs other code.
     pub fn is_call(self) -> bool {
         self.effects().contains(Effects::CALLS)

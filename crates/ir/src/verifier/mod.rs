@@ -8,10 +8,11 @@ mod typing;
 
 use alloc::format;
 use alloc::string::String;
+use alloc::vec;
 use alloc::vec::Vec;
 use core::fmt;
 
-use cranelift_entity::{EntityRef, EntitySet};
+use cranelift_entity::EntityRef;
 pub use typing::verify_inst;
 
 use crate::graph::{Cfg, Dominators};
@@ -55,7 +56,8 @@ use ensure;
 
 /// Checks a function.
 pub fn verify(func: &Function) -> Result<(), VerifyError> {
-    let mut verifier = Verifier { func, block: None, inst: None, laid_out: EntitySet::new(), places: Vec::new() };
+    let mut verifier =
+        Verifier { func, block: None, inst: None, laid_out: vec![false; func.blocks.len()], places: Vec::new() };
     verifier.run().map_err(|message| {
         let data = verifier.inst.map(|inst| &func[inst]);
         let message = data.map_or_else(|| message.clone(), |data| format!("`{}`: {message}", data.opcode.name()));
@@ -137,8 +139,8 @@ struct Verifier<'a> {
     func: &'a Function,
     block: Option<Block>,
     inst: Option<Inst>,
-    laid_out: EntitySet<Block>,
-    /// The block that defines each value, and how many of its instructions have run by then.
+    laid_out: Vec<bool>,
+    /// The block that defines each value that is no alias, and how many of its instructions have run by then.
     places: Vec<Option<(Block, u32)>>,
 }
 
@@ -147,7 +149,7 @@ impl Verifier<'_> {
         let func = self.func;
         self.check_declarations()?;
         self.places.resize(func.value_count(), None);
-        let mut placed = EntitySet::with_capacity(func.inst_count());
+        let mut placed = vec![false; func.inst_count()];
         for &block in &func.layout {
             (self.block, self.inst) = (Some(block), None);
             self.check_definitions(block, &mut placed)?;
@@ -160,7 +162,7 @@ impl Verifier<'_> {
         let dominators = (func.layout.len() > 1).then(|| Dominators::new(&Cfg::new(func)));
         for &block in &func.layout {
             self.block = Some(block);
-            self.check_uses(block, dominators.as_ref())?;
+            self.check_uses(block, dominators.as_ref().filter(|tree| tree.dominates(block, block)))?;
         }
         (self.block, self.inst) = (Some(func.entry()), None);
         typing::check_list(func, &func.blocks[func.entry()].params, &func.signature.params, "parameter")
@@ -188,10 +190,10 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    fn check_definitions(&mut self, block: Block, placed: &mut EntitySet<Inst>) -> Check {
+    fn check_definitions(&mut self, block: Block, placed: &mut [bool]) -> Check {
         let func = self.func;
         let data = func.blocks.get(block).ok_or("the block belongs to another function")?;
-        ensure!(self.laid_out.insert(block), "the block is in the layout twice");
+        ensure!(!core::mem::replace(&mut self.laid_out[block.index()], true), "the block is in the layout twice");
         ensure!(!data.insts.is_empty(), "the block is empty; it needs a terminator such as `return`");
         data.hints.as_ref().map_or(Ok(()), |hints| check_hints(hints, 0))?;
         for &param in &data.params {
@@ -202,14 +204,18 @@ impl Verifier<'_> {
         for (index, &inst) in data.insts.iter().enumerate() {
             ensure!(inst.index() < func.inst_count(), "{inst} belongs to another function");
             self.inst = Some(inst);
-            ensure!(placed.insert(inst), "it is in the function twice");
+            ensure!(!core::mem::replace(&mut placed[inst.index()], true), "it is in the function twice");
             ensure!(func.inst_block(inst) == block, "it is recorded as being in another block");
             match (func[inst].opcode.is_terminator(), index + 1 == data.insts.len()) {
                 (true, false) => return Err("it ends the block, yet more instructions follow".into()),
                 (false, true) => return Err("the block must end with a terminator such as `return`".into()),
                 _ => {}
             }
-            func.results(inst).iter().for_each(|result| self.places[result.index()] = Some((block, index as u32 + 1)));
+            for result in
+                func.results(inst).iter().filter(|&&result| !matches!(func.value_def(result), ValueDef::Alias(_)))
+            {
+                self.places[result.index()] = Some((block, index as u32 + 1));
+            }
         }
         Ok(())
     }
@@ -225,7 +231,11 @@ impl Verifier<'_> {
         };
         ensure!(edges.len() == expected, "it needs {expected} edges, not {}", edges.len());
         for edge in edges {
-            ensure!(self.laid_out.contains(edge.block), "{} is empty or not in the function", edge.block);
+            ensure!(
+                self.laid_out.get(edge.block.index()) == Some(&true),
+                "{} is empty or not in the function",
+                edge.block
+            );
             ensure!(edge.block != func.entry(), "no edge may lead to the entry, {}", edge.block);
         }
         Ok(())
@@ -238,11 +248,13 @@ impl Verifier<'_> {
             self.inst = Some(inst);
             func[inst].args.iter().try_for_each(|&arg| self.check_use(arg, block, index, dominators))?;
             verify_inst(func, &func[inst])?;
-            let results = func.results(inst).iter().map(|&result| func.value_type(result));
-            ensure!(
-                results.eq(func.result_types(&func[inst]).iter().copied()),
-                "its results do not have the types that it gives"
-            );
+            let has_right_results = match func.results(inst) {
+                &[only] if func[inst].opcode.has_one_result() => func.value_type(only) == func[inst].ty,
+                results => {
+                    results.iter().map(|&it| func.value_type(it)).eq(func.result_types(&func[inst]).iter().copied())
+                }
+            };
+            ensure!(has_right_results, "its results do not have the types that it gives");
         }
         for edge in &data.edges {
             let (target, params) = (edge.block, &func.blocks[edge.block].params);
@@ -258,14 +270,13 @@ impl Verifier<'_> {
 
     #[inline]
     fn check_use(&self, value: Value, block: Block, index: usize, dominators: Option<&Dominators>) -> Check {
-        let is_alias = value.index() < self.places.len() && matches!(self.func.value_def(value), ValueDef::Alias(_));
-        ensure!(!is_alias, "{value} was replaced, but aliases were not resolved");
         let Some(&Some((home, ready))) = self.places.get(value.index()) else {
+            ensure!(self.func.resolve(value) == value, "{value} was replaced, but aliases were not resolved");
             return Err(format!("{value} is not defined in the function"));
         };
         if home == block {
             ensure!(ready as usize <= index, "{value} is used before it is defined");
-        } else if let Some(tree) = dominators.filter(|tree| tree.dominates(block, block)) {
+        } else if let Some(tree) = dominators {
             ensure!(tree.dominates(home, block), "{value} is defined in {home}, which is not on every path here");
         }
         Ok(())

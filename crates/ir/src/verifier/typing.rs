@@ -99,6 +99,10 @@ fn check_access(func: &Function, data: &InstData, address: usize) -> Check {
 fn check_operands(func: &Function, data: &InstData, main: Type) -> Check {
     use Typing::*;
     let (typing, ty) = (data.opcode.typing(), data.ty);
+    // Most instructions are of these kinds.
+    if (typing == Same && ty == main || typing == Given) && data.args.iter().all(|&arg| func.value_type(arg) == main) {
+        return Ok(());
+    }
     for (index, &arg) in data.args.iter().enumerate() {
         let found = func.value_type(arg);
         match (typing, index) {

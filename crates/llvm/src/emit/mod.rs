@@ -36,6 +36,12 @@ impl Operand {
         Operand { ty, parts: Parts::from_buf_and_len([value; 4], 1) }
     }
 
+    /// As a clone, which takes a loop even for one part.
+    #[inline]
+    pub fn copied_parts(&self) -> Parts {
+        if let [only] = self.parts[..] { Parts::from_buf_and_len([only; 4], 1) } else { Parts::from_slice(&self.parts) }
+    }
+
     /// The only part, or the lowest.
     #[inline]
     pub fn value(&self) -> Value {

@@ -5,7 +5,7 @@ use looplift::ir::{Block, HashMap, InstData, Opcode};
 
 use super::Reader;
 use crate::Result;
-use crate::emit::{Operand, Parts};
+use crate::emit::Operand;
 use crate::lexer::Token;
 use crate::types::Ty;
 
@@ -66,7 +66,7 @@ impl<'a> Names<'a> {
 
     fn numbered(&mut self, number: usize) -> &mut Entry {
         if number >= self.numbered.len() {
-            self.numbered.resize(number + 16, Entry::default());
+            self.numbered.resize_with(number + 8, Entry::default);
         }
         &mut self.numbered[number]
     }
@@ -112,9 +112,7 @@ impl<'a> Reader<'a, '_> {
     fn look_up(&mut self, name: Token<'a>, ty: Ty) -> Result<(Option<Block>, Operand)> {
         let entry = self.names.entry(name.text);
         match &entry.meaning {
-            Meaning::Value(known) if known.ty == ty => {
-                Ok((entry.home, Operand { ty, parts: Parts::from_slice(&known.parts) }))
-            }
+            Meaning::Value(known) if known.ty == ty => Ok((entry.home, Operand { ty, parts: known.copied_parts() })),
             Meaning::Unknown => {
                 // Stand-ins are results of instructions that are in no block, and are replaced at the definition.
                 let func = &mut self.out.func;

@@ -47,7 +47,19 @@ struct Web {
     parent: u32,
     reg: u8,
     allowed: Mask,
-    points: SmallVec<[Range<u32>; 2]>,
+    /// Its own points, within one block.
+    points: Range<u32>,
+    /// The webs that have been united form a ring. Its root knows their number.
+    next: u32,
+    pieces: u32,
+}
+
+/// The points of all the webs that have been united with `root`.
+fn pieces(webs: &[Web], root: u32) -> impl Iterator<Item = Range<usize>> {
+    let ring = core::iter::successors(Some(&webs[root as usize]), move |web| {
+        (web.next != root).then(|| &webs[web.next as usize])
+    });
+    ring.map(|web| web.points.start as usize..web.points.end as usize)
 }
 
 #[derive(Default)]
@@ -211,7 +223,7 @@ impl Coalescer {
 
     fn new_web(&mut self, reg: u8, points: Range<u32>) -> u32 {
         let parent = self.webs.len() as u32;
-        self.webs.push(Web { parent, reg, allowed: Mask::MAX, points: SmallVec::from_elem(points, 1) });
+        self.webs.push(Web { parent, reg, allowed: Mask::MAX, points, next: parent, pieces: 1 });
         parent
     }
 
@@ -248,22 +260,21 @@ impl Coalescer {
                         *web = self.new_web(mention.reg, mention.point..mention.point);
                     }
                     let data = &mut self.webs[*web as usize];
-                    data.points[0].end = data.points[0]
-                        .end
-                        .max(mention.point + 1 + u32::from(writes && mention.point.is_multiple_of(2)));
+                    data.points.end =
+                        data.points.end.max(mention.point + 1 + u32::from(writes && mention.point.is_multiple_of(2)));
                     data.allowed &= mention.allowed;
                     self.mentions[index].web = *web;
                 }
             }
             for next in problem.block_succs(Block::new(block)) {
                 for (reg, entry_web) in set_bits(live_in[next.index()]).zip(entry_webs[next.index()]..) {
-                    self.webs[current[usize::from(reg)] as usize].points[0].end = points.end;
+                    self.webs[current[usize::from(reg)] as usize].points.end = points.end;
                     links.push((current[usize::from(reg)], entry_web));
                 }
             }
         }
         for web in &self.webs {
-            self.taken[web.points[0].start as usize..web.points[0].end as usize]
+            self.taken[web.points.start as usize..web.points.end as usize]
                 .iter_mut()
                 .for_each(|set| *set |= 1 << web.reg);
         }
@@ -287,30 +298,30 @@ impl Coalescer {
     fn unite(&mut self, a: u32, b: u32) {
         let mut roots = [self.find(a), self.find(b)];
         if roots[0] != roots[1] {
-            if self.webs[roots[0] as usize].points.len() > self.webs[roots[1] as usize].points.len() {
+            if self.webs[roots[0] as usize].pieces > self.webs[roots[1] as usize].pieces {
                 roots.swap(0, 1);
             }
-            let small = &mut self.webs[roots[0] as usize];
-            let (points, allowed) = (core::mem::take(&mut small.points), small.allowed);
+            let [small, large] = self.webs.get_disjoint_mut(roots.map(|root| root as usize)).expect("the roots differ");
+            core::mem::swap(&mut small.next, &mut large.next);
             small.parent = roots[1];
-            self.webs[roots[1] as usize].points.extend(points);
-            self.webs[roots[1] as usize].allowed &= allowed;
+            large.pieces += small.pieces;
+            large.allowed &= small.allowed;
         }
     }
 
     /// The registers that are taken somewhere in a web.
     fn neighbours(&mut self, web: u32) -> Mask {
         let mut found = 0;
-        for points in &self.webs[web as usize].points {
+        for points in pieces(&self.webs, web) {
             self.budget -= points.len() as isize;
-            found = self.taken[points.start as usize..points.end as usize].iter().fold(found, |set, taken| set | taken);
+            found = self.taken[points].iter().fold(found, |set, taken| set | taken);
         }
         found
     }
 
     fn toggle(&mut self, web: u32) {
-        let Web { reg, points, .. } = &self.webs[web as usize];
-        points.iter().flat_map(Range::clone).for_each(|point| self.taken[point as usize] ^= 1 << reg);
+        let reg = 1 << self.webs[web as usize].reg;
+        pieces(&self.webs, web).for_each(|points| self.taken[points].iter_mut().for_each(|taken| *taken ^= reg));
     }
 
     /// Puts a web that holds no register in `reg`.
@@ -350,9 +361,12 @@ impl Coalescer {
     }
 
     fn overlap(&mut self, a: u32, b: u32) -> bool {
-        let (a, b) = (&self.webs[a as usize].points, &self.webs[b as usize].points);
-        self.budget -= (a.len() * b.len()) as isize;
-        self.budget <= 0 || a.iter().any(|a| b.iter().any(|b| a.start.max(b.start) < a.end.min(b.end)))
+        let webs = &self.webs;
+        self.budget = self
+            .budget
+            .saturating_sub((webs[a as usize].pieces as isize).saturating_mul(webs[b as usize].pieces as isize))
+            .max(0);
+        self.budget == 0 || pieces(webs, a).any(|a| pieces(webs, b).any(|b| a.start.max(b.start) < a.end.min(b.end)))
     }
 
     /// Moves the webs that hold `reg` during `ends` to other registers, if all of them can go.

@@ -2,7 +2,6 @@
 
 use alloc::vec::Vec;
 
-use looplift_ir::Collect;
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 
 use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits};
@@ -10,16 +9,20 @@ use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFil
 /// Also orders the blocks, since regalloc2 weighs a use by the loops that the order shows around it.
 pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option<Loops>) {
     split_critical_edges(func);
-    let fixed_singles = fixed_singles(func);
-    let fixed_singles = fixed_singles | leave_room_for_singles(func, fixed_singles, file);
+    let is_whole = |reg: &Reg| *reg == reg.whole();
+    // Most functions have no block that needs it.
+    let mut needed_singles = None;
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let data = &func.blocks[block];
-        let is_whole = |reg: &Reg| *reg == reg.whole();
-        let args_are_whole = data.edges.iter().flat_map(|edge| &edge.args).all(is_whole);
+        let args_are_whole = data.edges.iter().all(|edge| edge.args.iter().all(is_whole));
         if args_are_whole && !data.insts.iter().any(has_constraints) {
             continue;
         }
+        let fixed_singles = *needed_singles.get_or_insert_with(|| {
+            let fixed = fixed_singles(func);
+            fixed | leave_room_for_singles(func, fixed, file)
+        });
         let mut edges = core::mem::take(&mut func.blocks[block].edges);
         for mut inst in core::mem::take(&mut func.blocks[block].insts) {
             if inst.is(Traits::BRANCH) {
@@ -31,7 +34,7 @@ pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option
             split_contested(func, inst, fixed_singles, file);
         }
         func.blocks[block].edges = edges;
-        func.blocks[block].insts = func.emitted.drain(..).collected();
+        func.blocks[block].insts = func.take_emitted();
     }
     let cfg = Cfg::new(func);
     let loops = (func.options.level != OptLevel::O0).then(|| Loops::new(&cfg, &Dominators::new(&cfg)));
@@ -97,12 +100,13 @@ fn split_critical_edges(func: &mut MFunction) {
 
 fn has_constraints(inst: &MInst) -> bool {
     inst.operands.iter().any(|operand| match *operand {
+        _ if operand.reg().is_some_and(|reg| reg.fixed().is_some() && reg.class().is_wide()) => true,
         Operand::Modify { from, to } => {
             from.class() != to.class()
                 || from != from.whole()
                 || inst.uses().filter(|reg| reg.whole() == from).count() > 1
         }
-        _ => operand.reg().is_some_and(|reg| reg.fixed().is_some() && reg.class().is_wide()),
+        _ => false,
     })
 }
 

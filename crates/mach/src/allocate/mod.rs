@@ -27,6 +27,9 @@ use crate::{
     Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Options, Reg, Role, Traits, pseudo,
 };
 
+/// The instructions that a frame and branches commonly add to a block.
+const SPARE_ROOM: usize = 3;
+
 /// The classes of one run, in regalloc2's order: single, wide, predicate.
 #[derive(Clone, Copy)]
 struct Side([Class; 3]);
@@ -73,11 +76,12 @@ impl Allocator {
                 liveness = Liveness::new(func, &cfg);
                 peaks = liveness.peaks(func);
             }
-            if spill::run(func, isa, (&cfg, loops), &mut liveness, &peaks, partition.limits()) {
-                liveness = Liveness::new(func, &cfg);
-            }
+            let has_spilled = spill::run(func, isa, (&cfg, loops), &mut liveness, &peaks, partition.limits());
             // Without packets, scheduling after allocation gains most of what there is to gain.
             if func.options.level != OptLevel::O1 || isa.machine().has_packets() {
+                if has_spilled {
+                    liveness = Liveness::new(func, &cfg);
+                }
                 scheduler.before_allocation(func, isa, &mut liveness, partition.limits().anywhere);
             }
             partition
@@ -138,66 +142,59 @@ fn apply(func: &mut MFunction, isa: &dyn Isa, side: Side, problem: &Problem, out
         |at: Allocation| at.as_reg().map(|reg| Reg::physical(side.0[reg.class() as usize], reg.hw_enc() as u32));
     let offset = |at: Allocation| (first_slot + at.index() as u32 * slot_bytes) as i32;
     let insert = |&Edit::Move { from, to }: &Edit, out: &mut Vec<MInst>| match (physical(to), physical(from)) {
-        (Some(to), Some(from)) => isa.copy(to, from, out),
+        (Some(to), Some(from)) => out.push(isa.copy(to, from)),
         (Some(to), None) => isa.load_frame(to, Area::Spills, offset(from), out),
         (None, Some(from)) => isa.store_frame(from, Area::Spills, offset(to), out),
         (None, None) => unreachable!("regalloc2 moves between slots through a register"),
     };
-    let mut edits = output.edits.iter().peekable();
-    let mut number = regalloc2::Inst::new(0);
-    let mut places = problem.places.iter().peekable();
-    let mut inserted = Vec::new();
+    let place = |inst: regalloc2::Inst| problem.places[inst.index()] as usize;
+    let mut later_edits = &output.edits[..];
     for (&block, range) in func.layout.iter().zip(&problem.blocks) {
         let data = &mut func.blocks[block];
-        while number <= range.insts.last() {
-            let index = *places.next().expect("every instruction has a place") as usize;
-            rewrite(&mut data.insts[index], side, output.inst_allocs(number));
-            while let Some((point, edit)) = edits.next_if(|(point, _)| point.inst() == number) {
-                let first = func.emitted.len();
-                insert(edit, &mut func.emitted);
-                let before = index + usize::from(point.pos() == InstPosition::After);
-                inserted.extend((first..func.emitted.len()).map(|_| before));
-            }
-            number = number.next();
+        range.insts.iter().for_each(|inst| rewrite(&mut data.insts[place(inst)], side, output.inst_allocs(inst)));
+        let count = later_edits.iter().take_while(|(point, _)| point.inst() <= range.insts.last()).count();
+        let Some(edits) = later_edits.split_off(..count).filter(|_| count > 0) else { continue };
+        // Its packets no longer hold, so the list scheduler has to find new ones.
+        data.pipelined &= !isa.machine().has_packets();
+        let length = data.insts.len();
+        let mut old = core::mem::replace(&mut data.insts, Vec::with_capacity(length + count + SPARE_ROOM)).into_iter();
+        for (point, edit) in edits {
+            let behind = length - place(point.inst()) - usize::from(point.pos() == InstPosition::After);
+            (behind..old.len()).zip(&mut old).for_each(|(_, inst)| data.insts.push(inst));
+            insert(edit, &mut data.insts);
         }
-        if !inserted.is_empty() {
-            // Its packets no longer hold, so the list scheduler has to find new ones.
-            data.pipelined &= !isa.machine().has_packets();
-            let mut new = inserted.drain(..).zip(func.emitted.drain(..)).peekable();
-            let capacity = data.insts.len() + new.len();
-            for (index, inst) in
-                core::mem::replace(&mut data.insts, Vec::with_capacity(capacity)).into_iter().enumerate()
-            {
-                data.insts
-                    .extend(core::iter::from_fn(|| new.next_if(|(before, _)| *before <= index)).map(|(_, edit)| edit));
-                data.insts.push(inst);
-            }
-        }
+        data.insts.extend(old);
     }
 }
 
 /// Gives an instruction's operands their registers, which come in the order of [`Problem::describe`].
 fn rewrite(inst: &mut MInst, side: Side, allocations: &[Allocation]) {
     let mut allocations = allocations.iter();
-    assign(inst, &mut |reg, is_modified| {
+    assign(inst, |reg, is_modified| {
         let allocation = side.holds(reg).then(|| allocations.nth(usize::from(is_modified))?.as_reg())?;
         Some(allocation.expect("every operand is constrained to a register").hw_enc() as u32)
     });
 }
 
 /// Makes physical each operand for which `first_unit`, told whether it is tied, has an answer.
-fn assign(inst: &mut MInst, first_unit: &mut dyn FnMut(Reg, bool) -> Option<u32>) {
-    let is_conditional = inst.guard.is_some() || inst.uses().any(|reg| reg.class() == Class::Pred);
-    for (index, operand) in inst.operands.iter_mut().enumerate() {
+fn assign(inst: &mut MInst, mut first_unit: impl FnMut(Reg, bool) -> Option<u32>) {
+    let operands = &mut inst.operands[..];
+    for index in 0..operands.len() {
+        let operand = operands[index];
         let Some(reg) = operand.reg() else { continue };
         let Some(first_unit) = first_unit(reg, matches!(operand, Operand::Modify { .. })) else { continue };
-        let field = inst.form.fields.get(index);
-        let class = if field.is_some_and(|field| field.codec.units > 1) { reg.class() } else { reg.operand_class() };
-        let physical = Reg::physical(class, first_unit + u32::from(reg.part_index().unwrap_or(0)));
-        // A write of a part was tied only to keep the other parts, which it no longer names.
-        let only_writes =
-            reg.part_index().is_some() && !is_conditional && field.is_none_or(|field| field.role == Role::Out);
-        *operand = match operand {
+        let (mut physical, mut only_writes) = (Reg::physical(reg.class(), first_unit), false);
+        if let Some(part) = reg.part_index() {
+            let field = inst.form.fields.get(index);
+            let is_wide = field.is_some_and(|field| field.codec.units > 1);
+            physical =
+                if is_wide { Reg::physical(reg.class(), first_unit + u32::from(part)) } else { physical.part(part) };
+            let is_conditional =
+                inst.guard.is_some() || operands.iter().filter_map(Operand::used).any(|reg| reg.class() == Class::Pred);
+            // A write of a part was tied only to keep the other parts, which it no longer names.
+            only_writes = !is_conditional && field.is_none_or(|field| field.role == Role::Out);
+        }
+        operands[index] = match operand {
             Operand::Use(_) => Operand::Use(physical),
             Operand::Modify { .. } if !only_writes => Operand::Modify { from: physical, to: physical },
             _ => Operand::Def(physical),
@@ -207,28 +204,31 @@ fn assign(inst: &mut MInst, first_unit: &mut dyn FnMut(Reg, bool) -> Option<u32>
 
 /// Also notes in the frame which registers are written, and whether there are calls.
 fn expand_copies(func: &mut MFunction, isa: &dyn Isa) {
-    let file = isa.registers();
-    let mut old = Vec::new();
+    let (file, frame) = (isa.registers(), &mut func.frame);
     for &block in &func.layout {
         let data = &mut func.blocks[block];
         data.params = Vec::new();
         data.edges.iter_mut().for_each(|edge| edge.args = Vec::new());
-        if data.insts.iter().any(|inst| inst.is_pseudo() && !inst.is(Traits::BRANCH) || inst.is(Traits::MOVE)) {
-            old.append(&mut data.insts);
-        }
-        for inst in old.drain(..) {
-            let regs = (inst.operands.first().and_then(Operand::reg), inst.operands.get(1).and_then(Operand::reg));
-            match regs {
-                (Some(to), Some(from)) if to == from && (inst.is(Traits::MOVE) || *inst.form == pseudo::COPY) => {}
-                (Some(to), Some(from)) if *inst.form == pseudo::COPY => isa.copy(to, from, &mut data.insts),
-                _ if inst.is_pseudo() && *inst.form != pseudo::BARRIER && *inst.form != pseudo::CONTINUE => {}
-                _ => data.insts.push(inst),
+        data.insts.retain_mut(|inst| {
+            let is_copy = *inst.form == pseudo::COPY;
+            if let (true, [to, from, ..]) = (is_copy || inst.is(Traits::MOVE), &inst.operands[..])
+                && let (Some(to), Some(from)) = (to.reg(), from.reg())
+            {
+                if to == from {
+                    return false;
+                } else if is_copy {
+                    *inst = isa.copy(to, from);
+                }
             }
-        }
-        for inst in data.insts.iter().filter(|inst| !inst.is(Traits::EXIT)) {
-            func.frame.has_calls |= inst.is(Traits::CALL);
-            func.frame.written |= inst.effects(file).1;
-        }
+            if inst.is_pseudo() {
+                return *inst.form == pseudo::BARRIER || *inst.form == pseudo::CONTINUE;
+            }
+            if !inst.is(Traits::EXIT) {
+                frame.has_calls |= inst.is(Traits::CALL);
+                frame.written |= inst.effects(file).1;
+            }
+            true
+        });
     }
-    func.frame.saved = (func.frame.written & file.callee_saved & file.allocatable) - file.pinned_units(func.options);
+    frame.saved = (frame.written & file.callee_saved & file.allocatable) - file.pinned_units(func.options);
 }

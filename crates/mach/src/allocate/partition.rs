@@ -32,19 +32,18 @@ impl<'a> Partition<'a> {
             Partition { file, all, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
         let mut limit = None;
         for inst in func.all_insts() {
-            limit = limit.or_else(|| inst.form.fields.iter().find_map(register_limit));
             let mut operands = Pressure::default();
-            for (operand, reg) in
-                inst.operands.iter().filter_map(|it| Some((it, it.reg().filter(|reg| reg.is_virtual())?)))
-            {
+            for (index, operand) in inst.operands.iter().enumerate() {
+                let Some(reg) = operand.reg().filter(|reg| reg.is_virtual()) else { continue };
+                limit = inst.form.fields.get(index).and_then(register_limit).or(limit);
                 if let Some(first) = reg.fixed() {
                     partition.fixed[usize::from(reg.class().is_wide())] |= file.units(reg.class(), first);
                 }
                 // A call's arguments and results take the same registers.
                 let is_counted = !inst.is(Traits::CALL) || operand.used().is_some() || operands[reg.class()] == 0;
                 operands[reg.class()] += i32::from(is_counted);
+                partition.least.raise(reg.class(), operands[reg.class()]);
             }
-            partition.least = partition.least.max(operands);
         }
         if let Some(limit) = limit {
             // An operand that takes only the first few registers needs one of them to stay single.

@@ -3,7 +3,6 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use cranelift_entity::SecondaryMap;
 use looplift_ir::Collect;
 use regalloc2::{
     Block, Inst, InstRange, MachineEnv, OperandConstraint, OperandKind, OperandPos, Output, PReg, PRegSet, RegClass,
@@ -84,7 +83,7 @@ impl Problem {
         for &reg in jumps.iter().flat_map(|data| &data.edges[0].args).filter(|&&reg| side.holds(reg)) {
             self.vreg(reg);
         }
-        let mut positions = SecondaryMap::<_, u32>::with_capacity(func.blocks.len());
+        let mut positions = func.block_map::<u32>();
         let mut entries = alloc::vec![0; func.layout.len() + 1];
         func.layout.iter().zip(0..).for_each(|(&block, position)| positions[block] = position);
         for &block in &func.layout {
@@ -211,13 +210,14 @@ impl Problem {
         let tied = || {
             inst.operands.iter().filter(|operand| matches!(operand, Operand::Modify { from, .. } if side.holds(*from)))
         };
-        for (index, operand) in inst.operands.iter().enumerate() {
+        let has_two_ties = tied().nth(1).is_some();
+        for (index, operand) in inst.operands.iter().enumerate().filter(|(_, operand)| operand.reg().is_some()) {
             let limit = inst.form.fields.get(index).filter(|_| self.honours_limits).and_then(register_limit);
             let any = limit.map_or(OperandConstraint::Reg, OperandConstraint::Limit);
             match *operand {
                 Operand::Use(reg) if side.holds(reg) => {
                     // With two ties, regalloc2 lets the other one overwrite this register too soon.
-                    let is_late = tied().count() > 1 && tied().any(|tie| tie.used() == Some(reg.whole()));
+                    let is_late = has_two_ties && tied().any(|tie| tie.used() == Some(reg.whole()));
                     self.add_operand(reg, any, Use, if is_late { Late } else { Early });
                 }
                 Operand::Def(reg) if side.holds(reg) => {
@@ -277,10 +277,11 @@ fn packet_ending_at(insts: &[MInst], last: usize) -> &[MInst] {
 }
 
 /// A field too narrow for every general register takes only the first few.
+#[inline]
 pub(super) fn register_limit(field: &Field) -> Option<usize> {
     const FEW: u32 = 8;
-    let is_narrow = field.codec.class == Some(Class::Int)
-        && field.width() == FEW.ilog2()
+    let is_narrow = field.width() == FEW.ilog2()
+        && field.codec.class == Some(Class::Int)
         && field.fits(1)
         && !field.fits(FEW as i32);
     is_narrow.then_some(FEW as usize)

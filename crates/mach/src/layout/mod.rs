@@ -83,22 +83,19 @@ fn lift_edge_moves(func: &mut MFunction, isa: &dyn Isa) {
 
 fn skip_empty_blocks(func: &mut MFunction) {
     // In reverse order, a chain of empty blocks is resolved from its end.
-    let mut target = SecondaryMap::<Block, Option<Block>>::with_capacity(func.blocks.len());
+    let mut target = func.block_map::<Option<Block>>();
     for &block in func.layout[1..].iter().rev() {
         target[block] =
             only_continues(&func.blocks[block]).map(|next| target[next].unwrap_or(next)).filter(|&next| next != block);
     }
+    let mut is_entered = func.block_map::<bool>();
     for &block in &func.layout {
         for edge in &mut func.blocks[block].edges {
             edge.block = target[edge.block].unwrap_or(edge.block);
+            is_entered[edge.block] = true;
         }
     }
-    drop_unreachable(func);
-}
-
-fn drop_unreachable(func: &mut MFunction) {
-    let cfg = Cfg::new(func);
-    cfg.drop_unreachable(&mut func.layout);
+    func.layout.retain(|&block| is_entered[block] || target[block].is_none());
 }
 
 /// Replaces a jump to a short block that ends in a branch or a return by a copy of that block.
@@ -133,7 +130,7 @@ fn copy_short_tails(func: &mut MFunction, isa: &dyn Isa) {
         }
     }
     if changed {
-        drop_unreachable(func);
+        Cfg::new(func).drop_unreachable(&mut func.layout);
     }
 }
 

@@ -22,9 +22,9 @@ pub(super) fn choose(func: &mut MFunction) {
     edges.sort_by(|a, b| b.0.total_cmp(&a.0));
 
     // The two ends of a chain know each other.
-    let mut other_end = SecondaryMap::<Block, Option<Block>>::new();
-    let mut next = SecondaryMap::<Block, Option<Block>>::new();
-    let mut previous = SecondaryMap::<Block, Option<Block>>::new();
+    let mut other_end = func.block_map::<Option<Block>>();
+    let mut next = func.block_map::<Option<Block>>();
+    let mut previous = func.block_map::<Option<Block>>();
     for (_, from, to) in edges {
         let (first, last) = (other_end[from].unwrap_or(from), other_end[to].unwrap_or(to));
         if next[from].is_none() && previous[to].is_none() && first != to {
@@ -33,7 +33,7 @@ pub(super) fn choose(func: &mut MFunction) {
         }
     }
     func.layout.clear();
-    let mut is_placed = SecondaryMap::<Block, bool>::new();
+    let mut is_placed = func.block_map::<bool>();
     let is_cold = |block: &&Block| func.blocks[**block].cold && **block != cfg.order()[0];
     for &block in loops.order().iter().filter(|block| !is_cold(block)).chain(loops.order().iter().filter(is_cold)) {
         if !is_placed[block] {
@@ -61,7 +61,7 @@ fn estimate_frequencies(func: &mut MFunction, cfg: &Cfg, loops: &Loops) -> Secon
         let forward = || cfg.predecessors(block).iter().filter(|from| cfg.position(from.block) < cfg.position(block));
         func.blocks[block].cold |= forward().all(|from| func.blocks[from.block].cold);
     }
-    let mut frequency = SecondaryMap::<Block, f32>::with_capacity(func.blocks.len());
+    let mut frequency = func.block_map::<f32>();
     frequency[cfg.order()[0]] = 1.0;
     for &block in loops.order() {
         if func.blocks[block].taken_percent == 0 && func.blocks[block].edges.len() == 2 {

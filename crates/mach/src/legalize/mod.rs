@@ -61,6 +61,18 @@ fn is_always_legal(opcode: Opcode) -> bool {
         || matches!(opcode, Jump | Return | Unreachable | Nop | AliasDomain | LoopStart | LoopDec | Iconst)
 }
 
+/// The commonest of the operations that every back end takes, which are not worth asking about.
+fn is_plain_word_operation(func: &Function, data: &InstData) -> bool {
+    use Opcode::*;
+    match data.opcode {
+        Iadd | Isub | Imul | Band | Bor | Bxor => data.ty == I32,
+        Ishl | Ushr | Sshr => data.ty == I32 && func.value_type(data.args[1]) == I32,
+        Icmp => func.value_type(data.args[0]) == I32,
+        Brif => func.value_type(data.args[0]) == I8,
+        _ => false,
+    }
+}
+
 fn is_counter(opcode: Opcode) -> bool {
     matches!(opcode, Opcode::LoopStart | Opcode::LoopDec)
 }
@@ -83,10 +95,10 @@ impl Legalizer<'_> {
         }
         let is_ready = |&&inst: &&Inst| self.is_legal(func, &func[inst]) && !is_counter(func[inst].opcode);
         let ready = func.blocks[block].insts.iter().take_while(is_ready).count();
-        self.pending.extend(func.blocks[block].insts.drain(ready..).rev());
-        if self.pending.is_empty() {
+        if ready == func.blocks[block].insts.len() {
             return Ok(());
         }
+        self.pending.extend(func.blocks[block].insts.drain(ready..).rev());
         // The edges belong to whichever block ends up with the terminator.
         let mut edges = core::mem::take(&mut func.blocks[block].edges);
         let mut b = func.at_end(block);
@@ -132,6 +144,7 @@ impl Legalizer<'_> {
 
     fn is_legal(&self, func: &Function, data: &InstData) -> bool {
         is_always_legal(data.opcode)
+            || is_plain_word_operation(func, data)
             || odd_operand(func, data).is_none() && !checks::needs_check(data) && has(self.isa, func, data)
     }
 

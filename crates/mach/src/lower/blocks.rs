@@ -12,7 +12,7 @@ use super::memory::MemoryRoots;
 use super::{Lowering, ValueRegs, is_rematerialized};
 use crate::features::LOOP_PASSES;
 use crate::hardware_loops::{self, HardwareLoop};
-use crate::{CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, Operand, OptLevel, Options, pseudo, ssa};
+use crate::{CountedLoop, Error, Isa, MBlock, MEdge, MFunction, Operand, OptLevel, Options, pseudo, ssa};
 
 /// The most stack that a function's slots may take.
 const MAX_SLOT_BYTES: u32 = 1 << 30;
@@ -24,7 +24,10 @@ pub fn lower(ir: &Function, isa: &dyn Isa, options: Options) -> Result<MFunction
     let loops = if optimizes { Loops::new(&cfg, &Dominators::new(&cfg)) } else { Loops::default() };
     let mut func = MFunction::default();
     func.options = options;
-    func.blocks = ir.blocks.keys().map(|_| MBlock::default()).collect();
+    // Split edges add about a block for every two.
+    func.blocks.reserve(ir.blocks.len() + ir.layout.len() / 2);
+    ir.blocks.keys().for_each(|_| _ = func.new_label());
+    (func.layout, func.emitted) = (Vec::with_capacity(2 * ir.layout.len()), Vec::with_capacity(32));
     let (slot_offsets, own_layout) = (place_slots(ir, &mut func)?, super::calls::layout_of(isa, &ir.signature)?);
     let mut cx = Lowering { slot_offsets, own_layout, ..Lowering::new(ir, isa, func) };
     let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default() };
@@ -109,7 +112,10 @@ impl Walk<'_> {
                 }
             }
             cx.note_origin(inst, first);
-            data.args.iter().filter(|&&arg| ir.def_block(arg) == block).for_each(|&arg| cx.uses_passed[arg] += 1);
+            if cx.options.level != OptLevel::O0 {
+                let local_args = data.args.iter().filter(|&&arg| ir.def_block(arg) == block);
+                local_args.for_each(|&arg| cx.values[arg].uses_passed += 1);
+            }
         }
         cx.finish_block();
         Ok(())
@@ -187,8 +193,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn finish_block(&mut self) {
-        let insts: Vec<MInst> = self.func.emitted.drain(..).collected();
-        self.func.blocks[self.block].insts = insts;
+        self.func.blocks[self.block].insts = self.func.take_emitted();
     }
 
     /// The edges of a branch. A jump table's cases that go the same way share one, and its default,
@@ -220,9 +225,9 @@ impl<'a> Lowering<'a> {
                 let params: ValueRegs =
                     classes.iter().take(regs.len()).map(|&class| self.func.new_reg(class)).collected();
                 self.func.blocks[edge.block].params.extend_from_slice(&params);
-                self.regs[param] = params;
+                self.define(param, &params);
             }
-            args.extend(regs);
+            regs.iter().for_each(|&reg| args.push(reg));
         }
         MEdge { block: edge.block, args }
     }
@@ -245,7 +250,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn is_known_boolean(&self, value: Value) -> bool {
-        self.booleans[value] || matches!(self.ir.int_constant(value), Some(0 | 1))
+        self.is_boolean(value) || matches!(self.ir.int_constant(value), Some(0 | 1))
     }
 
     fn note_boolean_params(&mut self, block: Block, cfg: &Cfg) {
@@ -257,7 +262,8 @@ impl<'a> Lowering<'a> {
                 .iter()
                 .map(|from| ir.blocks[from.block].edges[from.edge as usize].args[position]);
             if ir.value_type(param) == I8 && block != ir.entry() {
-                self.booleans[param] = args.into_iter().all(|arg| self.is_known_boolean(arg) || is_comparison(arg));
+                self.values[param].is_boolean =
+                    args.into_iter().all(|arg| self.is_known_boolean(arg) || is_comparison(arg));
             }
         }
     }
@@ -276,7 +282,7 @@ impl<'a> Lowering<'a> {
             opcode => matches!(opcode.typing(), Typing::Compare | Typing::Test | Typing::Overflow),
         };
         if is_boolean && data.ty.bits() <= 32 {
-            self.booleans[result] = true;
+            self.values[result].is_boolean = true;
         }
     }
 }

@@ -24,14 +24,16 @@ fn class_of(place: Place) -> Class {
 
 impl Lowering<'_> {
     pub(super) fn receive_arguments(&mut self) {
-        let (ir, places) = (self.ir, self.own_layout.params.clone());
+        let (ir, places) = (self.ir, core::mem::take(&mut self.own_layout.params));
         self.emit(&pseudo::ARGUMENTS, ());
         self.receive(&ir.blocks[ir.entry()].params, &places);
+        self.own_layout.params = places;
     }
 
     pub(super) fn lower_return(&mut self, values: &[Value]) {
-        let places = self.own_layout.returns.clone();
+        let places = core::mem::take(&mut self.own_layout.returns);
         let operands = self.send(values, &self.ir.signature.returns, &places, Area::Outgoing);
+        self.own_layout.returns = places;
         let ret = self.isa.ret();
         self.push(ret).operands.extend(operands);
     }
@@ -122,7 +124,8 @@ impl Lowering<'_> {
                     }
                 }
             }
-            self.regs[value] = self.assemble(self.ir.value_type(value), &pieces);
+            let regs = self.assemble(self.ir.value_type(value), &pieces);
+            self.define(value, &regs);
         }
     }
 

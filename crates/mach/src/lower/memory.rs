@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use looplift_ir::{Block, Effects, Facts, Function, HashMap, Inst, Opcode, Payload, StackSlot, Value, ValueDef};
 
 use super::Lowering;
-use crate::{MemoryRef, Traits};
+use crate::{MemoryRef, OptLevel, Traits};
 
 /// How many varying addresses of a block are remembered.
 const RECENT_ROOTS: usize = 48;
@@ -46,7 +46,11 @@ impl MemoryRoots {
             required: true,
             readonly: false,
         };
-        if let (Some(address), Some(access)) = (data.address(), data.access()) {
+        let required = data.can_trap() || data.facts.contains(Facts::VOLATILE);
+        if cx.options.level == OptLevel::O0 {
+            // Nothing is scheduled.
+            reference.required = required || data.address().is_none();
+        } else if let (Some(address), Some(access)) = (data.address(), data.access()) {
             let (mut root, mut offset) = strip_offsets(cx.ir, address);
             if let Some(Payload::Slot(slot, within)) = cx.ir.def(root).map(|def| def.payload) {
                 (root, offset) = (*self.slots.entry(slot).or_insert(root), offset.wrapping_add(within));
@@ -57,7 +61,6 @@ impl MemoryRoots {
             } else {
                 0
             };
-            let required = data.can_trap() || data.facts.contains(Facts::VOLATILE);
             reference = MemoryRef {
                 root: self.number(cx, root),
                 offset: offset.wrapping_add(access.offset).wrapping_sub_unsigned(before),

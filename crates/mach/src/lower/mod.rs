@@ -20,6 +20,17 @@ use crate::{Area, Error, Isa, MFunction, MInst, Operand, Reg};
 /// The registers of one value, lowest bits first.
 pub type ValueRegs = SmallVec<[Reg; 2]>;
 
+/// What is known of a value so far.
+#[derive(Clone, Copy, Default)]
+struct Lowered {
+    regs: [Option<Reg>; 2],
+    /// The last epoch in which `regs` serve.
+    serves_until: u32,
+    /// Its uses by earlier instructions of the block that defines it.
+    uses_passed: u32,
+    is_boolean: bool,
+}
+
 /// What a back end sees while it selects instructions. It emits through the [`MFunction`] inside.
 pub struct Lowering<'a> {
     /// The function being lowered.
@@ -31,15 +42,10 @@ pub struct Lowering<'a> {
     pub memo: HashMap<(Value, u32), Reg>,
     isa: &'a dyn Isa,
     func: MFunction,
-    regs: SecondaryMap<Value, ValueRegs>,
+    values: SecondaryMap<Value, Lowered>,
     /// Counts blocks and calls; a constant's registers serve only within one such stretch.
     epoch: u32,
-    /// For a constant, the epoch in which `regs` holds it.
-    made_in: SecondaryMap<Value, u32>,
     use_counts: SecondaryMap<Value, u32>,
-    /// The uses of each value by earlier instructions of the block that defines it.
-    uses_passed: SecondaryMap<Value, u32>,
-    booleans: SecondaryMap<Value, bool>,
     slot_offsets: Vec<u32>,
     failure: Option<Error>,
     /// Where the function's own arguments and results go.
@@ -74,39 +80,54 @@ impl<'a> Lowering<'a> {
             memo: HashMap::default(),
             isa,
             func,
-            regs: ir.value_map(),
+            values: ir.value_map(),
             epoch: 1,
-            made_in: ir.value_map(),
             use_counts: ir.use_counts(),
-            uses_passed: ir.value_map(),
-            booleans: ir.value_map(),
             slot_offsets: Vec::new(),
             failure: None,
             own_layout: crate::CallLayout::default(),
         }
     }
 
+    #[inline]
+    fn current_regs(&mut self, value: Value) -> [Option<Reg>; 2] {
+        if self.values[value].serves_until < self.epoch {
+            self.rematerialize(value);
+        }
+        self.values[value].regs
+    }
+
+    fn rematerialize(&mut self, value: Value) {
+        let Some(inst) = self.ir.def_inst(value).filter(|&inst| is_rematerialized(self.ir[inst].opcode)) else {
+            return;
+        };
+        if let Err(error) = self.isa.lower(self, inst) {
+            self.failure = Some(error);
+            self.values[value].regs = [Some(self.func.new_reg(crate::Class::Int)); 2];
+        }
+        self.values[value].serves_until = self.epoch;
+    }
+
     /// The registers of a value. For a constant this may emit instructions.
     pub fn regs(&mut self, value: Value) -> ValueRegs {
-        let constant = self.ir.def_inst(value).filter(|&inst| is_rematerialized(self.ir[inst].opcode));
-        if let Some(inst) = constant.filter(|_| self.made_in[value] != self.epoch) {
-            self.made_in[value] = self.epoch;
-            if let Err(error) = self.isa.lower(self, inst) {
-                self.failure = Some(error);
-                self.regs[value] = SmallVec::from_elem(self.func.new_reg(crate::Class::Int), 2);
+        match self.current_regs(value) {
+            [Some(low), high] => {
+                SmallVec::from_buf_and_len([low, high.unwrap_or(low)], 1 + usize::from(high.is_some()))
             }
+            [None, _] => SmallVec::new(),
         }
-        self.regs[value].clone()
     }
 
     /// The register of a value; the low one, if it has two.
     pub fn reg(&mut self, value: Value) -> Reg {
-        self.regs(value)[0]
+        self.current_regs(value)[0].expect("a value is lowered before its uses")
     }
 
-    /// Says which registers hold a value. They may be parts, and may hold other values too.
+    /// Says which registers, at most two, hold a value. They may be parts, and may hold other values too.
     pub fn define(&mut self, value: Value, regs: &[Reg]) {
-        self.regs[value] = regs.into();
+        debug_assert!(regs.len() <= 2);
+        let lowered = &mut self.values[value];
+        (lowered.regs, lowered.serves_until) = ([regs.first().copied(), regs.get(1).copied()], u32::MAX);
     }
 
     /// The type of a value.
@@ -135,7 +156,7 @@ impl<'a> Lowering<'a> {
 
     /// How many of those may come after the start of this instruction.
     pub fn uses_left(&self, value: Value) -> u32 {
-        self.use_counts[value] - self.uses_passed[value]
+        self.use_counts[value] - self.values[value].uses_passed
     }
 
     /// The instruction that defines `value`, if folding it into its user repeats no work: it is in
@@ -157,7 +178,7 @@ impl<'a> Lowering<'a> {
     /// Whether the whole register of a value is 0 or 1, given that scalar comparisons and tests
     /// define theirs so.
     pub fn is_boolean(&self, value: Value) -> bool {
-        self.booleans[value]
+        self.values[value].is_boolean
     }
 
     /// Whether the definition of an `i64` shows it to be the signed or unsigned extension of its low word.

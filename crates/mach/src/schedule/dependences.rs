@@ -109,10 +109,7 @@ impl MemoryRef {
 
     /// The reference of an access that has an operand in the spill area.
     pub(crate) fn of_spill(inst: &MInst, bytes: u32) -> Option<MemoryRef> {
-        let offset = inst.operands.iter().find_map(|operand| match *operand {
-            Operand::Frame(Area::Spills, offset) => Some(offset),
-            _ => None,
-        })?;
+        let (_, Area::Spills, offset) = inst.frame_operand()? else { return None };
         let (root, scope) = (MemoryRef::SPILL_ROOT, Default::default());
         Some(MemoryRef {
             root,

@@ -11,24 +11,24 @@ use looplift_ir::{Block, Collect};
 use smallvec::SmallVec;
 
 use super::{Dependence, Dependences, Reservations};
-use crate::liveness::Peak;
 use crate::{Isa, Liveness, MFunction, MInst, MemoryRef, Pressure, Reg, Traits};
 
-/// The most instructions in a region, which keeps the work linear.
+/// The most instructions in a region, which keeps the work linear, and their numbers within a byte.
 const MAX_REGION: usize = 192;
 /// More than any unit stays busy.
 const ROWS: usize = 64;
 const CONTROL: Traits = Traits::BRANCH.union(Traits::CALL).union(Traits::EXIT);
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Node {
-    /// Its outgoing dependences.
-    successors: Range<u32>,
+    /// One more than the number of its first outgoing dependence, or 0.
+    successors: u32,
     waiting_for: u32,
     earliest: u32,
     /// A cycle after `earliest` in which it would stall, having missed its producer's packet.
     stalls_in: Option<u32>,
     height: u32,
+    has_issued: bool,
 }
 
 /// Follows register pressure through a region as its instructions issue.
@@ -68,9 +68,14 @@ impl PressureGauge<'_> {
     }
 
     fn issue(&mut self, inst: &MInst) {
-        self.live = self.after(inst);
-        self.peak = self.peak.max(self.live);
-        inst.uses().filter(|reg| reg.is_virtual()).for_each(|reg| self.reads_left[reg.index()] -= 1);
+        for reg in inst.uses().filter(|reg| reg.is_virtual()) {
+            self.reads_left[reg.index()] -= 1;
+            self.live[reg.class()] -= i32::from(self.reads_left[reg.index()] == 0);
+        }
+        for reg in inst.defs().filter(|reg| reg.is_virtual()) {
+            self.live[reg.class()] += 1;
+            self.peak.raise(reg.class(), self.live[reg.class()]);
+        }
         for reg in inst.defs().filter(|reg| reg.is_virtual()) {
             self.live[reg.class()] -= i32::from(self.reads_left[reg.index()] == 0);
         }
@@ -84,8 +89,10 @@ pub(crate) struct Scheduler {
     reservations: Reservations,
     nodes: Vec<Node>,
     reads_left: Vec<u16>,
-    /// The instructions whose predecessors have issued, most urgent first.
-    ready: Vec<u16>,
+    /// For each dependence, the next that starts where it does, numbered as [`Node::successors`].
+    siblings: Vec<u32>,
+    /// The instructions whose predecessors have issued, most urgent first. The low byte of each is its number.
+    ready: Vec<u32>,
     /// The instructions in their new order, each with whether it shares the cycle of the one before.
     order: Vec<(u16, bool)>,
 }
@@ -142,7 +149,7 @@ impl Scheduler {
         }
         let mut reads_left = core::mem::take(&mut self.reads_left);
         reads_left.resize(func.register_count(), 0);
-        let mut live = liveness.start_walk(func, block);
+        liveness.start_walk(func, block);
         let carried = carried_registers(func, block);
         let insts = &mut func.blocks[block].insts;
         let mut end = insts.len();
@@ -150,21 +157,22 @@ impl Scheduler {
             let range = last_region(insts, end);
             end = range.start;
             let region = &mut insts[range];
-            let virtuals =
-                || region.iter().flat_map(|inst| inst.uses().chain(inst.defs())).filter(|reg| reg.is_virtual());
-            virtuals().for_each(|reg| reads_left[reg.index()] = u16::from(liveness.is_live(reg)));
-            region
-                .iter()
-                .flat_map(MInst::uses)
-                .filter(|reg| reg.is_virtual())
-                .for_each(|reg| reads_left[reg.index()] += 1);
+            for inst in &*region {
+                let mut reset = |reg: Reg| reads_left[reg.index()] = u16::from(liveness.is_live(reg));
+                inst.uses().filter(|reg| reg.is_virtual()).for_each(&mut reset);
+                inst.defs().filter(|reg| reg.is_virtual()).for_each(reset);
+            }
+            for inst in &*region {
+                inst.uses().filter(|reg| reg.is_virtual()).for_each(|reg| reads_left[reg.index()] += 1);
+            }
             let steps = region.iter().filter(|inst| inst.is(Traits::ADD_IMMEDIATE));
             let steps = steps.filter_map(|inst| Some((inst.increment(0)?.0, inst.def(0))));
             let is_update =
                 |&(old, new): &(Reg, Reg)| old.is_virtual() && liveness.is_live(new) && !liveness.is_live(old);
             let updates: SmallVec<[(Reg, Reg); 8]> = steps.filter(is_update).collected();
-            let mut as_written = Peak::default();
-            region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut live, &mut as_written));
+            let mut as_written = liveness.peak_here();
+            region.iter().rev().for_each(|inst| liveness.step_back(inst, &mut as_written));
+            let live = liveness.live;
             if region.len() < 3 {
                 continue;
             }
@@ -220,30 +228,40 @@ impl Scheduler {
         for to in body..region.len() as u16 {
             list.extend((if to == body { 0 } else { to - 1 }..to).map(|from| Dependence::new(from, to, 0)));
         }
-        list.sort_unstable_by_key(|dependence| dependence.from);
         self.nodes.clear();
         self.nodes.resize(region.len(), Node::default());
-        for (index, &Dependence { from, to, latency, .. }) in list.iter().enumerate().rev() {
+        self.siblings.clear();
+        for (&Dependence { from, to, .. }, number) in list.iter().zip(1..) {
             self.nodes[usize::from(to)].waiting_for += 1;
-            let height = self.nodes[usize::from(to)].height + u32::from(latency);
-            let node = &mut self.nodes[usize::from(from)];
-            node.successors = index as u32..node.successors.end.max(index as u32 + 1);
-            node.height = if policy == Policy::CriticalPath { node.height.max(height) } else { 0 };
+            self.siblings.push(core::mem::replace(&mut self.nodes[usize::from(from)].successors, number));
         }
+        for from in (0..region.len()).rev().filter(|_| policy == Policy::CriticalPath) {
+            let (mut rest, mut height) = (self.nodes[from].successors, 0);
+            while let Some(Dependence { to, latency, .. }) = self.next_dependence(&mut rest) {
+                height = height.max(self.nodes[usize::from(to)].height + u32::from(latency));
+            }
+            self.nodes[from].height = height;
+        }
+    }
+
+    /// Steps through the outgoing dependences of a node.
+    #[inline]
+    fn next_dependence(&self, rest: &mut u32) -> Option<Dependence> {
+        let index = rest.checked_sub(1)? as usize;
+        *rest = self.siblings[index];
+        Some(self.dependences.list[index])
     }
 
     fn make_ready(&mut self, index: u16, region: &[MInst]) {
         // Among equals, one that few slots can take goes first.
-        let choices =
-            |index: u16| region[usize::from(index)].form.timing.needs.first().map_or(0, |need| need.units.count_ones());
-        let key = |index: u16| (core::cmp::Reverse(self.nodes[usize::from(index)].height), choices(index), index);
-        let position = self.ready.partition_point(|&other| key(other) < key(index));
-        self.ready.insert(position, index);
+        let choices = region[usize::from(index)].form.timing.needs.first().map_or(0, |need| need.units.count_ones());
+        let key = !self.nodes[usize::from(index)].height << 16 | choices << 8 | u32::from(index);
+        self.ready.insert(self.ready.partition_point(|&other| other < key), key);
     }
 
     fn schedule(&mut self, region: &[MInst], isa: &dyn Isa, policy: Policy, mut gauge: Option<&mut PressureGauge>) {
         self.link(region, policy);
-        self.reservations.reset(ROWS.min(region.len() * 32));
+        self.reservations.reset(ROWS);
         self.order.clear();
         for index in 0..region.len() as u16 {
             if self.nodes[usize::from(index)].waiting_for == 0 {
@@ -251,10 +269,13 @@ impl Scheduler {
             }
         }
         let mut packet = SmallVec::<[&MInst; 6]>::new();
-        let (mut cycle, has_packets) = (0, isa.machine().has_packets());
+        let (mut cycle, mut oldest, has_packets) = (0, 0_u16, isa.machine().has_packets());
         while !self.ready.is_empty() {
-            let oldest = self.ready.iter().copied().min().unwrap_or(0);
-            let mut can_issue = |&index: &u16| {
+            while self.nodes[usize::from(oldest)].has_issued {
+                oldest += 1;
+            }
+            let mut can_issue = |&key: &u32| {
+                let index = u16::from(key as u8);
                 let inst = &region[usize::from(index)];
                 let node = &self.nodes[usize::from(index)];
                 if node.earliest > cycle || node.stalls_in == Some(cycle) {
@@ -289,12 +310,13 @@ impl Scheduler {
                 cycle += 1;
                 continue;
             };
-            let index = self.ready.remove(position);
+            let index = u16::from(self.ready.remove(position) as u8);
             let inst = &region[usize::from(index)];
             gauge.iter_mut().for_each(|gauge| gauge.issue(inst));
             self.order.push((index, packet.len() > 1));
-            for edge in self.nodes[usize::from(index)].successors.clone() {
-                let Dependence { to, latency, apart, .. } = self.dependences.list[edge as usize];
+            self.nodes[usize::from(index)].has_issued = true;
+            let mut rest = self.nodes[usize::from(index)].successors;
+            while let Some(Dependence { to, latency, apart, .. }) = self.next_dependence(&mut rest) {
                 let node = &mut self.nodes[usize::from(to)];
                 node.earliest = node.earliest.max(cycle + u32::from(latency));
                 if latency == 0 && apart > 1 {

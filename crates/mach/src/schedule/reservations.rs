@@ -2,12 +2,15 @@
 
 use alloc::vec::Vec;
 
-use crate::register::set_bits;
 use crate::{Isa, MInst, Need};
 
 /// Every unit that an instruction takes.
 pub fn needs(inst: &MInst, isa: &dyn Isa) -> impl Iterator<Item = Need> + use<> {
-    inst.form.timing.needs.iter().chain(if inst.is_pseudo() { &[] } else { isa.extra_needs(inst) }).copied()
+    inst.form.timing.needs.iter().chain(extra_needs(inst, isa)).copied()
+}
+
+fn extra_needs(inst: &MInst, isa: &dyn Isa) -> &'static [Need] {
+    if inst.is_pseudo() { &[] } else { isa.extra_needs(inst) }
 }
 
 /// One cycle: a matching of needs to units.
@@ -16,31 +19,42 @@ struct Row {
     /// For each unit that is taken, the units that its holder could use.
     holders: [u16; 16],
     taken: u16,
+    /// The units whose holders can go nowhere else.
+    pinned: u16,
 }
 
 impl Row {
-    /// Whether all of `units` are taken, by holders that can go nowhere else.
-    fn is_closed_to(&self, units: u16) -> bool {
-        units & !self.taken == 0 && set_bits(units).all(|unit| self.holders[usize::from(unit)] & !units == 0)
+    /// Takes one of `units`, moving other holders aside if that frees one.
+    #[inline]
+    fn take(&mut self, units: u16, tried: &mut u16) -> bool {
+        let free = (units & !self.taken).checked_ilog2();
+        let Some(unit) = free.or_else(|| self.vacate(units, tried)) else { return false };
+        self.holders[unit as usize] = units;
+        self.taken |= 1 << unit;
+        self.pinned |= if units == 1 << unit { units } else { 0 };
+        true
     }
 
-    /// Takes one of `units`, moving other holders aside if that frees one.
-    fn take(&mut self, units: u16, tried: &mut u16) -> bool {
-        let free = units & !self.taken;
-        if free != 0 {
-            self.holders[free.ilog2() as usize] = units;
-            self.taken |= 1 << free.ilog2();
-            return true;
-        }
-        while units & !*tried != 0 {
-            let unit = (units & !*tried).trailing_zeros() as usize;
+    /// One of `units` whose holder has moved to another.
+    fn vacate(&mut self, units: u16, tried: &mut u16) -> Option<u32> {
+        while units & !(*tried | self.pinned) != 0 {
+            let unit = (units & !(*tried | self.pinned)).trailing_zeros();
             *tried |= 1 << unit;
-            if self.take(self.holders[unit], tried) {
-                self.holders[unit] = units;
-                return true;
+            if self.take(self.holders[unit as usize], tried) {
+                return Some(unit);
             }
         }
-        false
+        None
+    }
+
+    /// Frees a unit that was taken for a need of `units`.
+    fn give_back(&mut self, units: u16) {
+        let mut held = self.taken & units;
+        while held != 0 && self.holders[held.trailing_zeros() as usize] != units {
+            held &= held - 1;
+        }
+        let kept = !(held & held.wrapping_neg());
+        (self.taken, self.pinned) = (self.taken & kept, self.pinned & kept);
     }
 }
 
@@ -59,48 +73,55 @@ impl Reservations {
 
     /// Frees a row, so that it can stand for a later cycle.
     pub fn release(&mut self, cycle: usize) {
-        let count = self.rows.len();
-        self.rows[cycle % count] = Row::default();
+        let row = self.row(cycle);
+        (self.rows[row].taken, self.rows[row].pinned) = (0, 0);
+    }
+
+    #[inline]
+    fn row(&self, cycle: usize) -> usize {
+        if cycle < self.rows.len() { cycle } else { cycle % self.rows.len() }
     }
 
     /// Gives back what [`reserve`](Self::reserve) took.
     pub fn cancel(&mut self, cycle: usize, inst: &MInst, isa: &dyn Isa) {
-        self.give_back(cycle, inst, isa, usize::MAX);
+        self.give_back(cycle, [inst.form.timing.needs, extra_needs(inst, isa)], usize::MAX);
     }
 
-    /// Frees the first `count` of the units and cycles that an instruction needs.
-    fn give_back(&mut self, cycle: usize, inst: &MInst, isa: &dyn Isa, mut count: usize) {
-        let rows = self.rows.len();
-        for need in needs(inst, isa) {
-            for busy in (0..usize::from(need.cycles)).take(count) {
-                let row = &mut self.rows[(cycle + busy) % rows];
-                let held = set_bits(row.taken & need.units).find(|&unit| row.holders[usize::from(unit)] == need.units);
-                row.taken &= !held.map_or(0, |unit| 1 << unit);
-                count -= 1;
+    /// Frees the first `count` of the units and cycles of some needs.
+    fn give_back(&mut self, cycle: usize, needs: [&[Need]; 2], mut count: usize) {
+        for needs in needs {
+            for need in needs {
+                for busy in 0..count.min(need.cycles.into()) {
+                    let row = self.row(cycle + busy);
+                    self.rows[row].give_back(need.units);
+                    count -= 1;
+                }
             }
         }
     }
 
     /// Takes the units that `inst` needs to issue in `cycle`, if they are all free.
     pub fn reserve(&mut self, cycle: usize, inst: &MInst, isa: &dyn Isa) -> bool {
-        let mut needs = inst.form.timing.needs.iter().copied();
-        let first = cycle % self.rows.len();
-        if needs.clone().any(|need| self.rows[first].is_closed_to(need.units)) {
+        let (own, first) = (inst.form.timing.needs, self.row(cycle));
+        let is_shut_out = |need: &Need| {
+            (0..need.cycles.into()).any(|busy: usize| need.units & !self.rows[self.row(first + busy)].pinned == 0)
+        };
+        if own.iter().any(is_shut_out) {
             return false;
         }
-        let mut taken = 0;
-        let mut take = |need: Need| {
-            (0..usize::from(need.cycles)).all(|busy| {
-                let row = if busy == 0 { first } else { (first + busy) % self.rows.len() };
-                let is_taken = self.rows[row].take(need.units, &mut 0);
-                taken += usize::from(is_taken);
-                is_taken
-            })
-        };
-        let fits = needs.all(&mut take) && (inst.is_pseudo() || isa.extra_needs(inst).iter().copied().all(take));
-        if !fits {
-            self.give_back(cycle, inst, isa, taken);
+        let (all, mut taken) = ([own, extra_needs(inst, isa)], 0);
+        for needs in all {
+            for need in needs {
+                for busy in 0..usize::from(need.cycles) {
+                    let row = self.row(first + busy);
+                    if !self.rows[row].take(need.units, &mut 0) {
+                        self.give_back(first, all, taken);
+                        return false;
+                    }
+                    taken += 1;
+                }
+            }
         }
-        fits
+        true
     }
 }

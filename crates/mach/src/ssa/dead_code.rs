@@ -63,7 +63,7 @@ pub fn remove_dead_code(func: &mut MFunction) {
     let mut marker = Marker {
         func,
         definitions: vec![Definition::Unknown; func.register_count()],
-        first_inst: SecondaryMap::with_capacity(func.blocks.len()),
+        first_inst: func.block_map(),
         live_insts: Vec::new(),
         live_regs: vec![false; func.register_count()],
         work: Vec::new(),

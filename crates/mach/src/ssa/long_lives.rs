@@ -4,8 +4,8 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
+use looplift_ir::Block;
 use looplift_ir::graph::Cfg;
-use looplift_ir::{Block, Collect};
 
 use crate::allocate::has_plain_spills;
 use crate::{Area, Class, Isa, MFunction, MemoryRef, Operand, Reg, Traits};
@@ -76,7 +76,7 @@ pub(super) fn run(func: &mut MFunction, isa: &dyn Isa) {
             operands.iter().filter_map(Operand::defined).for_each(|reg| _ = pass(func, reg, true));
         }
         func.blocks[block].edges = edges;
-        func.blocks[block].insts = func.emitted.drain(..).collected();
+        func.blocks[block].insts = func.take_emitted();
     }
 }
 

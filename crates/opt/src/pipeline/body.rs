@@ -361,10 +361,8 @@ impl Body {
 fn choose_real_move(inst: &mut MInst, isa: &dyn Isa) {
     const SOURCE: u32 = 4;
     let (&[target, Operand::Use(from)], true) = (&inst.operands[..], *inst.form == pseudo::COPY) else { return };
-    let mut real = Vec::new();
     let class = target.reg().map_or(from.class(), Reg::operand_class);
-    isa.copy(Reg::physical(class, 0), Reg::physical(from.operand_class(), SOURCE), &mut real);
-    let [real] = &mut real[..] else { return };
+    let real = &mut isa.copy(Reg::physical(class, 0), Reg::physical(from.operand_class(), SOURCE));
     for operand in &mut real.operands {
         *operand = match *operand {
             Operand::Def(_) => target,

@@ -27,6 +27,21 @@ pub fn tidy(func: &mut Function) -> Cfg {
     cfg
 }
 
+/// Only joins the blocks that always run one after the other. Every later stage pays for each block.
+pub fn join_blocks(func: &mut Function) {
+    let cfg = Cfg::new(func);
+    cfg.drop_unreachable(&mut func.layout);
+    let has_params = |&block: &Block| cfg.predecessors(block).len() == 1 && !func.blocks[block].params.is_empty();
+    let leaves_aliases = func.layout.iter().any(has_params);
+    if merge_chains(func, &cfg) {
+        let blocks = &func.blocks;
+        func.layout.retain(|&block| !blocks[block].insts.is_empty());
+    }
+    if leaves_aliases {
+        func.resolve_aliases();
+    }
+}
+
 /// The one value other than `param` itself among `args`, if there is just one.
 pub(super) fn only_value(func: &Function, param: Value, args: impl Iterator<Item = Value>) -> Option<Value> {
     let mut others = args.map(|arg| func.resolve(arg)).filter(|&arg| arg != param);

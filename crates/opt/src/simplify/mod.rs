@@ -13,6 +13,7 @@ mod table;
 mod walk;
 mod widen;
 
+pub use control::join_blocks;
 pub(crate) use control::tidy;
 pub(crate) use dead::remove_dead_code;
 pub(crate) use folder::{Folder, Numbering};

@@ -117,7 +117,7 @@ impl Table {
 
     #[cold]
     fn grow(&mut self) {
-        let capacity = (2 * self.entries.len()).max(24);
+        let capacity = (2 * self.entries.len()).max(48);
         self.entries.reserve_exact(capacity - self.entries.len());
         self.buckets = alloc::vec![NONE; 2 * capacity];
         (0..self.entries.len()).for_each(|index| self.link(index));

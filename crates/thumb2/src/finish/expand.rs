@@ -9,12 +9,22 @@ use crate::cpu::Features;
 use crate::forms::*;
 use crate::{Thumb2, frame};
 
+/// Finishes the common instructions that stay one.
+pub(super) fn settle(inst: &mut MInst) -> bool {
+    if inst.form == &CONSTANT {
+        let (form, value) = constant_start(inst.imm(1));
+        (inst.form, inst.operands[1]) = (form, value.into());
+    }
+    let is_plain = inst.form == &LDR || inst.form == &STR || !inst.is(Traits::LOAD | Traits::STORE);
+    is_plain && (inst.form.size != 0 || inst.form == &ADD_IMM)
+}
+
 pub(super) fn expand(isa: &Thumb2, inst: MInst, out: &mut Vec<MInst>) {
     let form = inst.form;
     if form.size != 0 {
         return if inst.is(Traits::LOAD | Traits::STORE) { repair_access(isa, inst, out) } else { out.push(inst) };
     }
-    if form == &CONSTANT || form == &LONG_CONSTANT || form == &DLS_CONSTANT {
+    if form == &LONG_CONSTANT || form == &DLS_CONSTANT {
         constant(&inst, out);
     } else if form == &SELECT {
         select(isa, &inst, out);
@@ -47,18 +57,21 @@ fn put(out: &mut Vec<MInst>, form: &'static Form, operands: impl Operands) {
     out.push(MInst::new(form, operands));
 }
 
+/// The first instruction that makes a constant, and its operand.
+fn constant_start(value: i32) -> (&'static Form, i32) {
+    match (is_modified(value), is_modified(!value)) {
+        (true, _) => (&MOV_IMM, value),
+        (_, true) => (&MVN_IMM, !value),
+        _ => (&MOVW, value & 0xffff),
+    }
+}
+
 fn constant(inst: &MInst, out: &mut Vec<MInst>) {
     let (to, value) = (inst.reg(0), inst.imm(1));
-    let mut put = |form, value: i32| out.push(inst.replaced_by(MInst::new(form, (to, value))));
-    if is_modified(value) {
-        put(&MOV_IMM, value);
-    } else if is_modified(!value) {
-        put(&MVN_IMM, !value);
-    } else {
-        put(&MOVW, value & 0xffff);
-        if value >> 16 != 0 {
-            put(&MOVT, value >> 16 & 0xffff);
-        }
+    let mut put = |(form, value)| out.push(inst.replaced_by(MInst::new(form, (to, value))));
+    put(constant_start(value));
+    if !is_short_constant(value) {
+        put((&MOVT, value >> 16 & 0xffff));
     }
 }
 

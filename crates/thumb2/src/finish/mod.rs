@@ -6,27 +6,24 @@ mod expand;
 mod flags;
 mod narrow;
 
-use alloc::vec::Vec;
-
 use looplift_mach::{MFunction, MInst, OptLevel, Reg};
 
 use crate::Thumb2;
 use crate::forms::*;
 
 pub(crate) fn run(isa: &Thumb2, func: &mut MFunction) {
-    let mut expanded = Vec::new();
-    for &block in &func.layout {
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        func.expand(block, expand::settle, |inst, out| expand::expand(isa, inst, out));
         let insts = &mut func.blocks[block].insts;
-        insts.drain(..).for_each(|inst| expand::expand(isa, inst, &mut expanded));
         if func.options.level != OptLevel::O0 {
-            flags::reuse(isa, &mut expanded);
-            flags::sink_comparisons(isa, &mut expanded);
+            flags::reuse(isa, insts);
+            flags::sink_comparisons(isa, insts);
         }
-        narrow::choose_forms(&mut expanded);
-        if expanded.iter().any(|inst| inst.guard.is_some()) {
-            blocks::open_blocks(&mut expanded, insts);
-        } else {
-            core::mem::swap(&mut expanded, insts);
+        narrow::choose_forms(insts);
+        if let Some(first) = insts.iter().position(|inst| inst.guard.is_some()) {
+            func.emitted.extend(insts.drain(first..));
+            blocks::open_blocks(&mut func.emitted, insts);
         }
     }
 }

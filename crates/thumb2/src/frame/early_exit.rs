@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::Block;
 use looplift_ir::graph::Cfg;
-use looplift_mach::{Area, Class, MFunction, MInst, Operand, RegSet, Traits};
+use looplift_mach::{Area, Class, MFunction, MInst, RegSet, Traits};
 
 use crate::Thumb2;
 use crate::forms::*;
@@ -25,7 +25,7 @@ pub(super) fn split_off(isa: &Thumb2, func: &mut MFunction) -> Option<(Block, Bl
     let framed = isa.registers.callee_saved | RegSet::of(Class::Int, 1 << SP.number | 1 << LR.number);
     let needs_frame = |inst: &MInst| {
         let (reads, writes) = inst.effects(&isa.registers);
-        (reads | writes).intersects(framed) || inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(..)))
+        (reads | writes).intersects(framed) || inst.frame_operand().is_some()
     };
     let (side, mut exit) = (0..2).find_map(|side| Some((side, path_to_return(func, entry.edges[side].block)?)))?;
 
@@ -52,7 +52,7 @@ pub(super) fn split_off(isa: &Thumb2, func: &mut MFunction) -> Option<(Block, Bl
 
     let mut live = exit.iter().rfold(RegSet::EMPTY, |live, inst| inst.live_before(live, &isa.registers));
     for inst in moved.iter().rev() {
-        let is_spill = inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(Area::Spills, _)));
+        let is_spill = matches!(inst.frame_operand(), Some((_, Area::Spills, _)));
         let is_required = inst.memory.is_some_and(|index| func.memory[index as usize].required);
         let has_effect = !is_spill && (is_required || inst.is(Traits::STORE | Traits::BARRIER));
         if has_effect || inst.effects(&isa.registers).1.intersects(live) {

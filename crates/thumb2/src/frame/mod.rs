@@ -12,7 +12,7 @@ mod renumber;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use looplift_mach::{Area, Class, Form, MFunction, MInst, Operand, OptLevel, Reg, Role, Traits};
+use looplift_mach::{Area, Class, Form, MFunction, MInst, Operand, OptLevel, Reg, RegSet, Role, Traits};
 
 use crate::Thumb2;
 use crate::cpu::Features;
@@ -44,8 +44,8 @@ pub(crate) struct Shape {
     local_bytes: u32,
     /// The alignment that it then gives the stack pointer, if that is more than it has.
     realign: Option<u32>,
-    /// Where a realigned frame keeps the stack pointer from before its locals.
-    anchor: i32,
+    /// Where each area of the locals starts. A realigned frame keeps the old stack pointer where they end.
+    starts: [u32; 4],
 }
 
 impl Shape {
@@ -66,8 +66,11 @@ impl Shape {
         }
         let singles = frame.saved.units(Class::Vec);
         let doubles = singles.trailing_zeros() / 2..(32 - singles.leading_zeros()).div_ceil(2);
-        let anchor = frame.local_bytes() as i32;
-        Shape { is_variadic: func.varargs.is_some(), general, doubles, local_bytes, realign, anchor }
+        Shape { is_variadic: func.varargs.is_some(), general, doubles, local_bytes, realign, starts: frame.starts() }
+    }
+
+    fn anchor(&self) -> i32 {
+        self.starts[Area::Incoming as usize] as i32
     }
 
     fn saved_bytes(&self) -> u32 {
@@ -92,7 +95,7 @@ impl Shape {
             out.push(MInst::new(&SHIFT_IMM, (LR, LR, align.ilog2() as i32, kind)));
         }
         out.push(MInst::new(&SET_RESERVED, (SP, LR)));
-        add_constant(LR, SP, self.anchor, out);
+        add_constant(LR, SP, self.anchor(), out);
         out.push(MInst::new(&STR, (IP, LR, 0, STACK_WORD)));
     }
 
@@ -125,16 +128,16 @@ impl Shape {
 
     /// Loads the stack pointer from before the locals, when the stack has grown by `borrowed` bytes.
     fn load_anchor(&self, to: Reg, borrowed: i32, out: &mut Vec<MInst>) {
-        add_constant(to, SP, self.anchor + borrowed, out);
+        add_constant(to, SP, self.anchor() + borrowed, out);
         out.push(MInst::new(&LDR, (to, to, 0, STACK_WORD)));
     }
 
     /// Where a place is: whether it counts from the anchor and not the stack pointer, and how far.
-    fn locate(&self, func: &MFunction, area: Area, offset: i32) -> (bool, i32) {
+    fn locate(&self, area: Area, offset: i32) -> (bool, i32) {
         let start = match area {
             Area::Incoming if self.realign.is_some() => self.saved_bytes(),
             Area::Incoming => self.local_bytes + self.saved_bytes(),
-            _ => func.frame.offset(area),
+            _ => self.starts[area as usize],
         };
         (area == Area::Incoming && self.realign.is_some(), offset.wrapping_add_unsigned(start))
     }
@@ -148,18 +151,22 @@ impl Shape {
         }
     }
 
-    /// Appends an instruction, with any place in the frame resolved.
-    fn resolve(&self, func: &MFunction, mut inst: MInst, out: &mut Vec<MInst>) {
-        let place = inst.operands.iter().enumerate().find_map(|(index, operand)| match *operand {
-            Operand::Frame(area, offset) => Some((index, self.locate(func, area, offset))),
-            _ => None,
-        });
-        let Some((index, place @ (is_anchored, offset))) = place else { return out.push(inst) };
-        let Some(base) = inst.form.field(Role::Base) else { return self.address(inst.reg(0), place, 0, out) };
-        if !is_anchored && inst.form.fields[index].fits(offset) {
+    /// Resolves the place in the frame that an access has, if that is within its reach.
+    fn settle(&self, inst: &mut MInst) -> bool {
+        let Some((index, area, offset)) = inst.frame_operand() else { return !inst.is(Traits::EXIT) };
+        let ((is_anchored, offset), field) = (self.locate(area, offset), &inst.form.fields[index]);
+        let is_near = !is_anchored && field.role == Role::Offset && field.fits(offset);
+        if is_near {
             inst.operands[index] = offset.into();
-            return out.push(inst);
         }
+        is_near
+    }
+
+    /// Appends an exit, the address of a place, or an access that does not reach its place.
+    fn expand(&self, mut inst: MInst, out: &mut Vec<MInst>) {
+        let Some((index, area, offset)) = inst.frame_operand() else { return self.epilogue(inst, out) };
+        let place = self.locate(area, offset);
+        let Some(base) = inst.form.field(Role::Base) else { return self.address(inst.reg(0), place, 0, out) };
         let has_own_scratch = inst.form == &LDR && inst.guard.is_none();
         let scratch = if has_own_scratch { inst.reg(0) } else { gpr(u32::from(inst.reg(0) == gpr(0))) };
         (inst.operands[base], inst.operands[index], inst.memory) = (scratch.into(), 0.into(), None);
@@ -204,7 +211,7 @@ impl Shape {
 }
 
 fn members(set: u32) -> impl Iterator<Item = Reg> {
-    (0..16).filter(move |number| set >> number & 1 != 0).map(gpr)
+    RegSet::of(Class::Int, set).members().map(|number| gpr(number as u32))
 }
 
 const BORROWED_BYTES: i32 = 8;
@@ -246,27 +253,18 @@ pub(crate) fn build(isa: &Thumb2, func: &mut MFunction) {
     }
     let shape = Shape::of(func);
     func.frame.total_bytes = shape.saved_bytes() + shape.local_bytes + shape.realign.unwrap_or(0);
-    let is_affected = |inst: &MInst| {
-        inst.is(Traits::EXIT) || inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(..)))
-    };
     let is_worth_skipping = matches!(func.options.level, OptLevel::O1 | OptLevel::O2) && func.frame.total_bytes != 0;
     // These prologues need the argument registers as they came, or use `ip`.
     let must_come_first = shape.is_variadic || shape.realign.is_some();
     let split = (is_worth_skipping && !must_come_first).then(|| early_exit::split_off(isa, func)).flatten();
     let (first, frameless) = split.map_or((func.layout[0], None), |(first, frameless)| (first, Some(frameless)));
-    let mut spare = Vec::new();
     for position in 0..func.layout.len() {
         let block = func.layout[position];
-        if Some(block) == frameless || block != first && !func.blocks[block].insts.iter().any(is_affected) {
-            continue;
+        if Some(block) != frameless {
+            func.expand(block, |inst| shape.settle(inst), |inst, out| shape.expand(inst, out));
         }
-        let mut insts = core::mem::take(&mut func.blocks[block].insts);
-        if block == first {
-            shape.prologue(&mut spare);
-        }
-        for inst in insts.drain(..) {
-            if inst.is(Traits::EXIT) { shape.epilogue(inst, &mut spare) } else { shape.resolve(func, inst, &mut spare) }
-        }
-        func.blocks[block].insts = core::mem::replace(&mut spare, insts);
     }
+    let mut prologue = Vec::new();
+    shape.prologue(&mut prologue);
+    func.blocks[first].insts.splice(0..0, prologue);
 }

@@ -15,7 +15,7 @@ use crate::forms::*;
 pub(crate) struct Transfer {
     pub form: &'static Form,
     /// The operands after the address.
-    kind: SmallVec<[Operand; 2]>,
+    kind: [Option<i32>; 2],
     pub is_split: bool,
 }
 
@@ -56,7 +56,7 @@ impl Transfer {
             (pick(&LDR, &STR), &[kind])
         };
         let is_split = stored_bits == 64 && (form == &LDR || form == &STR);
-        Some(Transfer { form, kind: kind.iter().map(|&number| number.into()).collected(), is_split })
+        Some(Transfer { form, kind: [kind.first().copied(), kind.get(1).copied()], is_split })
     }
 
     pub fn has(&self, mode: Addressing) -> bool {
@@ -96,18 +96,20 @@ impl Selector<'_, '_> {
         let mut loaded = ValueRegs::new();
         for word in 0..=usize::from(transfer.is_split) {
             let mut operands: SmallVec<[Operand; 5]> = stored.iter().map(|regs| regs[word].into()).collected();
-            operands.extend(address.iter().map(|&operand| match operand {
-                Operand::Imm(offset) => Operand::Imm(offset + 4 * word as i32),
-                Operand::Frame(area, offset) => Operand::Frame(area, offset + 4 * word as i32),
-                _ => operand,
-            }));
-            operands.extend_from_slice(&transfer.kind);
+            for &operand in &address {
+                operands.push(match operand {
+                    Operand::Imm(offset) => Operand::Imm(offset + 4 * word as i32),
+                    Operand::Frame(area, offset) => Operand::Frame(area, offset + 4 * word as i32),
+                    _ => operand,
+                });
+            }
+            transfer.kind.iter().flatten().for_each(|&number| operands.push(number.into()));
             let inst: &mut MInst = self.emit(form, &operands[..]);
             inst.guard = guard;
             if let Some(zero) = otherwise {
                 inst.merge_into(zero);
             }
-            loaded.extend(inst.defs());
+            inst.defs().for_each(|reg| loaded.push(reg));
         }
         if let (&[low], 64, Class::Int) =
             (&loaded[..], data.ty.bits(), loaded.first().map_or(Class::Vec, |reg| reg.class()))

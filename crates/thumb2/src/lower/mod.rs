@@ -64,7 +64,7 @@ pub(crate) fn lower(isa: &Thumb2, cx: &mut Lowering, inst: Inst) -> Result<(), E
 }
 
 fn one(reg: Reg) -> Option<ValueRegs> {
-    Some(smallvec![reg])
+    Some(ValueRegs::from_buf_and_len([reg; 2], 1))
 }
 
 impl<'b> Selector<'_, 'b> {

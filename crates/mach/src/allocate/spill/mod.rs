@@ -101,7 +101,7 @@ pub(super) fn run(
         }
     }
     let (uses, slots) = (Uses::new(func, loops), Slots::new(func, isa));
-    let (resident, at_end, joins) = Default::default();
+    let (resident, at_end, joins) = (Vec::with_capacity(32), func.block_map(), func.block_map());
     let mut spiller = Spiller { func, cfg, loops, liveness, limits, loop_peaks, uses, slots, resident, at_end, joins };
     loops.order().iter().for_each(|&block| spiller.walk(block));
     loops.order().iter().for_each(|&block| spiller.connect(block));
@@ -136,7 +136,7 @@ impl Spiller<'_> {
         }
         // For each instruction, last first: the registers that are dead after it.
         let mut dead_after = Vec::with_capacity(self.func.blocks[block].insts.len());
-        let mut live = self.liveness.start_walk(self.func, block);
+        let mut peak = self.liveness.start_walk(self.func, block);
         for inst in self.func.blocks[block].insts.iter().rev() {
             let regs = inst.uses().chain(inst.defs()).map(Reg::whole);
             dead_after.push(
@@ -146,13 +146,14 @@ impl Spiller<'_> {
             for result in inst.defs().filter(|reg| reg.is_virtual() && !inst.is(Traits::BRANCH)) {
                 self.slots.offer_slot(result.whole(), |param| self.liveness.is_live(param));
             }
-            self.liveness.step_back(inst, &mut live, &mut Peak::default());
+            self.liveness.step_back(inst, &mut peak);
         }
         match self.cfg.predecessors(block) {
             [] => self.resident.clear(),
             [only] => {
-                self.resident = self.at_end[only.block].clone().unwrap_or_default();
-                self.resident.retain(|resident| self.liveness.is_live(resident.value));
+                let inherited = self.at_end[only.block].iter().flatten();
+                self.resident.clear();
+                inherited.filter(|it| self.liveness.is_live(it.value)).for_each(|&it| self.resident.push(it));
             }
             _ => {}
         }
@@ -162,8 +163,8 @@ impl Spiller<'_> {
             self.step(block, index, inst, &dead_after.pop().unwrap_or_default());
         }
         self.func.blocks[block].pipelined &= self.func.emitted.len() == count;
-        self.func.blocks[block].insts = self.func.emitted.drain(..).collected();
-        self.at_end[block] = Some(core::mem::take(&mut self.resident));
+        self.func.blocks[block].insts = self.func.take_emitted();
+        self.at_end[block] = Some(self.resident.clone());
     }
 
     fn step(&mut self, block: Block, index: usize, mut inst: MInst, dead: &[Reg]) {
@@ -184,8 +185,10 @@ impl Spiller<'_> {
         let mut results = Pressure::default();
         inst.defs().filter(|&reg| self.is_limited(reg)).for_each(|reg| results[reg.class()] += 1);
         let mut freed = Pressure::default();
-        for resident in self.resident.iter().filter(|it| dead.contains(&it.value) && frees(it.value)) {
-            freed[resident.value.class()] += 1;
+        // Of the dead, only inputs are resident.
+        for (index, &value) in dead.iter().enumerate() {
+            freed[value.class()] +=
+                i32::from(inputs.contains(&value) && !dead[..index].contains(&value) && frees(value));
         }
         let mut kept: SmallVec<[Reg; 4]> = SmallVec::from_slice(dead);
         if *inst.form == pseudo::TIGHT_LOOP {
@@ -194,7 +197,7 @@ impl Spiller<'_> {
                 |reg: &Reg| inst.defs().all(|result| (result.class(), result.fixed()) != (reg.class(), reg.fixed()));
             kept.extend(inst.uses().filter(is_intact).map(Reg::whole));
         }
-        for reg in inst.operands.iter_mut().filter_map(Operand::used_mut) {
+        for reg in inst.operands.iter_mut().filter_map(Operand::used_mut).filter(|reg| self.is_limited(**reg)) {
             *reg = name_in(&self.resident, reg.whole()).map_or(*reg, |name| reg.renamed(name));
         }
         let is_call = inst.is(Traits::CALL) && !inst.is(Traits::EXIT);
@@ -206,7 +209,9 @@ impl Spiller<'_> {
             };
             self.make_room(class, room + freed[class], (block, index + 1), &kept);
         }
-        self.resident.retain(|resident| !dead.contains(&resident.value));
+        for &value in dead {
+            self.resident.iter().position(|it| it.value == value).map(|position| self.resident.remove(position));
+        }
         for value in inst.defs().map(Reg::whole) {
             if self.is_limited(value) && !dead.contains(&value) {
                 self.resident.push(Resident { value, name: value });
@@ -217,7 +222,8 @@ impl Spiller<'_> {
 
     /// Evicts values, other than `kept`, until at most `most` of a class are resident.
     fn make_room(&mut self, class: Class, most: i32, (block, index): (Block, usize), kept: &[Reg]) {
-        while self.resident.iter().filter(|it| it.value.class() == class).count() as i32 > most {
+        let count = |resident: &[Resident]| resident.iter().filter(|it| it.value.class() == class).count() as i32;
+        while self.resident.len() as i32 > most && count(&self.resident) > most {
             let candidates = self
                 .resident
                 .iter()
@@ -254,7 +260,7 @@ impl Spiller<'_> {
 
         // Each candidate, with what losing it would cost.
         let heads = self.loops.innermost(block).filter(|&id| self.loops[id].header == block);
-        let mut candidates: Vec<(f32, Reg)> = Vec::new();
+        let mut candidates: Vec<(f32, Reg)> = Vec::with_capacity(32);
         let mut surplus = Pressure::default();
         let passing = self.liveness.live_out(first).iter().map(|&reg| (reg, false));
         for (value, is_param) in

@@ -7,11 +7,11 @@ use looplift_ir::Collect;
 
 use crate::{Area, Isa, MFunction, MInst, MemoryRef, Operand, Reg, Traits, pseudo};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Value {
     offset: Option<i32>,
-    /// The instruction that makes it, if that can simply be run again.
-    recipe: Option<MInst>,
+    /// Which of the recipes makes it, if any.
+    recipe: Option<u32>,
     /// Whether it is a block's parameter that the edges store, so that its slot is always current.
     lives_in_slot: bool,
     /// The parameter that it is passed to, if that lives in a slot.
@@ -26,14 +26,15 @@ struct Value {
 pub(super) struct Slots<'a> {
     isa: &'a dyn Isa,
     values: Vec<Value>,
+    /// The instructions that can simply be run again.
+    recipes: Vec<MInst>,
 }
 
 impl<'a> Slots<'a> {
     pub(super) fn new(func: &MFunction, isa: &'a dyn Isa) -> Slots<'a> {
-        let is_argument =
-            |inst: &MInst| inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(Area::Incoming, _)));
+        let is_argument = |inst: &MInst| matches!(inst.frame_operand(), Some((_, Area::Incoming, _)));
         let keeps_arguments = !func.all_insts().any(|inst| inst.is(Traits::STORE) && is_argument(inst));
-        let mut values = vec![Value::default(); func.register_count()];
+        let (mut values, mut recipes) = (vec![Value::default(); func.register_count()], Vec::new());
         for &block in &func.layout {
             let data = &func.blocks[block];
             data.for_each_def(|reg| values[reg.index()].store_balance = data.weight().into());
@@ -45,10 +46,13 @@ impl<'a> Slots<'a> {
                 } else {
                     inst.movable_result()
                 };
-                result.inspect(|reg| values[reg.index()].recipe = Some(inst.clone()));
+                if let Some(reg) = result {
+                    values[reg.index()].recipe = Some(recipes.len() as u32);
+                    recipes.push(inst.clone());
+                }
             }
         }
-        Slots { isa, values }
+        Slots { isa, values, recipes }
     }
 
     /// Whether a value can be had again without memory.
@@ -98,8 +102,12 @@ impl<'a> Slots<'a> {
     /// Emits what puts `value` in a new register.
     pub(super) fn reload(&mut self, func: &mut MFunction, value: Reg) -> Reg {
         let (isa, to) = (self.isa, func.new_reg(value.class()));
-        if let Some(recipe) = &self.values[value.index()].recipe {
-            func.push(recipe.clone()).operands.iter_mut().filter_map(Operand::defined_mut).for_each(|reg| *reg = to);
+        if let Some(recipe) = self.values[value.index()].recipe {
+            func.push(self.recipes[recipe as usize].clone())
+                .operands
+                .iter_mut()
+                .filter_map(Operand::defined_mut)
+                .for_each(|reg| *reg = to);
         } else {
             self.values[value.index()].is_reloaded = true;
             self.access(func, value, |offset, out| isa.load_frame(to, Area::Spills, offset, out));
@@ -120,6 +128,11 @@ impl<'a> Slots<'a> {
     pub(super) fn place_stores(&mut self, func: &mut MFunction) {
         for position in 0..func.layout.len() {
             let block = func.layout[position];
+            let mut is_affected = func.blocks[block].insts.iter().any(|inst| *inst.form == pseudo::EVICTION);
+            func.blocks[block].for_each_def(|reg| is_affected |= self.is_stored_at_definition(reg));
+            if !is_affected {
+                continue;
+            }
             let params = func.blocks[block].params.clone();
             self.store_at_definition(func, &params);
             let insts = core::mem::take(&mut func.blocks[block].insts);
@@ -137,13 +150,17 @@ impl<'a> Slots<'a> {
                     self.store_at_definition(func, &results);
                 }
             }
-            func.blocks[block].insts = func.emitted.drain(..).collected();
+            func.blocks[block].insts = func.take_emitted();
         }
+    }
+
+    fn is_stored_at_definition(&self, reg: Reg) -> bool {
+        self.values.get(reg.index()).is_some_and(|entry| entry.is_reloaded && entry.store_balance <= 0)
     }
 
     fn store_at_definition(&mut self, func: &mut MFunction, defined: &[Reg]) {
         for reg in defined.iter().map(|reg| reg.whole()) {
-            if self.values.get(reg.index()).is_some_and(|entry| entry.is_reloaded && entry.store_balance <= 0) {
+            if self.is_stored_at_definition(reg) {
                 self.store(func, reg, reg);
             }
         }

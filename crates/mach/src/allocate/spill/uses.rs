@@ -8,6 +8,7 @@ use cranelift_entity::SecondaryMap;
 use looplift_ir::Block;
 use looplift_ir::graph::{Loop, Loops};
 
+use crate::buckets::Buckets;
 use crate::{MFunction, Reg};
 
 /// Multiplies the weight of a read that overwrites a fixed register, as a loop's counter is read.
@@ -17,18 +18,20 @@ pub(super) const TIED_AND_FIXED: f32 = 1e7;
 pub(super) struct Uses<'a> {
     loops: &'a Loops,
     blocks: SecondaryMap<Block, Range<u32>>,
-    /// Where each register's entries start in `reads`.
-    first: Vec<u32>,
-    /// The place of each read outside cold code, and the weight of the register's reads up to it.
-    reads: Vec<(u32, f32)>,
+    /// For each register, the place of each read outside cold code, and the weight of its reads up to that.
+    reads: Buckets<(u32, f32)>,
     definitions: Vec<u32>,
 }
 
 impl<'a> Uses<'a> {
     pub(super) fn new(func: &MFunction, loops: &'a Loops) -> Uses<'a> {
-        let mut blocks = SecondaryMap::with_capacity(func.blocks.len());
+        let mut blocks = func.block_map();
         let mut definitions = vec![0; func.register_count()];
-        let mut found = Vec::new();
+        let (mut found, mut totals) = (Vec::with_capacity(2 * definitions.len()), vec![0.0; definitions.len()]);
+        let mut note = |reg: Reg, place: u32, weight: f32| {
+            totals[reg.index()] += weight;
+            found.push((reg.number, (place, totals[reg.index()])));
+        };
         let mut place = 0;
         for &block in &func.layout {
             let (data, start) = (&func.blocks[block], place);
@@ -40,31 +43,14 @@ impl<'a> Uses<'a> {
                 for operand in inst.operands.iter().filter(|_| !data.cold || data.depth > 0) {
                     let factor =
                         if operand.defined().is_some_and(|reg| reg.fixed().is_some()) { TIED_AND_FIXED } else { 1.0 };
-                    found.extend(
-                        operand.used().filter(|reg| reg.is_virtual()).map(|reg| (reg.number, place, weight * factor)),
-                    );
+                    operand.used().filter(|reg| reg.is_virtual()).inspect(|&reg| note(reg, place, weight * factor));
                 }
             }
-            found.extend(data.edges.iter().flat_map(|edge| &edge.args).map(|reg| (reg.number, place, weight)));
+            data.edges.iter().for_each(|edge| edge.args.iter().for_each(|&reg| note(reg, place, weight)));
             place += 1;
             blocks[block] = start..place;
         }
-        found.sort_by_key(|&(number, ..)| number);
-        let mut first = vec![0; func.register_count() + 1];
-        found.iter().for_each(|&(number, ..)| first[number as usize + 1] += 1);
-        (1..first.len()).for_each(|number| first[number] += first[number - 1]);
-        let mut reads = Vec::with_capacity(found.len());
-        for of_one in found.chunk_by(|a, b| a.0 == b.0) {
-            reads.extend(of_one.iter().scan(0.0, |total, &(_, place, weight)| {
-                *total += weight;
-                Some((place, *total))
-            }));
-        }
-        Uses { loops, blocks, first, reads, definitions }
-    }
-
-    fn reads(&self, reg: Reg) -> &[(u32, f32)] {
-        &self.reads[self.first[reg.index()] as usize..self.first[reg.index() + 1] as usize]
+        Uses { loops, blocks, reads: Buckets::new(definitions.len(), &found), definitions }
     }
 
     fn range(&self, id: Loop) -> Range<u32> {
@@ -74,7 +60,7 @@ impl<'a> Uses<'a> {
 
     /// How often a register is read in a loop.
     pub(super) fn weight_in(&self, reg: Reg, id: Loop) -> f32 {
-        let (reads, range) = (self.reads(reg), self.range(id));
+        let (reads, range) = (self.reads.get(reg.number), self.range(id));
         let before =
             |place: u32| reads[..reads.partition_point(|read| read.0 < place)].last().map_or(0.0, |read| read.1);
         before(range.end) - before(range.start)
@@ -84,7 +70,7 @@ impl<'a> Uses<'a> {
     /// left first, then the instructions.
     pub(super) fn distance(&self, reg: Reg, block: Block, index: usize) -> (u32, u32) {
         const MOST_LEVELS: usize = 8;
-        let (reads, here) = (self.reads(reg), self.blocks[block].start + 1 + index as u32);
+        let (reads, here) = (self.reads.get(reg.number), self.blocks[block].start + 1 + index as u32);
         let from = |place: u32| reads.get(reads.partition_point(|read| read.0 < place)).map(|read| read.0);
         let next = from(here);
         let around = core::iter::successors(self.loops.innermost(block), |&id| self.loops[id].parent);

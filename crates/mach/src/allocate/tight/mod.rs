@@ -61,7 +61,7 @@ pub(super) fn take_out(
         let Some(shape) = Shape::of(func, func.layout[position], cfg, loops) else { continue };
         let as_written = func.blocks[shape.header].insts.clone();
         scheduler.order_block(func, shape.header, isa, liveness, widened(peak.anywhere, needed, isa));
-        liveness.walk_through(func, shape.exit);
+        liveness.peak(func, shape.exit);
         let is_live_after = |reg: Reg| liveness.is_live(reg);
         let Some((body, units)) = Body::new(func, shape, &is_live_after)
             .and_then(|body| colour::run(&body, partition, file).map(|units| (body, units)))
@@ -145,14 +145,14 @@ impl TightLoop {
     fn take_out(func: &mut MFunction, shape: Shape, mut body: Body, units: &[u8]) -> TightLoop {
         let mut insts = core::mem::take(&mut body.insts);
         for inst in &mut insts {
-            super::assign(inst, &mut |reg, _| reg.is_virtual().then(|| units[body.web(reg)].into()));
+            super::assign(inst, |reg, _| reg.is_virtual().then(|| units[body.web(reg)].into()));
         }
         let [mut header, mut latch] = [shape.header, shape.latch].map(|block| core::mem::take(&mut func.blocks[block]));
         latch.insts = insts.split_off(body.header_length);
         header.insts = insts;
         func.emit(&pseudo::CONTINUE, ());
         func.blocks[shape.header] = MBlock {
-            insts: func.emitted.drain(..).collected(),
+            insts: func.take_emitted(),
             edges: header.edges.iter().filter(|edge| edge.block == shape.exit).cloned().collected(),
             depth: header.depth.saturating_sub(1),
             ..MBlock::default()
