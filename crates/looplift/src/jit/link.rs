@@ -222,10 +222,17 @@ impl<E: Executor> Jit<E> {
         }
 
         let is_needed = replaced.values().any(|old| old.users > 0);
-        let relinked = if is_needed { self.relink(&replaced, &new_names) } else { Ok(()) };
+        if is_needed && let Err(error) = self.relink(&replaced, &new_names) {
+            // Some users may still lead to the old definitions, so those stay, under other names.
+            for (name, old) in replaced {
+                let name = alloc::format!("looplift.replaced{}.{name}", old.address);
+                self.definitions.insert(name, Definition { users: 1, ..old });
+            }
+            return Err(error);
+        }
         let orphans: Vec<_> = orphans.iter().filter_map(|body| self.definitions.remove(body)).collected();
         replaced.into_values().chain(orphans).for_each(|old| self.discard(old));
-        relinked
+        Ok(())
     }
 
     /// Points the definitions that referred to `replaced` ones at those that have taken their names.

@@ -6,24 +6,27 @@ use alloc::collections::BTreeMap;
 use alloc::format;
 use core::ops::Range;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::MmapMut;
 
 use super::in_process::{CodeMemory, address_of};
 use crate::{Capabilities, Error};
 
 /// A mapping for each block of code, by its first address, so that writing one never stops another from running.
 #[derive(Default)]
-pub(super) struct Mapped(BTreeMap<u32, Mmap>);
+pub(super) struct Mapped(BTreeMap<u32, MmapMut>);
 
-fn refused(error: std::io::Error) -> Error {
-    Error::Execution(format!("the system refused executable memory: {error}"))
+/// What pages allow besides reading, as `mprotect` numbers it.
+#[derive(Clone, Copy)]
+enum Access {
+    Write = 2,
+    Execute = 4,
 }
 
 impl CodeMemory for Mapped {
     /// A page is aligned enough for any code.
     fn allocate(&mut self, size: u32, _align: u32) -> Result<u32, Error> {
         let pages = MmapMut::map_anon(size as usize).or(Err(Error::OutOfMemory(size)))?;
-        let pages = pages.make_exec().map_err(refused)?;
+        protect(&pages, Access::Execute)?;
         let address = address_of(pages.as_ptr());
         self.0.insert(address, pages);
         Ok(address)
@@ -34,19 +37,36 @@ impl CodeMemory for Mapped {
     }
 
     fn write(&mut self, address: u32, bytes: &[u8]) -> Result<(), Error> {
-        let holds = |(start, pages): &(&u32, &Mmap)| (address - **start) as usize + bytes.len() <= pages.len();
-        let found = self.0.range(..=address).next_back().filter(holds).map(|(&start, _)| start);
-        let (start, pages) = found
-            .and_then(|start| self.0.remove_entry(&start))
+        let block = self.0.range_mut(..=address).next_back().map(|(start, pages)| ((address - start) as usize, pages));
+        let (offset, pages) = block
+            .filter(|(offset, pages)| pages.get(*offset..).is_some_and(|rest| bytes.len() <= rest.len()))
             .ok_or_else(|| Error::Execution(format!("no code was allocated at {address:#x}")))?;
-        let offset = (address - start) as usize;
-        let mut pages = pages.make_mut().map_err(refused)?;
+        protect(pages, Access::Write)?;
         pages[offset..][..bytes.len()].copy_from_slice(bytes);
-        let pages = pages.make_exec().map_err(refused)?;
         flush_instruction_cache(&pages[offset..][..bytes.len()]);
-        self.0.insert(start, pages);
-        Ok(())
+        protect(pages, Access::Execute)
     }
+}
+
+/// Unlike `memmap2`'s own methods, this leaves the pages mapped if it fails, for the functions that live in them.
+#[cfg(any(target_arch = "arm", target_arch = "hexagon"))]
+fn protect(pages: &MmapMut, access: Access) -> Result<(), Error> {
+    unsafe extern "C" {
+        fn mprotect(start: *const u8, size: usize, protection: core::ffi::c_int) -> core::ffi::c_int;
+    }
+    const READ: core::ffi::c_int = 1;
+    // SAFETY: the range is one whole mapping, which stays readable, and only `Mapped::write` writes to it.
+    match unsafe { mprotect(pages.as_ptr(), pages.len(), READ | access as core::ffi::c_int) } {
+        0 => Ok(()),
+        _ => {
+            Err(Error::Execution(format!("the system refused executable memory: {}", std::io::Error::last_os_error())))
+        }
+    }
+}
+
+#[cfg(not(any(target_arch = "arm", target_arch = "hexagon")))]
+fn protect(_: &MmapMut, _: Access) -> Result<(), Error> {
+    Err(Error::Execution("this processor runs no generated code".into()))
 }
 
 #[cfg(any(target_arch = "arm", target_arch = "hexagon"))]

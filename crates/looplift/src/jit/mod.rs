@@ -84,6 +84,7 @@ impl<E: Executor> Jit<E> {
 
     /// Puts the definitions made since the last call into memory, with the helper routines that
     /// they need. If a name is undefined or memory is full, they are all dropped, and earlier ones stay.
+    /// If the executor fails while callers are relinked, some may go on reaching the old definitions, which are kept.
     pub fn finalize(&mut self) -> Result<(), Error> {
         let functions = core::mem::take(&mut self.pending_functions);
         let data = core::mem::take(&mut self.pending_data);

@@ -1,6 +1,10 @@
+use std::ops::Range;
+
 use looplift::ir::types::I32;
 use looplift::ir::{DataValue, Function, Signature, text};
 use looplift::{Context, Error, Executor, Jit, Known, MemoryKind, Module, Rom, Settings, Target};
+
+use looplift_remote::Emulator;
 
 use crate::{call, constant_function, load, start, targets};
 
@@ -60,6 +64,60 @@ fn failures_leave_the_module_usable() {
     assert_eq!(call(&mut jit, "one", &[]), Ok(1));
     load(&mut jit, &(constant_function("leaf", 3) + CALLER)).unwrap();
     assert_eq!(call(&mut jit, "caller", &[]), Ok(303));
+}
+
+/// An emulator that refuses to write code at one address.
+struct Refusing(Emulator, Option<u32>);
+
+impl Executor for Refusing {
+    fn target(&self) -> &Target {
+        self.0.target()
+    }
+
+    fn allocate(&mut self, kind: MemoryKind, size: u32, align: u32) -> Result<u32, Error> {
+        self.0.allocate(kind, size, align)
+    }
+
+    fn release(&mut self, kind: MemoryKind, addresses: Range<u32>) {
+        self.0.release(kind, addresses);
+    }
+
+    fn write(&mut self, address: u32, bytes: &[u8]) -> Result<(), Error> {
+        self.0.write(address, bytes)
+    }
+
+    fn write_code(&mut self, address: u32, bytes: &[u8]) -> Result<(), Error> {
+        if self.1 == Some(address) {
+            Err(Error::Execution("refused".into()))
+        } else {
+            self.0.write_code(address, bytes)
+        }
+    }
+
+    fn read(&mut self, address: u32, bytes: &mut [u8]) -> Result<(), Error> {
+        self.0.read(address, bytes)
+    }
+
+    fn call(&mut self, function: u32, arguments: [u32; 4]) -> Result<u32, Error> {
+        self.0.call(function, arguments)
+    }
+}
+
+#[test]
+fn a_caller_that_cannot_be_relinked_keeps_its_old_callee() {
+    let emulator = Emulator::start(&"cortex-m4".parse().unwrap()).unwrap();
+    let mut jit = Jit::new(Refusing(emulator, None), Settings::default());
+    load(&mut jit, &constant_function("leaf", 1)).unwrap();
+    load(&mut jit, CALLER).unwrap();
+    jit.executor().1 = jit.address("caller").map(|address| address & !1);
+    assert_eq!(load(&mut jit, &constant_function("leaf", 2)), Err(Error::Execution("refused".into())));
+    // This would take the old callee's place, had that been freed.
+    load(&mut jit, &constant_function("other", 7)).unwrap();
+    assert!(matches!(call(&mut jit, "caller", &[]), Ok(101 | 201)));
+
+    jit.executor().1 = None;
+    load(&mut jit, &constant_function("leaf", 3)).unwrap();
+    assert!(matches!(call(&mut jit, "caller", &[]), Ok(103 | 303)));
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod runtime;
 
 use looplift::ir::types::I32;
 use looplift::ir::{DataValue, text};
-use looplift::{Context, Error, Jit, Module, Settings, Target};
+use looplift::{Context, Error, Executor, Jit, Module, Settings, Target};
 use looplift_remote::Emulator;
 
 /// One of each kind of machine.
@@ -16,7 +16,7 @@ fn targets() -> impl Iterator<Item = Target> {
     ["cortex-m3", "cortex-m55", "cortex-a7", "hexagonv66 +hvx"].into_iter().map(|name| name.parse().unwrap())
 }
 
-fn load(jit: &mut Jit<Emulator>, source: &str) -> Result<(), Error> {
+fn load(jit: &mut Jit<impl Executor>, source: &str) -> Result<(), Error> {
     jit.define_module(&mut Context::default(), text::parse(source).unwrap())?;
     jit.finalize()
 }
@@ -28,7 +28,7 @@ fn start(target: &Target, settings: Settings, source: &str) -> Jit<Emulator> {
 }
 
 /// Calls a function that takes words and returns one.
-fn call(jit: &mut Jit<Emulator>, name: &str, arguments: &[u32]) -> Result<u32, Error> {
+fn call(jit: &mut Jit<impl Executor>, name: &str, arguments: &[u32]) -> Result<u32, Error> {
     let arguments: Vec<_> = arguments.iter().map(|&word| DataValue::int(I32, word.into())).collect();
     Ok(jit.call(name, &arguments)?[0].bits() as u32)
 }
