@@ -90,8 +90,12 @@ fn promote(func: &mut Function) -> bool {
     let mut variables = Variables::default();
     let chosen = survey.pieces.iter().filter(|((slot, _), _)| !survey.refused.contains(*slot));
     let pieces: HashMap<_, _> = chosen.map(|&(place, ty)| (place, (variables.declare(ty), ty))).collected();
-    func.stack_slots.iter_mut().filter(|&(slot, _)| !survey.refused.contains(slot)).for_each(|(_, slot)| slot.size = 0);
-    if pieces.is_empty() {
+    let mut has_emptied = false;
+    for (_, slot) in func.stack_slots.iter_mut().filter(|&(slot, _)| !survey.refused.contains(slot)) {
+        has_emptied |= core::mem::take(&mut slot.size) != 0;
+    }
+    // An address in an emptied slot must go, even if nothing is accessed there.
+    if !has_emptied {
         return false;
     }
     cfg.drop_unreachable(&mut func.layout);

@@ -13,6 +13,7 @@ use looplift_ir::types::I32;
 use looplift_ir::{Block, Collect, Facts, Function, Inst, InstBuilder, Opcode, OpcodeBuilder, Payload, Value};
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Addressing, Isa, Operation};
+use smallvec::SmallVec;
 
 use crate::Context;
 use crate::analysis::condition::{as_icmp, of_edge};
@@ -29,8 +30,8 @@ struct Variable {
     start: Poly,
     step: Poly,
     is_pointer: bool,
-    /// Whether its step states facts, so that it is poisoned where an equal product wraps.
-    may_be_poisoned: bool,
+    /// Whether its step states facts, which sharing it with a product would lose.
+    has_facts: bool,
 }
 
 struct Reducer<'a> {
@@ -75,35 +76,41 @@ impl Reducer<'_> {
             if let Some((start, step)) =
                 self.progression(id, &self.induction.of(value)).filter(|_| self.variables[id].len() < MAX_VARIABLES)
             {
-                let may_be_poisoned = self.func.def(next).is_none_or(|data| !data.facts.is_empty());
-                self.variables[id].push(Variable { value, start, step, is_pointer: false, may_be_poisoned });
+                let has_facts = self.func.def(next).is_none_or(|data| !data.facts.is_empty());
+                self.variables[id].push(Variable { value, start, step, is_pointer: false, has_facts });
             }
         }
     }
 
-    /// A variable's value, for a new use. Unless the latch observes it, its step may wrap, and stops promising not to.
+    /// A variable's value, for a new use. Unless a latch observes them, it and the values that it starts from and
+    /// steps by may wrap, and stop promising not to.
     fn share(&mut self, id: Loop, index: usize) -> Value {
-        const MOST_STEPS: usize = 8;
-        let (func, Variable { value, may_be_poisoned, .. }) = (&mut *self.func, &self.variables[id][index]);
-        let is_tested = || {
-            let test = of_edge(func, self.flow.loops[id].latches[0]).and_then(|(test, _)| as_icmp(func, test));
-            let reads = |side| self.induction.local(side).atoms().any(|atom| atom == Atom::Value(*value));
-            test.is_some_and(|(_, x, y)| reads(x) || reads(y))
-        };
-        if *may_be_poisoned && !is_tested() {
-            let params = &func.blocks[self.flow.loops[id].header].params;
-            let position = params.iter().position(|param| param == value);
-            let mut pending = Vec::from_iter(position.map(|position| self.flow.back_edge(func, id).args[position]));
-            for _ in 0..MOST_STEPS {
-                let Some(step) = pending.pop() else { break };
-                let is_step = self.induction.local(step).atoms().any(|atom| atom == Atom::Value(*value));
-                if let Some(inst) = func.def_inst(step).filter(|_| is_step) {
+        const MOST_VALUES: usize = 32;
+        let (func, flow, variable) = (&mut *self.func, self.flow, self.variables[id][index].value);
+        let (mut sources, mut next) = (SmallVec::<[Value; 8]>::from_slice(&[variable]), 0);
+        while let Some(&value) = sources.get(next).filter(|_| next < MOST_VALUES) {
+            next += 1;
+            let is_opaque = self.induction.of(value) == Poly::value(value);
+            let operands = match (func.def_inst(value), flow.headed_by(func.def_block(value))) {
+                _ if is_opaque => continue,
+                (Some(inst), _) => {
                     func[inst].facts.remove(Facts::NSW | Facts::NUW);
-                    pending.extend_from_slice(&func[inst].args);
+                    func[inst].args.clone()
+                }
+                (None, Some(id)) if !is_tested(func, flow, self.induction, id, value) => {
+                    let position = func.blocks[flow.loops[id].header].params.iter().position(|&param| param == value);
+                    let edges = [&func.blocks[flow.preheader(id)].edges[0], flow.back_edge(func, id)];
+                    edges.iter().filter_map(|edge| Some(edge.args[position?])).collected()
+                }
+                _ => continue,
+            };
+            for operand in operands {
+                if !sources.contains(&operand) {
+                    sources.push(operand);
                 }
             }
         }
-        *value
+        variable
     }
 
     fn add_variable(&mut self, id: Loop, start: Poly, step: Poly) -> usize {
@@ -113,7 +120,7 @@ impl Reducer<'_> {
         let next = self.func.before_terminator(latch.block).iadd(value, stride);
         self.func.blocks[preheader].edges[0].args.push(first);
         edge_mut(self.func, latch).args.push(next);
-        self.variables[id].push(Variable { value, start, step, is_pointer: false, may_be_poisoned: false });
+        self.variables[id].push(Variable { value, start, step, is_pointer: false, has_facts: false });
         self.variables[id].len() - 1
     }
 
@@ -214,7 +221,9 @@ impl Reducer<'_> {
                 None if self.share_pointer(id, *inst, start, step, &accesses) => continue,
                 None => self.add_variable(id, start.clone(), step.clone()),
             };
-            let pointer = self.share(id, index);
+            // An access observes its own address.
+            let own = self.func[*inst].address().filter(|&address| address == self.variables[id][index].value);
+            let pointer = own.unwrap_or_else(|| self.share(id, index));
             let variable = &mut self.variables[id][index];
             variable.is_pointer = true;
             set_address(self.func, *inst, pointer, start.constant_part().wrapping_sub(variable.start.constant_part()));
@@ -307,9 +316,9 @@ impl Reducer<'_> {
             if self.variables[id].len() < MAX_VARIABLES {
                 let same = self.variables[id]
                     .iter()
-                    .position(|variable| !variable.may_be_poisoned && variable.start == start && variable.step == step);
+                    .position(|variable| !variable.has_facts && variable.start == start && variable.step == step);
                 let index = same.unwrap_or_else(|| self.add_variable(id, start, step));
-                let variable = self.variables[id][index].value;
+                let variable = self.share(id, index);
                 self.func.replace_value(value, variable);
                 replaced.insert(product);
                 // Sharing it would keep it alive.
@@ -348,6 +357,13 @@ impl Reducer<'_> {
             }
         }
     }
+}
+
+/// Whether the test that ends a loop reads one of its variables.
+fn is_tested(func: &Function, flow: &Flow, induction: &Induction, id: Loop, variable: Value) -> bool {
+    let test = of_edge(func, flow.loops[id].latches[0]).and_then(|(test, _)| as_icmp(func, test));
+    let reads = |side| induction.local(side).atoms().any(|atom| atom == Atom::Value(variable));
+    test.is_some_and(|(_, x, y)| reads(x) || reads(y))
 }
 
 fn set_address(func: &mut Function, access: Inst, base: Value, offset: i32) {

@@ -17,7 +17,7 @@ fn paired_with<T: Copy + Ord>(pairs: &[(T, T)], key: T) -> impl Iterator<Item = 
 /// Makes `frozen` values, each with the number of its function, free of poison, by dropping the facts of all that
 /// they are computed from. That includes what inlining, or forwarding a store, would put in their place.
 pub(crate) fn drop_facts_behind(functions: &mut [Function], frozen: &[(usize, Value)]) {
-    let (flows, mut stored) = flows_into(functions);
+    let Flows { values: flows, calls, mut stored } = flows_into(functions);
     let (mut pending, mut seen) = (frozen.to_vec(), vec![EntitySet::new(); functions.len()]);
     while let Some((number, value)) = pending.pop() {
         let func = &mut functions[number];
@@ -29,7 +29,13 @@ pub(crate) fn drop_facts_behind(functions: &mut [Function], frozen: &[(usize, Va
         let Some(inst) = func.def_inst(value) else { continue };
         let data = &mut func[inst];
         if data.address().is_some() {
-            pending.extend(stored[number].drain(..).map(|value| (number, value)));
+            // The store may be in any function that calls lead to or from.
+            let mut holders = vec![number];
+            while let Some(holder) = holders.pop() {
+                let Some(values) = stored[holder].take() else { continue };
+                pending.extend(values.into_iter().map(|value| (holder, value)));
+                holders.extend(paired_with(&calls, holder));
+            }
             continue;
         }
         if !data.is_pure() {
@@ -49,21 +55,32 @@ pub(crate) fn drop_facts_behind(functions: &mut [Function], frozen: &[(usize, Va
 /// A value, with the number of its function.
 type Place = (usize, Value);
 
-/// The sorted pairs of a value and one that an edge, a call or a return gives it; and what each function stores.
-fn flows_into(functions: &[Function]) -> (Vec<(Place, Place)>, Vec<Vec<Value>>) {
+/// The ways by which values get elsewhere than into an operand.
+struct Flows {
+    /// The sorted pairs of a value and one that an edge, a call or a return gives it.
+    values: Vec<(Place, Place)>,
+    /// The sorted pairs, in both orders, of functions that inlining may join.
+    calls: Vec<(usize, usize)>,
+    /// What each function stores, until that is taken.
+    stored: Vec<Option<Vec<Value>>>,
+}
+
+fn flows_into(functions: &[Function]) -> Flows {
     let numbers: HashMap<&str, usize> = functions.iter().map(|func| &*func.name).zip(0..).collect();
     let returns_of = |func: &Function| func.all_insts().filter(|&it| func[it].opcode == Opcode::Return).collect();
     let returns: Vec<Vec<Inst>> = functions.iter().map(returns_of).collect();
-    let (mut flows, mut stored) = (Vec::new(), vec![Vec::new(); functions.len()]);
+    let (mut flows, mut calls, mut stored) = (Vec::new(), Vec::new(), vec![Vec::new(); functions.len()]);
     for (number, func) in functions.iter().enumerate() {
         flows.extend(edge_flows(func).map(|(param, arg)| ((number, param), (number, arg))));
         for inst in func.all_insts() {
             let data = &func[inst];
             stored[number].extend(&data.args[..data.address_index().unwrap_or(0)]);
-            let (Payload::Func(callee), Opcode::Call) = (data.payload, data.opcode) else { continue };
-            let Some(&inner) = numbers.get(&*func.callees[callee].name).filter(|&&it| !functions[it].no_inline) else {
-                continue;
-            };
+            stored[number].extend((data.opcode == Opcode::Memset).then(|| data.args[1]));
+            let (Payload::Func(callee), true) = (data.payload, data.opcode.is_call()) else { continue };
+            // A function's call of itself may become a loop.
+            let may_merge = |&&inner: &&usize| !functions[inner].no_inline || inner == number;
+            let Some(&inner) = numbers.get(&*func.callees[callee].name).filter(may_merge) else { continue };
+            calls.extend([(number, inner), (inner, number)]);
             let callee = &functions[inner];
             let passed = callee.blocks[callee.entry()].params.iter().zip(&data.args);
             flows.extend(passed.map(|(&param, &arg)| ((inner, param), (number, arg))));
@@ -74,7 +91,8 @@ fn flows_into(functions: &[Function]) -> (Vec<(Place, Place)>, Vec<Vec<Value>>) 
         }
     }
     flows.sort_unstable();
-    (flows, stored)
+    calls.sort_unstable();
+    Flows { values: flows, calls, stored: stored.into_iter().map(Some).collect() }
 }
 
 /// The `noalias` parameters that a pointer may be based on, a bit for each, and two other sources.

@@ -148,6 +148,25 @@ pub fn possible_bits(func: &Function, value: Value) -> u64 {
     Query { func, known: &|_| Range::ANY, trusted: Facts::empty() }.bits(value, DEPTH)
 }
 
+/// Whether a scalar integer is 0 or 1 by the way that it is made. One that is so by the ranges of its operands, such
+/// as a minimum, may later be folded into an operand whose poison has other bits.
+pub fn is_flag(func: &Function, value: Value) -> bool {
+    fn within(func: &Function, value: Value, depth: u32) -> bool {
+        let Some(data) = func.def(value).filter(|_| depth > 0) else { return false };
+        let arg = |index: usize| within(func, data.args[index], depth - 1);
+        match data.opcode {
+            Opcode::Band => arg(1) || arg(0),
+            Opcode::Bor | Opcode::Bxor => arg(1) && arg(0),
+            Opcode::Select => arg(1) && arg(2),
+            Opcode::Uextend | Opcode::Ireduce => arg(0),
+            Opcode::Ushr => func.int_constant(data.args[1]) == Some(i64::from(data.ty.bits()) - 1),
+            // This leaves constants and tests.
+            _ => Query { func, known: &|_| Range::ANY, trusted: Facts::empty() }.bits(value, 0) <= 1,
+        }
+    }
+    within(func, value, DEPTH + 1)
+}
+
 struct Query<'a> {
     func: &'a Function,
     known: &'a dyn Fn(Value) -> Range,
@@ -173,6 +192,9 @@ impl Query<'_> {
         match data.opcode {
             Iconst => return data.int().map(Range::exactly),
             Icmp | Fcmp | VanyTrue | VallTrue => return Some(Range { min: 0, max: 1 }),
+            UaddOverflow | SaddOverflow | UsubOverflow | SsubOverflow | UmulOverflow | SmulOverflow => {
+                return (self.func.result(self.func.def_inst(value)?) != value).then_some(Range { min: 0, max: 1 });
+            }
             Bmask => return Some(Range { min: -1, max: 0 }),
             Clz | Cls | Ctz | Popcnt => return Some(Range { min: 0, max: ty.bits().into() }),
             Sload8 | Sload16 | Sload32 => return Some(Range::full(data.memory_type())),
@@ -238,9 +260,6 @@ impl Query<'_> {
             Sextend => arg(0),
             Uextend => wrapping(unsigned(0)),
             Ireduce => wrapping(signed(0)),
-            UaddOverflow | SaddOverflow | UsubOverflow | SsubOverflow | UmulOverflow | SmulOverflow => {
-                (self.func.result(self.func.def_inst(value)?) != value).then_some(Range { min: 0, max: 1 })?
-            }
             _ => return None,
         })
     }

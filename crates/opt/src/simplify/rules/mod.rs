@@ -15,7 +15,7 @@ mod select;
 use looplift_ir::{Effects, Facts, Function, InstBuilder, InstData, Opcode, Type, Value, eval};
 
 use super::Folder;
-use crate::analysis::range::{Range, possible_bits};
+use crate::analysis::range::{Range, is_flag, possible_bits};
 
 impl Folder<'_> {
     pub(super) fn apply_rules(&mut self, data: &mut InstData) -> Option<Value> {
@@ -107,6 +107,6 @@ impl Folder<'_> {
 
     fn is_boolean(&self, value: Value) -> bool {
         let ty = self.ty(value);
-        ty.is_int() && !ty.is_vector() && self.bits(value) <= 1
+        ty.is_int() && !ty.is_vector() && is_flag(self.function(), value)
     }
 }

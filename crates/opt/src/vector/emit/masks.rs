@@ -4,7 +4,9 @@ use looplift_ir::{Collect, Facts, InstBuilder, InstData, IntCC, Opcode, OpcodeBu
 
 use super::Emitter;
 use crate::nest::Values;
+use crate::vector::Shape;
 use crate::vector::graph::{Expr, Node};
+use crate::vector::groups::Walk;
 
 impl Emitter<'_, '_> {
     /// A condition, as masks for lanes of `bits` bits.
@@ -30,6 +32,13 @@ impl Emitter<'_, '_> {
     fn active_masks(&mut self, bits: u32, copy: u32) -> Option<Values> {
         let (ty, parts) = (self.int_type(bits)?.as_mask(), self.parts(bits));
         let (length, is_after) = self.state.strip.counted.or(self.state.strip.length.map(|length| (length, false)))?;
+        // Only a walk through memory keeps the iterations that are left too few for these sums to wrap.
+        let walks = self.kernel.groups.iter().any(|group| group.guard.is_none() && group.walk == Walk::Records);
+        let may_wrap = self.scheme.shape == Shape::Masked && self.scheme.has_masked_loads() && !walks;
+        let length = match may_wrap && (parts > 1 || copy > 0) {
+            true => self.g.op_imm(Opcode::Umin, length, self.scheme.step().into()),
+            false => length,
+        };
         let length = self.excess(length, copy * self.scheme.lanes());
         (0..parts)
             .map(|part| {
