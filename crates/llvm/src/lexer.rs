@@ -170,7 +170,9 @@ pub(crate) fn symbol(text: &str) -> Cow<'_, str> {
         format!("__unnamed_{text}").into()
     } else if text.contains('\\') {
         // A leading byte 1 only asks that the name not be mangled.
-        String::from_utf8_lossy(&unescape(text.strip_prefix("\\01").unwrap_or(text))).into_owned().into()
+        let bytes = unescape(text.strip_prefix("\\01").unwrap_or(text));
+        // Bytes that are not UTF-8 stay escaped, so that different names stay different.
+        bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
     } else {
         text.into()
     }

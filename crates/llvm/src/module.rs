@@ -9,7 +9,7 @@ use crate::function;
 use crate::lexer::{self, Kind, Token};
 use crate::metadata::{Nodes, Subject};
 use crate::parser::{NamedType, Parser};
-use crate::platform::Platform;
+use crate::platform::{self, Platform};
 use crate::types::POINTER;
 
 /// Another name for a place in a definition.
@@ -33,6 +33,8 @@ struct Reader<'a> {
     /// The number of a function, and a value that it freezes.
     frozen: Vec<(usize, looplift::ir::Value)>,
     groups: HashMap<&'a str, &'a str>,
+    /// The data layout. It is judged last, since a wrong triple makes a better message.
+    layout: Option<Token<'a>>,
     /// A few bytes of text can stand for very many instructions or bytes of data, so both are limited as they are read.
     instructions_left: usize,
     data_bytes: u64,
@@ -50,6 +52,7 @@ pub(crate) fn read(text: &str, triple: Option<&str>) -> Result<Module> {
         group_uses: Vec::new(),
         frozen: Vec::new(),
         groups: HashMap::default(),
+        layout: None,
         instructions_left: limits::INSTRUCTIONS.max(text.len()),
         data_bytes: 0,
     };
@@ -58,6 +61,9 @@ pub(crate) fn read(text: &str, triple: Option<&str>) -> Result<Module> {
     }
     while reader.parser.token.kind != Kind::End {
         reader.item(triple)?;
+    }
+    if let Some(layout) = reader.layout {
+        platform::check_layout(layout.text, triple).or_else(|why| reader.parser.fail(layout, why))?;
     }
     reader.finish()
 }
@@ -92,6 +98,12 @@ impl<'a> Reader<'a> {
                 parser.expect(b'=')?;
                 let stated = parser.take(Kind::String, "a triple")?;
                 parser.types.platform = Platform::agree(stated.text, triple).or_else(|why| parser.fail(stated, why))?;
+            }
+            (Kind::Word, "target") if parser.lookahead().text == "datalayout" => {
+                parser.advance();
+                parser.advance();
+                parser.expect(b'=')?;
+                self.layout = Some(parser.take(Kind::String, "a data layout")?);
             }
             (Kind::Word, "target" | "source_filename" | "uselistorder") => _ = parser.skip_line(),
             (Kind::Punctuation(b'^'), _summary) => _ = parser.skip_line(),

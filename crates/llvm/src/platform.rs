@@ -34,11 +34,24 @@ impl Platform {
             (Some(Platform::Arm { .. }), Some(Platform::Arm { .. })) => "which has a different float ABI",
             _ => "which is a different target",
         };
-        let fix = wanted.unwrap_or("thumbv8m.main-none-eabihf");
-        Err(format!("this IR was made for `{stated}`, {cause}; generate it again with `--target={fix}`"))
+        Err(format!("this IR was made for `{stated}`, {cause}; {}", fix(wanted)))
     }
 
     pub fn is_arm(self) -> bool {
         matches!(self, Platform::Arm { .. })
     }
+}
+
+/// Refuses a data layout that puts fields elsewhere than the targets do, as Arm's older conventions do.
+pub(crate) fn check_layout(layout: &str, wanted: Option<&str>) -> Result<(), String> {
+    let has = |start: &str| layout.split('-').any(|part| part.starts_with(start));
+    if layout.is_empty() || has("p:32:") && has("i64:64") && !has("E") {
+        return Ok(());
+    }
+    let needs = "little-endian, with 32-bit pointers and `i64` aligned to 8 bytes";
+    Err(format!("this IR's data layout is not {needs}; {}", fix(wanted)))
+}
+
+fn fix(wanted: Option<&str>) -> String {
+    format!("generate it again with `--target={}`", wanted.unwrap_or("thumbv8m.main-none-eabihf"))
 }

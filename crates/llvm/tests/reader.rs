@@ -70,6 +70,25 @@ fn freeze_reaches_through_calls_and_stores() {
 }
 
 #[test]
+fn freeze_reaches_the_stores_that_inlining_brings_near() {
+    let text = "define void @put(i32 %x, ptr %p) { %a = add nsw i32 %x, 1  store i32 %a, ptr %p  ret void }
+        define i32 @get(ptr %p) { %a = load i32, ptr %p  %b = freeze i32 %a  ret i32 %b }
+        define i32 @both(i32 %x, ptr %p) { call void @put(i32 %x, ptr %p)  %a = call i32 @get(ptr %p)  ret i32 %a }
+        define void @apart(i32 %x, ptr %p) { %a = add nsw i32 %x, 1  store i32 %a, ptr %p  ret void }";
+    let promises = ["put", "apart"].map(|name| {
+        let func = function(text, name);
+        func.all_insts().any(|inst| func[inst].facts.contains(Facts::NSW))
+    });
+    assert_eq!(promises, [false, true]);
+}
+
+#[test]
+fn names_that_are_not_utf_8_stay_apart() {
+    let module = read(r#"@"a\FE" = global i8 1  @"a\FF" = global i8 2"#, None).unwrap();
+    assert_eq!([&module.data[0].name, &module.data[1].name], [r"a\xfe", r"a\xff"]);
+}
+
+#[test]
 fn spelling_does_not_change_the_result() {
     let debug = |text: &str| format!("{:?}", read(text, None).unwrap());
     let untidy = format!("\u{feff}{}", SAMPLE.trim_end().replace('\n', " ; é\r\n").replace("  ", "\t"));
@@ -106,6 +125,8 @@ fn refusals_name_the_cause_and_its_place() {
             "target triple = \"x86_64-linux-gnu\"".into(),
             "1:17: this IR was made for `x86_64-linux-gnu`, which is not 32-bit",
         ),
+        ("target datalayout = \"e-m:o-p:32:32-f64:32:64\"".into(), "1:21: this IR's data layout is not"),
+        ("target datalayout = \"e-i64:64-n32:64\"".into(), "1:21: this IR's data layout is not"),
         ("target triple = \"hexagon\"".into(), "1:17: this IR was made for `hexagon`, which is a different target"),
         (
             "target triple = \"thumbv7m-none-eabi\"".into(),

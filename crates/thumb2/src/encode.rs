@@ -27,10 +27,11 @@ pub(crate) fn function(func: &mut MFunction, asm: &mut Assembler) -> Result<(), 
                 index += 1;
                 encoder.asm.note_progress(label, index);
             } else {
-                let longer = lengthen(inst).ok_or_else(|| match inst.form == &B_WIDE {
-                    true => Error::Unsupported("a branch would span more than 16 MiB; split the function".into()),
-                    false => Error::Internal(format!("cannot encode `{inst:?}`")),
-                })?;
+                let longer =
+                    lengthen(inst).ok_or_else(|| match [&B_WIDE, &TBH_BY_STUBS, &ADD_TO_PC].contains(&inst.form) {
+                        true => Error::Unsupported("a branch would span more than 16 MiB; split the function".into()),
+                        false => Error::Internal(format!("cannot encode `{inst:?}`")),
+                    })?;
                 block.insts.splice(index..=index, longer);
             }
         }
@@ -220,5 +221,40 @@ impl Encoder<'_> {
         self.plain(&MInst::new(if entry_bytes == 1 { &TBB } else { &TBH }, inst.reg(0)))?;
         self.asm.put_data(&table);
         stubs.into_iter().try_for_each(|target| self.stub(target))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use looplift_mach::MEdge;
+
+    use super::*;
+    use crate::{FloatAbi, Thumb2};
+
+    /// Encodes a function whose one branch leads past `bytes` of data.
+    fn branch_over(bytes: usize, branch: fn(Operand) -> MInst) -> Result<(), Error> {
+        let mut func = MFunction::default();
+        let [entry, filler, target] = [(); 3].map(|()| func.new_label());
+        (func.layout, func.constants) = (vec![entry], vec![(filler, vec![0; bytes]), (target, Vec::new())]);
+        let block = &mut func.blocks[entry];
+        block.insts.push(branch(Operand::Label(target)));
+        block.edges.push(MEdge { block: target, args: Vec::new() });
+        block.table.push(0);
+        Assembler::run(&Thumb2::new("cortex-m3", FloatAbi::Soft, &[]).unwrap(), &mut func).map(drop)
+    }
+
+    #[test]
+    fn a_branch_past_16_mib_is_refused() {
+        let branches: [fn(Operand) -> MInst; 4] = [
+            |target| MInst::new(&B, target),
+            |target| MInst::new(&B_IF, (target, Cond::EQ)),
+            |_| MInst::new(&TBB, gpr(0)),
+            |_| MInst::new(&ADD_TO_PC, gpr(0)),
+        ];
+        for branch in branches {
+            branch_over((1 << 24) - 16, branch).unwrap();
+            let refusal = branch_over((1 << 24) + 16, branch);
+            assert!(matches!(&refusal, Err(Error::Unsupported(cause)) if cause.contains("16 MiB")), "{refusal:?}");
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Repository automation.
 
+#![forbid(unsafe_code)]
+
 mod device;
 mod features;
 mod package;

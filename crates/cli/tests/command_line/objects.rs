@@ -92,10 +92,10 @@ fn any_name_stays_a_name() {
 
 #[test]
 fn a_name_that_assemblers_reserve_needs_an_object() {
-    for name in [".L0_1", ".text"] {
+    for (name, written) in [(".L0_1", ".L0_1"), (".text", ".text"), ("a\nb", r"a\0ab")] {
         let shell = Shell::with(&[(
             "a.clif",
-            &format!("function %f() {{\nfn0 = %\"{name}\"()\nblock0:\ncall fn0()\nreturn\n}}"),
+            &format!("function %f() {{\nfn0 = %\"{written}\"()\nblock0:\ncall fn0()\nreturn\n}}"),
         )]);
         assert_has(&shell.succeed("looplift compile a.clif --cpu cortex-m4 && llvm-nm-22 -uj a.o"), &[name]);
         shell.fail("looplift compile a.clif --cpu cortex-m4 --emit asm", 1, &[name, "rename it"]);

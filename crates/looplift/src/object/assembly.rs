@@ -15,10 +15,13 @@ pub(super) fn check(module: &ObjectModule) -> core::result::Result<(), Error> {
     }
     let is_section = |name| name == ".text" || DataSection::ALL.iter().any(|section| section.name() == name);
     let defined = module.code().map(|func| &*func.name).chain(module.data.iter().map(|data| &*data.name));
-    match defined.chain(module.referents()).find(|&name| name.starts_with(".L") || is_section(name)) {
+    match defined
+        .chain(module.referents())
+        .find(|&name| name.starts_with(".L") || name.contains('\n') || is_section(name))
+    {
         Some(name) => Err(Error::unsupported(
             name,
-            "an assembler reads this name as a label or a section; rename it, or write an object",
+            "an assembler reads this name as a label, a section or two lines; rename it, or write an object",
         )),
         None => Ok(()),
     }
