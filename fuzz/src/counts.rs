@@ -47,9 +47,12 @@ impl Counts {
     }
 }
 
+/// A line for each, ending with those that never occurred.
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.iter().try_for_each(|(name, count)| writeln!(f, "{count:9} {name}"))
+        let (never, seen): (Vec<_>, Vec<_>) = self.0.iter().partition(|(_, count)| **count == 0);
+        seen.iter().try_for_each(|(name, count)| writeln!(f, "{count:9} {name}"))?;
+        never.iter().try_for_each(|(name, _)| writeln!(f, "{:>9} {name}", "never"))
     }
 }
 

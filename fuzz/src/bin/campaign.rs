@@ -17,15 +17,16 @@ use looplift_fuzz::{BATCH, Checker, Counts, Dice, Generator, Oracle, TARGETS, ch
 struct Arguments {
     /// What runs the compiled case
     oracle: Oracle,
-    /// The kind of case
-    generator: Generator,
+    /// The kinds of case, which take turns
+    #[arg(required = true)]
+    generators: Vec<Generator>,
     /// A target such as `cortex-m55` or 'hexagonv66 +hvx'; without any, all of them in turn
     #[arg(long)]
     target: Vec<String>,
     /// The number of the first case
     #[arg(long, default_value_t = 0)]
     first: u64,
-    /// How many cases to run; for `table`, all of its rows by default
+    /// How many cases of each kind to run; for `table`, all of its rows by default
     #[arg(long)]
     count: Option<u64>,
     /// The distance between the numbers of successive cases
@@ -43,7 +44,7 @@ struct Arguments {
     /// Where reduced cases go
     #[arg(long, default_value = "fuzz/artifacts")]
     output: PathBuf,
-    /// Print how often each opcode, pass and instruction form occurred
+    /// Print how often each opcode, pass and instruction form occurred, and then those that never did
     #[arg(long)]
     counts: bool,
     /// Leave out the plugin that checks alignment, which QEMU 9 and later cannot load
@@ -56,20 +57,26 @@ struct Arguments {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let arguments = Arguments::parse();
-    let Arguments { oracle, generator, .. } = arguments;
+    let oracle = arguments.oracle;
     let names = if arguments.target.is_empty() { TARGETS.map(String::from).into() } else { arguments.target.clone() };
     let mut checkers = names.iter().map(|name| name.parse().map(Checker::new)).collect::<Result<Vec<_>, _>>()?;
     for checker in &mut checkers {
         checker.checks_alignment = !arguments.no_alignment;
         checker.counts = arguments.counts.then(|| Counts::new(&checker.target));
     }
-    let count = arguments.count.unwrap_or(if generator == Generator::Table { Generator::table_rows() } else { 1000 });
+    let has_table = arguments.generators.contains(&Generator::Table);
+    let count = arguments.count.unwrap_or(if has_table { Generator::table_rows() } else { 1000 });
     let deadline = arguments.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
-    let numbers = (0..count).map(|index| arguments.first + index * arguments.step);
+    let (first, step) = (arguments.first, arguments.step);
+    // A turn lasts a batch, in which the settings stay the same.
+    let turns =
+        (0..count).step_by(BATCH as usize).flat_map(|start| arguments.generators.iter().map(move |&it| (it, start)));
+    let numbers =
+        turns.flat_map(|(it, start)| (start..count.min(start + BATCH)).map(move |index| (it, first + index * step)));
     let mut failures = BTreeMap::<String, u64>::new();
     let (mut cases, mut functions, mut undefined) = (0, 0, 0);
 
-    for number in numbers.take_while(|_| deadline.is_none_or(|deadline| Instant::now() < deadline)) {
+    for (generator, number) in numbers.take_while(|_| deadline.is_none_or(|deadline| Instant::now() < deadline)) {
         let batch = &mut Dice::from_seed(!(number / BATCH));
         let which = batch.below(checkers.len() as u32) as usize;
         let checker = &mut checkers[which];
@@ -80,7 +87,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         let expected = match case.expected() {
             Ok(expected) => expected,
             Err(error) => {
-                println!("case {number} is left out: {error}");
+                println!("{generator:?} case {number} is left out: {error}");
                 undefined += 1;
                 continue;
             }
@@ -90,7 +97,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         (cases, functions) = (cases + 1, functions + case.module.functions.len());
         let Err(failure) = checker.check(oracle, &case, &expected) else { continue };
         let (level, summary) = (checker.settings.level, failure.details.lines().next().unwrap_or_default());
-        println!("case {number} on {} at {level:?}: {}: {summary}", names[which], failure.kind);
+        println!("{generator:?} case {number} on {} at {level:?}: {}: {summary}", names[which], failure.kind);
         let seen = failures.entry(format!("{:?}: {}", checker.target.architecture(), failure.kind)).or_default();
         *seen += 1;
         if *seen <= arguments.reduce {

@@ -160,7 +160,13 @@ impl Body<'_> {
                 (0..self.dice.between(1, 4)).for_each(|_| self.compute());
                 self.keep_last();
             }
-            40..=54 => self.assign(),
+            40..=51 => self.assign(),
+            52 | 53 => self.walk(ty),
+            // Loads that widen into these have forms of their own.
+            54 => {
+                let packed = I16.with_lanes(self.dice.pick(&[2, 4]));
+                self.walk(packed);
+            }
             55..=69 => {
                 let plain = self.dice.pick(&[Opcode::Load, Opcode::Store]);
                 let opcode = if self.dice.chance(40) { plain } else { self.dice.pick(&Body::accesses_of(ty)) };

@@ -89,7 +89,12 @@ impl Body<'_> {
         let ty = self.any_type();
         let scalar = self.dice.pick(&[ty.lane_type(), ty.lane_type(), I64]);
         let (ty, depth) = (if self.dice.chance(15) { scalar } else { ty }, self.dice.pick(&[1, 2, 2, 2, 3]));
-        let value = self.tree(ty, depth);
+        let value = if ty.is_float() && self.dice.chance(40) {
+            let integers = [(); 3].map(|()| self.leaf(ty.as_int()));
+            self.fast_arithmetic(ty, integers)
+        } else {
+            self.tree(ty, depth)
+        };
         self.output_at(value, address, 0);
         self.b.ins().jump(exit, &[]);
         self.b.switch_to_block(exit);

@@ -108,7 +108,7 @@ impl Body<'_> {
 
     /// Adds a load or store, and gives what it loads.
     pub fn access(&mut self, opcode: Opcode, ty: Type, is_guarded: bool) -> Vec<Value> {
-        let stored = opcode.memory_lane_bits().map_or(ty, |bits| ty.with_lane_bits(bits));
+        let stored = in_memory(opcode, ty);
         let mut args: Vec<Value> = (0..opcode.base_index().unwrap_or(0)).map(|_| self.exact_value(ty)).collect();
         let place = match opcode {
             Opcode::LoadLine => {
@@ -128,6 +128,33 @@ impl Body<'_> {
         }
         let inst = self.b.ins().access(opcode, ty, place.flags, &args, place.offset);
         self.b.inst_results(inst).to_vec()
+    }
+
+    /// A loop whose pointer steps from one load or store to the next, as post-increments do.
+    pub fn walk(&mut self, ty: Type) {
+        let mut opcodes = Body::accesses_of(ty);
+        opcodes.retain(|it| !it.is_indexed() && it.interleave() == 1 && *it != Opcode::LoadLine);
+        let plain = self.dice.pick(&[Opcode::Load, Opcode::Store]);
+        let opcode = if self.dice.chance(40) { plain } else { self.dice.pick(&opcodes) };
+        let size = in_memory(opcode, ty).bytes();
+        let (first, any) = (self.place(4 * size, 1), self.value(I32));
+        let align = first.flags.access(0).align().min(size);
+        let (step, flags) = (self.dice.pick(&[size as i32, -(size as i32)]), first.flags.aligned(align));
+        let mut args: Vec<Value> = (0..opcode.base_index().unwrap_or(0)).map(|_| self.exact_value(ty)).collect();
+        let [header, exit] = [(); 2].map(|()| self.b.create_block());
+        let [pointer, left] = [(); 2].map(|()| self.b.append_block_param(header, I32));
+        let mut at = self.b.ins();
+        let start = at.iadd_imm(first.address, (first.offset - 3 * step.min(0)).into());
+        let count = at.op_imm(Opcode::Band, any, 3);
+        at.jump(header, &[start, count]);
+        self.b.switch_to_block(header);
+        args.push(pointer);
+        let access = self.b.ins().access(opcode, ty, flags, &args, 0);
+        self.b.inst_results(access).to_vec().into_iter().for_each(|loaded| self.output(loaded));
+        let mut at = self.b.ins();
+        let next = [at.iadd_imm(pointer, step.into()), at.iadd_imm(left, -1)];
+        at.brif(left, header, &next, exit, &[]);
+        self.b.switch_to_block(exit);
     }
 
     pub fn copy_or_fill(&mut self) {
@@ -191,6 +218,11 @@ impl Body<'_> {
         let mixed = at.iadd(old, bits);
         self.output_at(mixed, base, offset);
     }
+}
+
+/// The type in memory of an access.
+fn in_memory(opcode: Opcode, ty: Type) -> Type {
+    opcode.memory_lane_bits().map_or(ty, |bits| ty.with_lane_bits(bits))
 }
 
 /// The number of kinds of [`Body::atomic`].

@@ -114,5 +114,6 @@ fn is_address(func: &Function, mut value: looplift::ir::Value) -> bool {
     while let Some([base, _]) = func.operands_of(value, Opcode::Iadd) {
         value = base;
     }
-    func.def(value).is_some_and(|def| matches!(def.opcode, Opcode::SymbolValue | Opcode::StackAddr))
+    let is_accessed = || func.all_insts().any(|inst| func[inst].address() == Some(value));
+    func.def(value).map_or_else(is_accessed, |def| matches!(def.opcode, Opcode::SymbolValue | Opcode::StackAddr))
 }

@@ -236,15 +236,17 @@ impl<'a> Body<'a> {
         };
         let first = self.dice.pick(&[Fmul, Fmul, Fadd, Fsub, Fmin, Fmax]);
         let partial = fast(self, first, &[x, y]);
-        let result = match self.dice.pick(&[Fadd, Fsub, Fma, Fneg, Fabs, Fabs, Floor, Ceil, Select]) {
+        let result = match self.dice.pick(&[Fadd, Fsub, Fma, Fneg, Fabs, Fabs, Floor, Ceil, Select, Select]) {
             Select => {
                 let (cc, other) =
                     (self.dice.pick(FloatCC::ALL), if self.dice.chance(50) { z } else { self.b.ins().constant(ty, 0) });
+                // An update of the other arm can run under a predicate.
+                let (chosen, kept) = if self.dice.chance(50) { (fast(self, Fadd, &[y, x]), y) } else { (x, z) };
                 let (compare, choose) = if ty.is_vector() { (MaskFcmp, Vselect) } else { (Fcmp, Select) };
                 let mut at = self.b.ins();
                 let data = at.infer(compare, &[partial, other]).with(Payload::FloatCC(cc));
                 let holds = at.value(data.stating(Facts::FAST));
-                at.op(choose, &[holds, x, z])
+                at.op(choose, &[holds, chosen, kept])
             }
             opcode @ (Floor | Ceil) => {
                 let half = self.b.ins().constant(
