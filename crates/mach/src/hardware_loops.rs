@@ -19,7 +19,7 @@ pub(crate) struct HardwareLoop {
     pub level: u8,
 }
 
-pub(crate) fn find(func: &Function, cfg: &Cfg, loops: &Loops, machine: &Machine) -> Vec<HardwareLoop> {
+pub(crate) fn find(func: &Function, (cfg, loops): (&Cfg, &Loops), uses: &SecondaryMap<Value, u32>, machine: &Machine) -> Vec<HardwareLoop> {
     const CALLS: u8 = u8::MAX;
     // How many levels are in use inside each loop. A call may use them all.
     let mut levels_inside = SecondaryMap::<Loop, u8>::new();
@@ -30,12 +30,11 @@ pub(crate) fn find(func: &Function, cfg: &Cfg, loops: &Loops, machine: &Machine)
             levels_inside[id] = CALLS;
         }
     }
-    let uses = func.use_counts();
     let mut found = Vec::new();
     for id in loops.inner_first() {
         let mut levels = levels_inside[id];
         if levels < machine.hardware_loop_levels
-            && let Some((start, decrement)) = marks(func, cfg, loops, id, &uses, machine)
+            && let Some((start, decrement)) = marks(func, cfg, loops, id, uses, machine)
         {
             found.push(HardwareLoop { header: loops[id].header, start, decrement, level: levels });
             levels += 1;

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
 use super::{Cfg, Dominators, Predecessor};
@@ -30,6 +30,10 @@ pub struct LoopData {
     /// The loop is `size` consecutive blocks of the nested order, from `first`.
     first: u32,
     size: u32,
+    /// While loops are found, one that was found around it, or itself: a union-find forest.
+    around: Loop,
+    /// While blocks are ordered, the place of its next one.
+    next: u32,
 }
 
 /// All the loops of a graph. Index it with a [`Loop`].
@@ -52,19 +56,17 @@ impl Loops {
     /// Finds the loops.
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Loops {
         let mut forest = Loops::default();
-        // For each loop, one that was found around it: a union-find forest.
-        let (mut around, mut stack) = (Vec::new(), Vec::new());
+        let mut stack = Vec::new();
         for &header in cfg.order().iter().rev() {
             let is_latch = |edge: &Predecessor| dominators.dominates(header, edge.block);
             if cfg.predecessors(header).iter().any(is_latch) {
                 forest.innermost.resize(cfg.nodes.len());
                 let mut latches = SmallVec::new();
                 cfg.predecessors(header).iter().copied().filter(is_latch).for_each(|edge| latches.push(edge));
-                let data =
-                    LoopData { header, latches, parent: None, children: Vec::new(), depth: 1, first: 0, size: 1 };
-                let id = forest.loops.push(data);
-                around.push(id);
-                forest.claim_body(id, cfg, &mut around, &mut stack);
+                let (around, children) = (forest.loops.next_key(), Vec::new());
+                let data = LoopData { header, latches, parent: None, children, depth: 1, first: 0, size: 1, around, next: 0 };
+                forest.loops.push(data);
+                forest.claim_body(around, cfg, &mut stack);
             }
         }
         forest.nest(cfg);
@@ -72,24 +74,24 @@ impl Loops {
     }
 
     /// Walks back from the latches to the header, stepping over the inner loops already found.
-    fn claim_body(&mut self, id: Loop, cfg: &Cfg, around: &mut [Loop], stack: &mut Vec<Predecessor>) {
+    fn claim_body(&mut self, id: Loop, cfg: &Cfg, stack: &mut Vec<Block>) {
         self.innermost[self.loops[id].header] = id.into();
-        stack.extend(&self.loops[id].latches[..]);
-        while let Some(Predecessor { block, .. }) = stack.pop() {
+        let follow = |stack: &mut Vec<Block>, edges: &[Predecessor]| edges.iter().for_each(|edge| stack.push(edge.block));
+        follow(stack, &self.loops[id].latches);
+        while let Some(block) = stack.pop() {
             let Some(mut inner) = self.innermost(block) else {
                 self.innermost[block] = id.into();
                 self.loops[id].size += 1;
-                stack.extend(cfg.predecessors(block));
+                follow(stack, cfg.predecessors(block));
                 continue;
             };
-            while around[inner.index()] != inner {
-                inner = core::mem::replace(&mut around[inner.index()], id);
+            while self.loops[inner].around != inner {
+                inner = core::mem::replace(&mut self.loops[inner].around, id);
             }
             if inner != id {
-                around[inner.index()] = id;
-                self.loops[inner].parent = Some(id);
+                (self.loops[inner].around, self.loops[inner].parent) = (id, Some(id));
                 self.loops[id].size += self.loops[inner].size;
-                stack.extend(cfg.predecessors(self.loops[inner].header));
+                follow(stack, cfg.predecessors(self.loops[inner].header));
             }
         }
     }
@@ -100,18 +102,17 @@ impl Loops {
         if self.loops.is_empty() {
             return;
         }
-        let mut next_in = alloc::vec![0; self.loops.len()];
         let mut next_outside = 0;
         for &block in cfg.order() {
             let headed = self.innermost(block).filter(|&id| self.loops[id].header == block);
             let within = headed.map_or(self.innermost(block), |id| self.loops[id].parent);
-            let next = within.map_or(&mut next_outside, |id| &mut next_in[id.index()]);
+            let size = headed.map_or(1, |id| self.loops[id].size);
+            let next = within.map_or(&mut next_outside, |id| &mut self.loops[id].next);
             let position = *next;
-            *next += headed.map_or(1, |id| self.loops[id].size);
+            *next += size;
             self.order[position as usize] = block;
             if let Some(id) = headed {
-                next_in[id.index()] = position + 1;
-                self.loops[id].first = position;
+                (self.loops[id].first, self.loops[id].next) = (position, position + 1);
                 if let Some(parent) = within {
                     self.loops[id].depth = self.loops[parent].depth + 1;
                     self.loops[parent].children.push(id);

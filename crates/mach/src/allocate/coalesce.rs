@@ -21,6 +21,8 @@ use crate::register::set_bits;
 /// A set of registers: 32 bits for each class.
 type Mask = u128;
 const NO_WEB: u32 = u32::MAX;
+/// A web in more blocks than this keeps its register, since each of its many moves would walk it again.
+const MOST_PIECES: u32 = 256;
 
 fn number(reg: PReg) -> u8 {
     reg.class() as u8 * 32 + reg.hw_enc() as u8
@@ -339,7 +341,16 @@ impl Coalescer {
         if a.0 == b.0 {
             return self.unite(ends[0], ends[1]);
         }
-        if allowed == 0 {
+        let [first, second] = ends.map(|end| self.webs[end as usize].pieces);
+        let is_huge = first.max(second) > MOST_PIECES;
+        // Most often one end can simply take the other's register.
+        let (moved, reg) = if is_huge && first < second { (ends[0], b.0) } else { (ends[1], a.0) };
+        if (allowed & usable) >> reg & 1 != 0 && self.neighbours(moved) >> reg & 1 == 0 {
+            self.toggle(moved);
+            self.place(moved, reg);
+            return self.unite(ends[0], ends[1]);
+        }
+        if allowed == 0 || is_huge {
             return;
         }
         self.toggle(ends[1]);

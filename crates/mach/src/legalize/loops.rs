@@ -7,20 +7,21 @@ use crate::features::LOOP_PASSES;
 use crate::{Isa, OptLevel, Options, hardware_loops};
 
 pub(super) fn revert_impossible(func: &mut Function, isa: &dyn Isa, options: Options) {
-    let mut kept = HashSet::default();
+    let (mut kept, uses) = (HashSet::default(), func.use_counts());
     if LOOP_PASSES && options.level != OptLevel::O0 {
         let cfg = Cfg::new(func);
         let loops = Loops::new(&cfg, &Dominators::new(&cfg));
-        let found = hardware_loops::find(func, &cfg, &loops, isa.machine());
+        let found = hardware_loops::find(func, (&cfg, &loops), &uses, isa.machine());
         kept.extend(found.iter().flat_map(|found| [found.start, found.decrement]));
     }
-    let uses = func.use_counts();
+    let mut has_reverted = false;
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let is_reverted = |func: &Function, inst| super::is_counter(func[inst].opcode) && !kept.contains(&inst);
         if !func.blocks[block].insts.iter().any(|&inst| is_reverted(func, inst)) {
             continue;
         }
+        has_reverted = true;
         let branch = func.terminator(block);
         let insts = func.take_insts(block);
         let mut b = func.at_end(block);
@@ -45,5 +46,7 @@ pub(super) fn revert_impossible(func: &mut Function, isa: &dyn Isa, options: Opt
             b.func.replace_value(old, new);
         }
     }
-    func.resolve_aliases();
+    if has_reverted {
+        func.resolve_aliases();
+    }
 }

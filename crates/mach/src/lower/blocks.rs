@@ -32,7 +32,7 @@ pub fn lower(ir: &Function, isa: &dyn Isa, options: Options) -> Result<MFunction
     let mut cx = Lowering { slot_offsets, own_layout, ..Lowering::new(ir, isa, func) };
     let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default() };
     if LOOP_PASSES && loops.inner_first().next().is_some() {
-        for found in hardware_loops::find(ir, &cfg, &loops, isa.machine()) {
+        for found in hardware_loops::find(ir, (&cfg, &loops), &cx.use_counts, isa.machine()) {
             walk.counted[found.header] = Some(found);
         }
     }

@@ -9,12 +9,17 @@ use crate::edit::{merge_successor, set_jump};
 
 /// Cleans up, resolves aliases, puts the layout in reverse postorder, and gives the resulting graph.
 pub fn tidy(func: &mut Function) -> Cfg {
+    let cfg = Cfg::new(func);
+    tidy_graph(func, cfg, true)
+}
+
+/// The same, given the function's graph and whether an operand may be an alias.
+pub(super) fn tidy_graph(func: &mut Function, mut cfg: Cfg, mut has_aliases: bool) -> Cfg {
     const ROUNDS: usize = 8;
-    let mut cfg = Cfg::new(func);
-    for round in 0..ROUNDS {
+    for _ in 0..ROUNDS {
         cfg.drop_unreachable(&mut func.layout);
         let (replaced, merged) = (remove_trivial_params(func, &cfg), merge_chains(func, &cfg));
-        if round == 0 || replaced || merged {
+        if core::mem::take(&mut has_aliases) || replaced || merged {
             func.resolve_aliases();
         }
         if !(skip_empty_blocks(func, &cfg) | merged) {

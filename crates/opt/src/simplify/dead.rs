@@ -9,12 +9,13 @@ use looplift_ir::{Block, Collect, Function, Value, ValueDef};
 
 use crate::analysis::edge;
 
-/// Removes dead instructions and parameters, and resolves aliases.
-pub fn remove_dead_code(func: &mut Function) {
+/// Removes dead instructions and parameters, and resolves aliases. Gives the graph, which that leaves as it was.
+pub fn remove_dead_code(func: &mut Function) -> Cfg {
     func.resolve_aliases();
     let cfg = Cfg::new(func);
     cfg.drop_unreachable(&mut func.layout);
     sweep(func, &cfg);
+    cfg
 }
 
 /// The same where no operand is an alias. Tells whether a block was left with just its terminator.

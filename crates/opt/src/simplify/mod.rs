@@ -18,9 +18,11 @@ pub(crate) use control::tidy;
 pub(crate) use dead::remove_dead_code;
 pub(crate) use folder::{Folder, Numbering};
 use looplift_ir::Function;
+use looplift_ir::graph::Cfg;
 pub(crate) use memory::reload;
 
 use crate::Context;
+use control::tidy_graph;
 use walk::Change;
 
 /// Simplifies a function.
@@ -32,21 +34,22 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     for _ in 0..ROUNDS {
         let change = walk::run(func, cx, &cfg);
         if change != Change::None {
-            cfg = tidy(func);
+            cfg = Cfg::new(func);
+            cfg = tidy_graph(func, cfg, false);
         }
         if change != Change::Folded {
             break;
         }
     }
     if dead::sweep(func, &cfg) {
-        tidy(func);
+        tidy_graph(func, cfg, false);
     }
     false
 }
 
 /// Removes dead code and empty blocks, and folds nothing.
 pub fn clean_up(func: &mut Function, _: &mut Context) -> bool {
-    remove_dead_code(func);
-    tidy(func);
+    let cfg = remove_dead_code(func);
+    tidy_graph(func, cfg, false);
     false
 }

@@ -171,6 +171,11 @@ impl Narrower<'_> {
             width::WORD => &N_WORD,
             _ => return None,
         };
-        self.attempt(form, (inst.reg(0), inst.reg(1), inst.imm(2), i32::from(inst.form == &LDR)))
+        let direction = Operand::Imm((inst.form == &LDR).into());
+        let kind = core::mem::replace(&mut self.inst.operands[3], direction);
+        self.same(form).or_else(|| {
+            self.inst.operands[3] = kind;
+            None
+        })
     }
 }
