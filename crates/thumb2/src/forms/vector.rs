@@ -110,6 +110,7 @@ forms! { VECTOR:
     VFMUL_R = "vmul.f32 $d, $n, $m", "111011100011nnn1 ddd011100110mmmm", [d: Out Q, n: In Q, m: In R], V_MULTIPLY.is(ON_32);
     VFMA = "vfma.f32 $d, $n, $m", "111011110000nnn0 ddd011000101mmm0", [d: InOut Q, n: In Q, m: In Q], V_MULTIPLY.is(ON_32).is(COMMUTES), BY_SCALAR => VFMA_R;
     VFMA_R = "vfma.f32 $d, $n, $m", "111011100011nnn1 ddd011100100mmmm", [d: InOut Q, n: In Q, m: In R], V_MULTIPLY.is(ON_32);
+    VFMAS = "vfmas.f32 $d, $n, $m", "111011100011nnn1 ddd111100100mmmm", [d: InOut Q, n: In Q, m: In R], V_MULTIPLY.is(ON_32);
     VFMS = "vfms.f32 $d, $n, $m", "111011110010nnn0 ddd011000101mmm0", [d: InOut Q, n: In Q, m: In Q], V_MULTIPLY.is(ON_32);
     VFMIN = "vminnm.f32 $d, $n, $m", "111111110010nnn0 ddd011110101mmm0", [d: Out Q, n: In Q, m: In Q], V_FLOAT.is(ON_32);
     VFMAX = "vmaxnm.f32 $d, $n, $m", "111111110000nnn0 ddd011110101mmm0", [d: Out Q, n: In Q, m: In Q], V_FLOAT.is(ON_32);

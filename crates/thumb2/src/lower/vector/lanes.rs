@@ -44,7 +44,7 @@ impl Selector<'_, '_> {
     }
 
     /// The words of a scalar, in general registers.
-    fn words(&mut self, scalar: Value) -> ValueRegs {
+    pub(super) fn words(&mut self, scalar: Value) -> ValueRegs {
         let regs = self.regs(scalar);
         match regs[0].operand_class() {
             Class::Vec => smallvec![self.change_file(regs[0])],

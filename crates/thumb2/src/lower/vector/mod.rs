@@ -138,6 +138,9 @@ impl Selector<'_, '_> {
     /// One instruction for an operation together with one that feeds it.
     fn combined(&mut self, data: &InstData, shape: Shape) -> Option<Reg> {
         if let Some(Fused { sum, x, y, subtracts }) = self.fused(data) {
+            if !subtracts && let Some(operands) = self.product_plus_scalar(x, y, sum) {
+                return Some(self.op(&VFMAS, operands));
+            }
             let operands = (self.reg(sum), self.reg(x), self.reg(y));
             return Some(self.op(if subtracts { &VFMS } else { &VFMA }, operands));
         }
@@ -160,6 +163,13 @@ impl Selector<'_, '_> {
         }
     }
 
+    /// The operands for `x * y + addend` in the place of a factor, if that ends here and only the addend is a scalar.
+    fn product_plus_scalar(&mut self, x: Value, y: Value, addend: Value) -> Option<(Reg, Reg, Reg)> {
+        let addend = self.splatted(addend).filter(|_| self.splatted(x).or(self.splatted(y)).is_none())?;
+        let (x, y) = [(x, y), (y, x)].into_iter().find(|&(x, _)| self.use_count(x) == 1)?;
+        Some((self.reg(x), self.reg(y), self.words(addend)[0]))
+    }
+
     /// `kept` combined with `term`, without computing `term`.
     fn absorb(&mut self, opcode: Opcode, kept: Value, term: Value, shape: Shape) -> Option<Reg> {
         use Opcode::*;
@@ -176,12 +186,8 @@ impl Selector<'_, '_> {
                 return Some(self.op(&VPSEL, (changed, kept)));
             }
             // Accumulating into a vector that lives on would take a copy.
-            (Iadd, Imul, &[a, b]) if let Some(addend) = self.splatted(kept) => {
-                let (a, b) = if self.use_count(a) == 1 { (a, b) } else { (b, a) };
-                if self.use_count(a) != 1 || self.splatted(a).or(self.splatted(b)).is_some() {
-                    return None;
-                }
-                let operands = (self.reg(a), self.reg(b), self.reg(addend));
+            (Iadd, Imul, &[a, b]) if self.splatted(kept).is_some() => {
+                let operands = self.product_plus_scalar(a, b, kept)?;
                 return Some(self.lanes(&VMLAS, operands, shape));
             }
             (Iadd | Isub, Imul, &[a, b]) => {
