@@ -34,7 +34,7 @@ impl Folder<'_> {
         match opcode {
             Band => self.merge_comparisons(x, y, true),
             Bor => self.merge_comparisons(x, y, false).or_else(|| self.as_rotation(ty, x, y)),
-            _ => None,
+            _ => self.merge_sign_tests(x, y),
         }
     }
 

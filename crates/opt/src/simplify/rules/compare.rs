@@ -51,7 +51,29 @@ impl Folder<'_> {
         if let Some(simpler) = self.known(y).and_then(|n| self.compare_with_constant(cc, x, n)) {
             return Some(simpler);
         }
-        self.compare_as_words(cc, x, y)
+        self.compare_flags(cc, x, y).or_else(|| self.compare_as_words(cc, x, y))
+    }
+
+    /// Whether two booleans are the same, as logic.
+    fn compare_flags(&mut self, cc: IntCC, x: Value, y: Value) -> Option<Value> {
+        let flag = |value| {
+            let [flag] = self.operands(value, Uextend).filter(|_| matches!(cc, Equal | NotEqual))?;
+            (self.ty(flag) == I8 && self.is_boolean(flag)).then_some(flag)
+        };
+        let (x, y) = (flag(x)?, flag(y)?);
+        let differs = self.bxor(x, y);
+        Some(if cc == Equal { self.op_imm(Bxor, differs, 1) } else { differs })
+    }
+
+    /// One test of a sign for the exclusive or of two.
+    pub(super) fn merge_sign_tests(&mut self, a: Value, b: Value) -> Option<Value> {
+        let sign_test = |condition| {
+            let (cc, x, y) = as_icmp(self.function(), condition)?;
+            matches!((cc, self.known(y)?), (SignedLessThan, 0) | (SignedGreaterThan, -1)).then_some((cc, x))
+        };
+        let ((x_cc, x), (y_cc, y)) = sign_test(a).zip(sign_test(b)).filter(|(a, b)| self.ty(a.1) == self.ty(b.1))?;
+        let mixed = self.bxor(x, y);
+        Some(self.icmp_imm(if x_cc == y_cc { SignedLessThan } else { SignedGreaterThanOrEqual }, mixed, 0))
     }
 
     /// The constant is not at an end of the type's range that would decide the comparison.
