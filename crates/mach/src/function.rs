@@ -263,12 +263,17 @@ impl MFunction {
 
     /// Passes every register that is read through `rename`.
     pub fn rename_uses(&mut self, mut rename: impl FnMut(Reg) -> Reg) {
+        self.rename_uses_in(|_, reg| rename(reg));
+    }
+
+    /// The same, telling `rename` which block reads the register.
+    pub(crate) fn rename_uses_in(&mut self, mut rename: impl FnMut(Block, Reg) -> Reg) {
         for &block in &self.layout {
             let MBlock { insts, edges, .. } = &mut self.blocks[block];
             let operands = insts.iter_mut().flat_map(|inst| &mut inst.operands);
             let args = edges.iter_mut().flat_map(|edge| &mut edge.args);
             for reg in operands.filter_map(Operand::used_mut).chain(args).filter(|reg| reg.is_virtual()) {
-                *reg = reg.renamed(rename(reg.whole()));
+                *reg = reg.renamed(rename(block, reg.whole()));
             }
         }
     }

@@ -7,6 +7,7 @@
 
 mod coalesce;
 mod constrain;
+mod copies;
 mod partition;
 mod problem;
 mod spill;
@@ -23,9 +24,7 @@ pub(crate) use spill::has_plain_spills;
 
 use crate::features::FAST_ALLOCATOR;
 use crate::schedule::Scheduler;
-use crate::{
-    Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Options, Reg, Role, Traits, pseudo,
-};
+use crate::{Area, Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Options, Reg, Role};
 
 /// The instructions that a frame and branches commonly add to a block.
 const SPARE_ROOM: usize = 3;
@@ -111,7 +110,7 @@ impl Allocator {
             apply(func, isa, side, &self.problem, output);
         }
         tight::put_back(func, tight_loops);
-        expand_copies(func, isa);
+        copies::expand(func, isa);
         Ok(())
     }
 }
@@ -200,35 +199,4 @@ fn assign(inst: &mut MInst, mut first_unit: impl FnMut(Reg, bool) -> Option<u32>
             _ => Operand::Def(physical),
         };
     }
-}
-
-/// Also notes in the frame which registers are written, and whether there are calls.
-fn expand_copies(func: &mut MFunction, isa: &dyn Isa) {
-    let (file, frame) = (isa.registers(), &mut func.frame);
-    for &block in &func.layout {
-        let data = &mut func.blocks[block];
-        data.params = Vec::new();
-        data.edges.iter_mut().for_each(|edge| edge.args = Vec::new());
-        data.insts.retain_mut(|inst| {
-            let is_copy = *inst.form == pseudo::COPY;
-            if let (true, [to, from, ..]) = (is_copy || inst.is(Traits::MOVE), &inst.operands[..])
-                && let (Some(to), Some(from)) = (to.reg(), from.reg())
-            {
-                if to == from {
-                    return false;
-                } else if is_copy {
-                    *inst = isa.copy(to, from);
-                }
-            }
-            if inst.is_pseudo() {
-                return *inst.form == pseudo::BARRIER || *inst.form == pseudo::CONTINUE;
-            }
-            if !inst.is(Traits::EXIT) {
-                frame.has_calls |= inst.is(Traits::CALL);
-                frame.written |= inst.effects(file).1;
-            }
-            true
-        });
-    }
-    frame.saved = (frame.written & file.callee_saved & file.allocatable) - file.pinned_units(func.options);
 }
