@@ -20,6 +20,8 @@ struct Pass {
     when: When,
     /// Whether `-O1` runs it.
     is_quick: bool,
+    /// Whether it can give a loop to a function that has none.
+    adds_loops: bool,
     /// Tells whether it left anything for `simplify`.
     run: fn(&mut Function, &mut Context) -> bool,
 }
@@ -39,6 +41,7 @@ const fn pass(name: &'static str, when: When, run: fn(&mut Function, &mut Contex
         name,
         when,
         is_quick: true,
+        adds_loops: false,
         run: if LOOP_PASSES || !matches!(when, When::Loops) { run } else { |_, _| false },
     }
 }
@@ -46,6 +49,10 @@ const fn pass(name: &'static str, when: When, run: fn(&mut Function, &mut Contex
 /// A step whose gain is too small or too rare for the time that `-O1` has.
 const fn thorough(pass: Pass) -> Pass {
     Pass { is_quick: false, ..pass }
+}
+
+const fn adding_loops(pass: Pass) -> Pass {
+    Pass { adds_loops: true, ..pass }
 }
 
 const SIMPLIFY: Pass = pass("simplify", When::Untidy, simplify::run);
@@ -60,9 +67,9 @@ const BEFORE_NESTS: &[Pass] = &[
     // Sizes are constant by now, and a slot that was copied whole can be promoted next.
     pass("expand-copies", When::Always, bulk::expand_short),
     PROMOTE,
-    pass("tail-recursion", When::Always, recursion::run),
+    adding_loops(pass("tail-recursion", When::Always, recursion::run)),
     // A test of a merged boolean would hide a loop's real exit.
-    pass("thread-jumps", When::Always, |func, _| thread::run(func, thread::BARE_TEST)),
+    pass("thread-jumps", When::Always, |func, cx| thread::run(func, cx, thread::BARE_TEST)),
     thorough(SIMPLIFY),
     // A load can be hoisted once a guard says that the body runs.
     pass("rotate", When::Loops, rotate::run),
@@ -85,12 +92,14 @@ const AFTER_NESTS: &[Pass] = &[
     thorough(SIMPLIFY),
     // Copying blocks any sooner would tangle the diamonds that become selects.
     thorough(pass("thread-jumps", When::Always, |func, cx| {
-        thread::run(func, if cx.options.level == Os { thread::BARE_TEST } else { thread::SMALL_BLOCK })
+        thread::run(func, cx, if cx.options.level == Os { thread::BARE_TEST } else { thread::SMALL_BLOCK })
     })),
     pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::SHORT)),
     thorough(SIMPLIFY),
     thorough(pass("promote", When::Always, promote::run)),
-    pass("expand-copies", When::Always, |func, cx| bulk::expand_short(func, cx) | bulk::expand_long(func, cx)),
+    adding_loops(pass("expand-copies", When::Always, |func, cx| {
+        bulk::expand_short(func, cx) | bulk::expand_long(func, cx)
+    })),
     thorough(pass("carry-loads", When::Loops, carry::run)),
     // It finds the recurrences that the pass before has made, and groups invariants for the next.
     thorough(pass("reassociate", When::Loops, reassociate::run)),
@@ -153,7 +162,7 @@ pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Drive
             if is_due && (pass.is_quick || cx.options.level != O1) && driver.is_enabled(pass.name) {
                 let left_work = (pass.run)(func, cx);
                 is_untidy = left_work || (is_untidy && pass.name != SIMPLIFY.name);
-                has_loops = has_loops || (LOOP_PASSES && left_work && has_cycle(func));
+                has_loops = has_loops || (LOOP_PASSES && pass.adds_loops && left_work && has_cycle(func));
                 driver.finished(pass.name, func)?;
             }
         }

@@ -136,7 +136,7 @@ impl Body<'_> {
         let exits: Vec<_> = self.flow.exits(func, self.id).collected();
         let [exit] = exits[..] else { return None };
         // A loop that may never end must go on storing.
-        if !is_unseen || exit.block != latch || self.induction.trip_count(self.id).is_none() {
+        if !is_unseen || exit.block != latch || self.induction.local_trip_count(self.id).is_none() {
             return None;
         }
         self.remove(func, index);

@@ -9,7 +9,7 @@ use looplift_mach::{Addressing, Isa, Operation, OptLevel};
 use crate::Context;
 use crate::analysis::range::Range;
 use crate::analysis::{Flow, constant_step};
-use crate::edit::rename_uses;
+use crate::edit::{any_use, rename_uses};
 
 /// Fits a function to its target.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
@@ -27,7 +27,8 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
 /// Recovers a variable's old value after its loop from the new one, so that one register holds both.
 fn step_back_at_exits(func: &mut Function, flow: &Flow) {
     // For each variable: the latch's exit, the stepped value, the step, and the recovered value.
-    let mut variables = SecondaryMap::<Value, Option<(Block, Value, i64, Option<Value>)>>::new();
+    let mut variables: Vec<(Block, Value, i64, Option<Value>)> = Vec::new();
+    let mut numbers = func.value_map::<u32>();
     for id in flow.loops.inner_first() {
         let mut targets = func.blocks[flow.latch(id)].edges.iter().map(|edge| edge.block);
         let Some(exit) = targets.find(|&to| !flow.loops.contains(id, to) && flow.cfg.predecessors(to).len() == 1)
@@ -35,17 +36,25 @@ fn step_back_at_exits(func: &mut Function, flow: &Flow) {
             continue;
         };
         for (&param, &next) in func.blocks[flow.loops[id].header].params.iter().zip(&flow.back_edge(func, id).args) {
-            variables[param] = constant_step(func, param, next).map(|step| (exit, next, step, None));
+            if let Some(step) = constant_step(func, param, next) {
+                variables.push((exit, next, step, None));
+                numbers[param] = variables.len() as u32;
+            }
         }
     }
     let mut recovered: Vec<(Block, Inst)> = Vec::new();
     for &block in flow.cfg.order() {
+        let left = |variables: &[(Block, _, _, _)], value: Value| {
+            (numbers[value] as usize)
+                .checked_sub(1)
+                .filter(|&index| flow.dominators.dominates(variables[index].0, block))
+        };
+        if !any_use(func, block, |value| left(&variables, value).is_some()) {
+            continue;
+        }
         rename_uses(func, block, &mut |func, value| {
-            let Some((exit, next, step, old)) =
-                variables[value].filter(|&(exit, ..)| flow.dominators.dominates(exit, block))
-            else {
-                return value;
-            };
+            let Some(index) = left(&variables, value) else { return value };
+            let (exit, next, step, old) = variables[index];
             old.unwrap_or_else(|| {
                 // The last step may wrap, and its result is now read, so it must not be poisoned.
                 if let Some(addition) = func.def_inst(next) {
@@ -55,7 +64,7 @@ fn step_back_at_exits(func: &mut Function, flow: &Flow) {
                 let old = func.at_end(exit).iadd_imm(next, step.wrapping_neg());
                 let end = func.blocks[exit].insts.len() - 2;
                 recovered.extend(func.blocks[exit].insts.drain(end..).map(|inst| (exit, inst)));
-                variables[value] = Some((exit, next, step, Some(old)));
+                variables[index].3 = Some(old);
                 old
             })
         });

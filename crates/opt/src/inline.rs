@@ -18,7 +18,7 @@ use looplift_ir::{
 use looplift_mach::OptLevel;
 
 use crate::analysis::alias::{Object, object_of};
-use crate::analysis::goes_back;
+use crate::analysis::{alias, goes_back};
 use crate::edit::code_size;
 
 /// The size of a callee that is inlined anywhere, beyond that of the call.
@@ -120,7 +120,7 @@ fn inline_calls<'m>(
     constant_data: &HashSet<&str>,
     choose: &mut dyn FnMut(&Function, Block, &InstData) -> Option<&'m Function>,
 ) {
-    let last_domain = func.all_insts().filter_map(|inst| domain_of(&func[inst])).max().unwrap_or(0);
+    let last_domain = alias::last_domain(func).unwrap_or(0);
     let mut tables = Tables { constant_data, last_domain, symbols: HashMap::default() };
     tables.symbols.extend(func.symbols.iter().map(|(id, symbol)| ((symbol.name.clone(), symbol.offset), id)));
     for mut block in func.layout.clone() {
@@ -134,15 +134,6 @@ fn inline_calls<'m>(
         func.blocks[block].edges = edges;
     }
     func.resolve_aliases();
-}
-
-/// The alias domain that an instruction starts, or whose scope it is in.
-fn domain_of(data: &InstData) -> Option<u16> {
-    match data.payload {
-        Payload::Int(domain) if data.opcode == Opcode::AliasDomain => Some(domain as u16),
-        Payload::Access(access) if access.scope.id != 0 => Some(access.scope.domain),
-        _ => None,
-    }
 }
 
 /// What the caller has declared so far.
@@ -164,8 +155,7 @@ struct Copier<'a, 'm> {
 impl<'a, 'm> Copier<'a, 'm> {
     fn new(callee: &'a Function, tables: &'a mut Tables<'m>) -> Self {
         let cfg = Cfg::new(callee);
-        let highest = callee.all_insts().filter_map(|inst| domain_of(&callee[inst])).max();
-        let last = highest
+        let last = alias::last_domain(callee)
             .filter(|_| goes_back(&cfg))
             .and_then(|highest| highest.checked_add(1)?.checked_add(tables.last_domain));
         let first_domain = last.map(|last| core::mem::replace(&mut tables.last_domain, last) + 1);

@@ -33,6 +33,13 @@ fn family(data: &InstData) -> Option<(Opcode, Option<Opcode>)> {
     }
 }
 
+/// Whether an instruction and one that feeds it in its block are of one family.
+fn may_end_chain(func: &Function, inst: Inst) -> bool {
+    let is_link =
+        |link: Inst| func.inst_block(link) == func.inst_block(inst) && family(&func[link]) == family(&func[inst]);
+    family(&func[inst]).is_some() && func[inst].args.iter().any(|&arg| func.def_inst(arg).is_some_and(is_link))
+}
+
 struct Chains<'a> {
     flow: &'a Flow,
     uses: SecondaryMap<Value, u32>,
@@ -45,9 +52,17 @@ struct Chains<'a> {
 /// Reorders the chains in loops, and tells whether there were any.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     let flow = cx.flow(func);
-    let mut chains = Chains { flow: &flow, uses: func.use_counts(), times: func.value_map(), places: func.value_map() };
-    let mut changed = false;
+    let (mut chains, mut changed) = (None, false);
     for id in flow.loops.inner_first().filter(|&id| flow.loops[id].children.is_empty()) {
+        if !flow.insts(func, id).any(|inst| may_end_chain(func, inst)) {
+            continue;
+        }
+        let chains = chains.get_or_insert_with(|| Chains {
+            flow: &flow,
+            uses: func.use_counts(),
+            times: func.value_map(),
+            places: func.value_map(),
+        });
         chains.time(func, id);
         let header = flow.loops[id].header;
         let carried: Vec<u32> = flow.back_edge(func, id).args.iter().map(|&next| chains.times[next]).collected();
@@ -147,7 +162,11 @@ impl Chains<'_> {
         let mut added: Vec<(u32, Inst)> = Vec::new();
         for index in (0..func.blocks[block].insts.len()).rev() {
             let root = func.blocks[block].insts[index];
-            let Some((opcode, inverse)) = family(&func[root]).filter(|_| !taken.contains(&root)) else { continue };
+            let Some((opcode, inverse)) =
+                family(&func[root]).filter(|_| may_end_chain(func, root) && !taken.contains(&root))
+            else {
+                continue;
+            };
             let (leaves, links) = self.gather(func, root);
             taken.extend(links.iter().copied());
             let Some(order) = (leaves.len() > 2).then(|| self.reordered(func, id, root, &leaves)).flatten() else {

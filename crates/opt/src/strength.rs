@@ -192,7 +192,7 @@ impl Reducer<'_> {
     }
 
     fn reduce_accesses(&mut self, id: Loop) {
-        let is_counted = self.induction.trip_count(id).is_some();
+        let is_counted = self.induction.local_trip_count(id).is_some();
         let mut accesses = Vec::new();
         for block in self
             .flow
@@ -381,7 +381,7 @@ fn delete_idle_loops(func: &mut Function, flow: &Flow, induction: &Induction) {
     for id in flow.loops.inner_first() {
         let has_effect =
             |block: Block| func.blocks[block].insts.iter().rev().skip(1).any(|&inst| func[inst].has_side_effects());
-        if induction.trip_count(id).is_none()
+        if induction.local_trip_count(id).is_none()
             || !flow.loops[id].children.iter().all(|&inner| idle.contains(inner))
             || flow.own_blocks(id).any(has_effect)
             || flow.exits(func, id).count() != 1

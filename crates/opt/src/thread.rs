@@ -9,8 +9,9 @@ use cranelift_entity::EntitySet;
 use looplift_ir::graph::{Cfg, Predecessor};
 use looplift_ir::{Block, Function, Opcode, Value};
 
+use crate::Context;
 use crate::analysis::condition::{as_icmp, of_edge};
-use crate::analysis::{Flow, edge};
+use crate::analysis::edge;
 use crate::edit::{Renaming, close_blocks, code_size, replace_jump_by_copy, set_jump};
 use crate::simplify::{Numbering, tidy};
 
@@ -21,22 +22,22 @@ pub const BARE_TEST: usize = 2;
 pub const SMALL_BLOCK: usize = 6;
 
 /// Threads edges through blocks of at most `limit` instructions, and tells whether there were any.
-pub fn run(func: &mut Function, limit: usize) -> bool {
+pub fn run(func: &mut Function, cx: &mut Context, limit: usize) -> bool {
     const ROUNDS: usize = 3;
-    (0..ROUNDS).take_while(|_| func.layout.len() > 3 && thread_once(func, limit)).count() != 0
+    (0..ROUNDS).take_while(|_| func.layout.len() > 3 && thread_once(func, cx, limit)).count() != 0
 }
 
-fn thread_once(func: &mut Function, limit: usize) -> bool {
-    let cfg = Cfg::new(func);
+fn thread_once(func: &mut Function, cx: &mut Context, limit: usize) -> bool {
+    let flow = cx.flow(func);
+    let cfg = &flow.cfg;
     let mut numbering = Numbering::default();
     let mut chosen = EntitySet::new();
     let mut threads = Vec::new();
     for &block in cfg.order() {
-        for &from in candidates(func, &cfg, block, limit) {
+        for &from in candidates(func, cfg, block, limit) {
             // The edges of a block that is copied in this round change under it.
-            if let Some(way) = (!chosen.contains(from.block))
-                .then(|| outcome(func, &cfg, &mut numbering, from, block, limit))
-                .flatten()
+            if let Some(way) =
+                (!chosen.contains(from.block)).then(|| outcome(func, cfg, &mut numbering, from, block, limit)).flatten()
             {
                 chosen.insert(block);
                 threads.push((from, way));
@@ -46,7 +47,7 @@ fn thread_once(func: &mut Function, limit: usize) -> bool {
     if threads.is_empty() {
         return false;
     }
-    close_blocks(func, &Flow::new(func), &|block| chosen.contains(block));
+    close_blocks(func, &flow, &|block| chosen.contains(block));
     let mut renaming = Renaming::default();
     for (from, way) in threads {
         let copy = func.split_edge(from.block, from.edge as usize);

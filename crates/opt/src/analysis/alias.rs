@@ -155,3 +155,13 @@ pub fn can_speculate(func: &Function, data: &InstData) -> bool {
         _ => !data.opcode.effects().contains(Effects::TRAPS),
     }
 }
+
+/// The highest alias domain that a function starts, or has a scope in.
+pub fn last_domain(func: &Function) -> Option<u16> {
+    let domain = |inst: Inst| match func[inst].payload {
+        Payload::Int(domain) if func[inst].opcode == Opcode::AliasDomain => Some(domain as u16),
+        Payload::Access(access) if access.scope.id != 0 => Some(access.scope.domain),
+        _ => None,
+    };
+    func.all_insts().filter_map(domain).max()
+}

@@ -10,16 +10,15 @@
 use alloc::vec::Vec;
 use core::cell::OnceCell;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use looplift_ir::graph::{Loop, Predecessor};
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Function, Inst, InstData, IntCC, Opcode, Value};
+use looplift_ir::{Block, Collect, Function, Inst, InstData, IntCC, Opcode, Value};
 
 use super::range::{Range, possible_bits};
 use super::{Atom, Comparison, Flow, Poly, TripCount, condition, edge};
 
 /// Polynomials for some of a function's values.
-#[derive(Default)]
 struct Forms {
     /// One more than an index into `polys`, or 0.
     numbers: SecondaryMap<Value, u32>,
@@ -27,6 +26,10 @@ struct Forms {
 }
 
 impl Forms {
+    fn new(func: &Function) -> Forms {
+        Forms { numbers: func.value_map(), polys: Vec::new() }
+    }
+
     fn get(&self, value: Value) -> Option<&Poly> {
         Some(&self.polys[(self.numbers[value] as usize).checked_sub(1)?].1)
     }
@@ -43,16 +46,27 @@ impl Forms {
     }
 }
 
+/// A local form. Most are too simple to be worth a polynomial.
+#[derive(Clone, Copy, Default)]
+enum Local {
+    #[default]
+    Opaque,
+    Constant(i32),
+    Offset(Value, i32),
+    /// An index into [`Induction::polys`].
+    Poly(u32),
+}
+
 /// The induction variables and trip counts of a function. Values made later are opaque.
-#[derive(Default)]
 pub struct Induction {
-    local: Forms,
+    local: SecondaryMap<Value, Local>,
+    polys: Vec<Poly>,
     /// For header parameters, `start + step * iteration`, where the two are local forms.
     recurrences: Forms,
     /// The same with the recurrences of outer loops expanded.
     expanded: Forms,
-    /// Local forms, and expanded ones.
-    trip_counts: SecondaryMap<Loop, Option<[TripCount; 2]>>,
+    /// In local forms, by the loops' numbers.
+    trip_counts: Vec<Option<TripCount>>,
 }
 
 impl Induction {
@@ -63,13 +77,18 @@ impl Induction {
 
     /// Analyses a function as if the edges for which `never_taken` holds were not there.
     pub fn assuming(func: &Function, flow: &Flow, never_taken: &dyn Fn(Predecessor) -> bool) -> Induction {
-        let local = Forms { numbers: func.value_map(), polys: Vec::with_capacity(32) };
-        let mut induction = Induction { local, ..Induction::default() };
+        let mut induction = Induction {
+            local: func.value_map(),
+            polys: Vec::with_capacity(8),
+            recurrences: Forms::new(func),
+            expanded: Forms::new(func),
+            trip_counts: flow.loops.inner_first().map(|_| None).collected(),
+        };
         for &block in flow.loops.order() {
             induction.visit_params(func, flow, block, never_taken);
             for &inst in &func.blocks[block].insts {
-                if let Some(poly) = induction.evaluate(func, &func[inst]) {
-                    induction.local.set(func.result(inst), poly);
+                if func[inst].ty == I32 {
+                    induction.evaluate(func, inst);
                 }
             }
             let mut around = flow.loops.innermost(block);
@@ -84,25 +103,19 @@ impl Induction {
             let (value, expanded) = (*value, induction.expand(recurrence));
             induction.expanded.set(value, expanded);
         }
-        for id in flow.loops.inner_first() {
-            let expanded = induction.local_trip_count(id).map(|count| count.map(|poly| induction.expand(poly)));
-            if let (Some(expanded), Some([_, count])) = (expanded, &mut induction.trip_counts[id]) {
-                *count = expanded;
-            }
-        }
         induction
     }
 
     /// A value's polynomial; one that has none is an atom.
     pub fn of(&self, value: Value) -> Poly {
-        self.expand(&self.local(value))
+        self.substituted(value, &|atom| self.expanded.of_atom(atom))
     }
 
     /// As [`of`](Self::of), with the induction variables of all loops but `id` left as atoms.
     pub fn in_loop(&self, func: &Function, flow: &Flow, id: Loop, value: Value) -> Poly {
         let is_own =
             |atom| matches!(atom, Atom::Value(value) if flow.loops.innermost(func.def_block(value)) == Some(id));
-        self.local(value).substitute_all(&|atom| self.recurrences.of_atom(atom).filter(|_| is_own(atom)))
+        self.substituted(value, &|atom| self.recurrences.of_atom(atom).filter(|_| is_own(atom)))
     }
 
     /// The address of a load or store, with its offset.
@@ -113,16 +126,14 @@ impl Induction {
 
     /// Whether a polynomial stays the same while a loop runs.
     pub fn is_invariant(&self, func: &Function, flow: &Flow, poly: &Poly, id: Loop) -> bool {
-        poly.atoms().all(|atom| match atom {
-            Atom::Value(value) => flow.is_invariant(func, id, value),
-            Atom::Iteration(other) => !flow.loops.contains(id, flow.loops[other].header),
-        })
+        poly.atoms().all(|atom| is_fixed(func, flow, atom, id))
     }
 
     /// The `(start, step)` of a polynomial that grows by the same amount in each iteration of a loop.
     pub fn progression(&self, func: &Function, flow: &Flow, poly: &Poly, id: Loop) -> Option<(Poly, Poly)> {
-        let (step, start) = poly.split(Atom::Iteration(id))?;
-        (self.is_invariant(func, flow, &step, id) && self.is_invariant(func, flow, &start, id)).then_some((start, step))
+        let own = Atom::Iteration(id);
+        let is_steady = poly.atoms().all(|atom| atom == own || is_fixed(func, flow, atom, id));
+        is_steady.then(|| poly.split(own))?.map(|(step, start)| (start, step))
     }
 
     /// The step alone of a [`progression`](Self::progression).
@@ -131,13 +142,13 @@ impl Induction {
     }
 
     /// How many times a loop runs before the test in its latch ends it. Another exit may come sooner.
-    pub fn trip_count(&self, id: Loop) -> Option<&TripCount> {
-        self.trip_counts[id].as_ref().map(|[_, expanded]| expanded)
+    pub fn trip_count(&self, id: Loop) -> Option<TripCount> {
+        Some(self.local_trip_count(id)?.map(|poly| self.expand(poly)))
     }
 
     /// The same in values alone, so that it can be emitted in the preheader.
     pub fn local_trip_count(&self, id: Loop) -> Option<&TripCount> {
-        self.trip_counts[id].as_ref().map(|[local, _]| local)
+        self.trip_counts[id.index()].as_ref()
     }
 
     /// Whether a comparison holds in a block, by the ranges of its values and the branches before.
@@ -147,8 +158,9 @@ impl Induction {
 
     /// What is known of polynomials in a block.
     pub fn knowledge<'a>(&'a self, func: &'a Function, flow: &'a Flow, block: Block) -> Knowledge<'a> {
-        let mut tests = Vec::<Test>::new();
-        for (cc, x, y) in condition::dominating(func, flow, block) {
+        let found = condition::dominating(func, flow, block);
+        let mut tests = Vec::<Test>::with_capacity(found.len());
+        for (cc, x, y) in found {
             let is_repeat = |test: &Test| (test.comparison.cc, test.values) == (cc, [x, y]);
             if func.value_type(x) == I32 && !tests.iter().any(is_repeat) {
                 let comparison = Comparison { cc, left: self.of(x), right: self.of(y) };
@@ -160,20 +172,56 @@ impl Induction {
 
     /// As [`of`](Self::of), with all induction variables left as atoms.
     pub fn local(&self, value: Value) -> Poly {
-        self.local.get(value).cloned().unwrap_or_else(|| Poly::value(value))
+        match self.local[value] {
+            Local::Opaque => Poly::value(value),
+            Local::Constant(n) => Poly::constant(n),
+            Local::Offset(base, n) => Poly::constant(n).plus_scaled(&Poly::value(base), 1),
+            Local::Poly(index) => self.polys[index as usize].clone(),
+        }
+    }
+
+    /// A local form, with every atom replaced for which `by` has an answer.
+    fn substituted<'p>(&self, value: Value, by: &dyn Fn(Atom) -> Option<&'p Poly>) -> Poly {
+        let (base, offset) = match self.local[value] {
+            Local::Opaque => (value, 0),
+            Local::Constant(n) => return Poly::constant(n),
+            Local::Offset(base, n) => (base, n),
+            Local::Poly(index) => return self.polys[index as usize].substitute_all(by),
+        };
+        by(Atom::Value(base)).map_or_else(|| self.local(value), |poly| poly.clone().plus(offset))
+    }
+
+    fn set_local(&mut self, value: Value, poly: Poly) {
+        self.local[value] = match (poly.as_constant(), poly.as_offset_value()) {
+            (Some(n), _) => Local::Constant(n),
+            (_, Some(base)) => Local::Offset(base, poly.constant_part()),
+            _ if poly.is_small() => {
+                self.polys.push(poly);
+                Local::Poly(self.polys.len() as u32 - 1)
+            }
+            _ => Local::Opaque,
+        };
     }
 
     fn expand(&self, poly: &Poly) -> Poly {
         poly.substitute_all(&|atom| self.expanded.of_atom(atom))
     }
 
-    fn evaluate(&self, func: &Function, data: &InstData) -> Option<Poly> {
-        if data.ty != I32 {
-            return None;
-        }
+    /// Gives a form to the result of an instruction of type `i32`, if it has one.
+    fn evaluate(&mut self, func: &Function, inst: Inst) -> Option<()> {
+        let data = &func[inst];
         let arg = |index: usize| self.local(data.args[index]);
-        Some(match data.opcode {
-            Opcode::Iconst => Poly::constant(data.int()? as i32),
+        let poly = match data.opcode {
+            Opcode::Iconst => {
+                self.local[func.result(inst)] = Local::Constant(data.int()? as i32);
+                return Some(());
+            }
+            Opcode::Iadd
+                if let (Local::Opaque, Local::Constant(n)) = (self.local[data.args[0]], self.local[data.args[1]]) =>
+            {
+                self.local[func.result(inst)] = Local::Offset(data.args[0], n);
+                return Some(());
+            }
             Opcode::Iadd => arg(0).plus_scaled(&arg(1), 1),
             Opcode::Isub => arg(0).plus_scaled(&arg(1), -1),
             Opcode::Ineg => arg(0).scaled(-1),
@@ -188,7 +236,9 @@ impl Induction {
                 (possible_bits(func, data.args[0]) & bits as u64 == 0).then(|| arg(0).plus(bits as i32))?
             }
             _ => return None,
-        })
+        };
+        self.set_local(func.result(inst), poly);
+        Some(())
     }
 
     /// Gives forms to the parameters of a block that every edge gives the same value.
@@ -215,7 +265,7 @@ impl Induction {
                 Atom::Iteration(_) => false,
             };
             if let Some(poly) = poly.filter(|poly| poly.atoms().all(is_available)) {
-                self.local.set(param, poly);
+                self.set_local(param, poly);
             }
         }
     }
@@ -249,9 +299,12 @@ impl Induction {
         for ((&param, &start), &next) in params.iter().zip(&edge(func, entry).args).zip(&flow.back_edge(func, id).args)
         {
             if func.value_type(param) == I32 {
-                let step = self.local(next).plus_scaled(&Poly::value(param), -1);
+                let step = match self.local[next] {
+                    Local::Offset(base, n) if base == param => Poly::constant(n),
+                    _ => self.local(next).plus_scaled(&Poly::value(param), -1),
+                };
                 if self.is_invariant(func, flow, &step, id) {
-                    self.recurrences.set(param, self.local(start).plus_scaled(&step.times(&Poly::iteration(id)), 1));
+                    self.recurrences.set(param, self.local(start).plus_scaled(&Poly::iteration(id).times(&step), 1));
                 }
             }
         }
@@ -260,7 +313,15 @@ impl Induction {
                 self.recurrences.set(func.result(*inst), quotient);
             }
         }
-        self.trip_counts[id] = TripCount::of_latch(func, flow, self, id).map(|count| [count.clone(), count]);
+        self.trip_counts[id.index()] = TripCount::of_latch(func, flow, self, id);
+    }
+}
+
+/// Whether an atom stays the same while a loop runs.
+fn is_fixed(func: &Function, flow: &Flow, atom: Atom, id: Loop) -> bool {
+    match atom {
+        Atom::Value(value) => flow.is_invariant(func, id, value),
+        Atom::Iteration(other) => !flow.loops.contains(id, flow.loops[other].header),
     }
 }
 
@@ -378,7 +439,11 @@ impl Knowledge<'_> {
         let mut last = own;
         for Test { comparison, values, .. } in &self.tests {
             for (side, &value) in [&comparison.left, &comparison.right].into_iter().zip(values) {
-                let local = || self.induction.local.get(value).and_then(|local| poly.offset_from(local));
+                let local = || match self.induction.local[value] {
+                    Local::Opaque | Local::Constant(_) => None,
+                    Local::Offset(base, n) => (own == Some(base)).then(|| poly.constant_part().wrapping_sub(n)),
+                    Local::Poly(index) => poly.offset_from(&self.induction.polys[index as usize]),
+                };
                 if Some(value) != last
                     && let Some(offset) = poly.offset_from(side).or_else(local)
                 {

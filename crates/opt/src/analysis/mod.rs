@@ -103,7 +103,8 @@ pub fn edge_mut(func: &mut Function, from: Predecessor) -> &mut Edge {
 
 /// Whether control can come back to some block.
 pub fn has_cycle(func: &Function) -> bool {
-    func.layout.len() > 1 && goes_back(&Cfg::new(func))
+    let leads_on = |&block: &Block| func.blocks[block].edges.iter().all(|edge| edge.block > block);
+    !func.layout.iter().all(leads_on) && goes_back(&Cfg::new(func))
 }
 
 /// Whether some edge leads against the order of a graph's blocks.
@@ -117,6 +118,12 @@ pub fn goes_back(cfg: &Cfg) -> bool {
 pub fn constant_step(func: &Function, variable: Value, next: Value) -> Option<i64> {
     let [base, step] = func.operands_of(next, Opcode::Iadd)?;
     func.int_constant(step).filter(|_| func.resolve(base) == variable)
+}
+
+/// The hash of an item, for a table that holds only its number.
+#[cfg(feature = "nests")]
+pub fn hash(item: &impl core::hash::Hash) -> u64 {
+    core::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, item)
 }
 
 /// Sorts a few items, keeping the order of equal ones, in far less code than the library's sorts take.

@@ -3,7 +3,7 @@
 //! One form serves addresses, strides and trip counts: `&a[i * n + j]` is `a + 4*n*I0 + 4*I1`.
 //! Terms are kept sorted and never zero, so equal polynomials compare equal.
 
-use alloc::vec::Vec;
+use core::cmp::Ordering;
 use core::fmt;
 use core::ops::{Add, Sub};
 
@@ -47,6 +47,7 @@ impl<A: Copy> Term<A> {
         let factors = match *factors {
             [] => SmallVec::new(),
             [only] => SmallVec::from_buf_and_len([only; 2], 1),
+            [first, second] => SmallVec::from_buf([first, second]),
             _ => SmallVec::from_slice(factors),
         };
         Term { factors, coefficient }
@@ -108,7 +109,7 @@ impl Poly {
 impl<A: Copy + Ord + 'static> Polynomial<A> {
     /// A number.
     pub fn constant(n: i32) -> Self {
-        Self::default().plus(n)
+        if n == 0 { Self::default() } else { Self::of_term(Term::new(&[], n)) }
     }
 
     /// An atom alone.
@@ -165,17 +166,31 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
 
     /// `self * n`.
     pub fn scaled(&self, n: i32) -> Self {
-        Self::default().plus_scaled(self, n)
+        let mut product = Self::default();
+        for term in &self.terms {
+            match term.coefficient.wrapping_mul(n) {
+                0 => {}
+                coefficient => product.terms.push(Term::new(&term.factors, coefficient)),
+            }
+        }
+        product
     }
 
     /// `self + other * n`.
     pub fn plus_scaled(mut self, other: &Self, n: i32) -> Self {
-        other.terms.iter().for_each(|term| self.add_term(&term.factors, term.coefficient.wrapping_mul(n)));
+        self.add_scaled(other, n);
         self
+    }
+
+    fn add_scaled(&mut self, other: &Self, n: i32) {
+        other.terms.iter().for_each(|term| self.add_term(&term.factors, term.coefficient.wrapping_mul(n)));
     }
 
     /// `self * other`.
     pub fn times(&self, other: &Self) -> Self {
+        if let Some(n) = other.as_constant() {
+            return self.scaled(n);
+        }
         let mut product = Self::default();
         for left in &self.terms {
             for right in &other.terms {
@@ -200,20 +215,21 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
 
     /// The `(coefficient, rest)` such that this is `coefficient * atom + rest`, if it is linear in `atom`.
     pub fn split(&self, atom: A) -> Option<(Self, Self)> {
-        let (mut coefficient, mut rest) = (Self::default(), Self::default());
+        Some((self.coefficient(atom)?, self.filtered(|factors| !factors.contains(&atom))))
+    }
+
+    /// The coefficient alone of a [`split`](Self::split).
+    pub fn coefficient(&self, atom: A) -> Option<Self> {
+        let mut coefficient = Self::default();
         for term in &self.terms {
-            let mut term = term.clone();
-            let Some(index) = term.factors.iter().position(|&other| other == atom) else {
-                rest.terms.push(term);
-                continue;
-            };
-            term.factors.remove(index);
-            if term.factors.get(index) == Some(&atom) {
-                return None;
+            let Some(index) = term.factors.iter().position(|&other| other == atom) else { continue };
+            match (&term.factors[..index], &term.factors[index + 1..]) {
+                (_, [next, ..]) if *next == atom => return None,
+                ([], others) | (others, []) => coefficient.add_term(others, term.coefficient),
+                (before, after) => coefficient.add_term(&[before, after].concat(), term.coefficient),
             }
-            coefficient.add_term(&term.factors, term.coefficient);
         }
-        Some((coefficient, rest))
+        Some(coefficient)
     }
 
     /// This with `by` in place of `atom`.
@@ -225,19 +241,19 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     pub fn substitute_all<'p>(&self, by: &dyn Fn(A) -> Option<&'p Self>) -> Self {
         let mut sum = Self::default();
         for term in &self.terms {
-            if term.factors.iter().all(|&atom| by(atom).is_none()) {
+            let Some(first) = term.factors.iter().find_map(|&atom| by(atom)) else {
                 sum.add_term(&term.factors, term.coefficient);
                 continue;
-            }
-            if let (Some(only), 1) = (by(term.factors[0]), term.factors.len()) {
-                sum = sum.plus_scaled(only, term.coefficient);
+            };
+            if term.factors.len() == 1 {
+                sum.add_scaled(first, term.coefficient);
                 continue;
             }
             let mut kept = term.clone();
             kept.factors.retain(|&mut atom| by(atom).is_none());
             let start = Self::of_term(kept);
             let product = term.factors.iter().filter_map(|&atom| by(atom)).fold(start, |all, next| all.times(next));
-            sum = sum.plus_scaled(&product, 1);
+            sum.add_scaled(&product, 1);
         }
         sum
     }
@@ -251,7 +267,7 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     pub fn emit_with(&self, builder: &mut impl InstBuilder, value_of: &mut dyn FnMut(A) -> Value) -> Value {
         // Terms with one coefficient share a multiplication. Ending on the smallest positive one
         // puts a base address last, where it folds into an addressing mode or a shifted operand.
-        let mut terms: Vec<&Term<A>> = self.varying_terms().iter().collected();
+        let mut terms: SmallVec<[&Term<A>; 4]> = self.varying_terms().iter().collected();
         sort_few(&mut terms, |term| (term.coefficient < 0, core::cmp::Reverse(term.coefficient)));
         let mut sum = None;
         for group in terms.chunk_by(|a, b| a.coefficient == b.coefficient) {
@@ -287,13 +303,25 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
         if coefficient == 0 {
             return;
         }
-        match self.terms.binary_search_by(|term| term.factors[..].cmp(factors)) {
-            Ok(index) => match self.terms[index].coefficient.wrapping_add(coefficient) {
-                0 => drop(self.terms.remove(index)),
-                sum => self.terms[index].coefficient = sum,
-            },
-            Err(index) if index == self.terms.len() => self.terms.push(Term::new(factors, coefficient)),
-            Err(index) => self.terms.insert(index, Term::new(factors, coefficient)),
+        // Terms mostly come in order.
+        let terms = &mut self.terms[..];
+        let mut index = terms.len();
+        while let Some(term) = index.checked_sub(1).map(|before| &mut terms[before]) {
+            match term.factors[..].cmp(factors) {
+                Ordering::Less => break,
+                Ordering::Greater => index -= 1,
+                Ordering::Equal => {
+                    term.coefficient = term.coefficient.wrapping_add(coefficient);
+                    if term.coefficient == 0 {
+                        self.terms.remove(index - 1);
+                    }
+                    return;
+                }
+            }
+        }
+        match index == terms.len() {
+            true => self.terms.push(Term::new(factors, coefficient)),
+            false => self.terms.insert(index, Term::new(factors, coefficient)),
         }
     }
 }

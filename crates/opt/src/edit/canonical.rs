@@ -8,14 +8,6 @@ use looplift_ir::{Block, Function, OpcodeBuilder};
 use super::copy_params;
 use crate::analysis::{Flow, edge_mut};
 
-/// Drops unreachable blocks, and puts the loops in [canonical form](add_loop_blocks).
-#[cfg(feature = "nests")]
-pub fn canonicalize(func: &mut Function) -> Flow {
-    let flow = Flow::new(func);
-    flow.cfg.drop_unreachable(&mut func.layout);
-    if add_loop_blocks(func, &flow) { Flow::new(func) } else { flow }
-}
-
 /// Gives each loop a preheader, which only jumps to the header, and one latch; and gives the edges
 /// that leave it blocks which nothing else enters. Tells whether that took any new block.
 pub fn add_loop_blocks(func: &mut Function, flow: &Flow) -> bool {
@@ -28,12 +20,16 @@ pub fn add_loop_blocks(func: &mut Function, flow: &Flow) -> bool {
         let headed = flow.headed_by(block);
         let source =
             |from: &Predecessor| flow.loops.innermost(from.block).filter(|&id| !flow.loops.contains(id, block));
+        if headed.is_none() && flow.cfg.predecessors(block).iter().all(|from| source(from).is_none()) {
+            continue;
+        }
         for &from in flow.cfg.predecessors(block) {
             let is_latch = headed.is_some_and(|id| flow.loops.contains(id, from.block));
             if is_latch { &mut latches } else { &mut entries }.push((source(&from), from));
         }
         for edges in [&mut entries, &mut latches] {
-            if headed.is_some() || edges.iter().any(|(left, _)| *left != edges[0].0) {
+            let leaves = edges.iter().any(|(left, _)| left.is_some());
+            if leaves && (headed.is_some() || edges.iter().any(|(left, _)| *left != edges[0].0)) {
                 edges.sort_by_key(|&(left, _)| left);
                 let staying = edges.iter().take_while(|(left, _)| left.is_none()).count();
                 for group in edges.split_off(staying).chunk_by(|a, b| a.0 == b.0) {

@@ -7,8 +7,6 @@ mod region;
 use alloc::vec::Vec;
 
 pub use canonical::add_loop_blocks;
-#[cfg(feature = "nests")]
-pub use canonical::canonicalize;
 pub use clone::{Renaming, clone_region, replace_jump_by_copy};
 use looplift_ir::types::VOID;
 use looplift_ir::{Block, Collect, Edge, Function, InstData, Opcode, Value};
@@ -41,6 +39,12 @@ pub fn for_each_use(func: &Function, block: Block, visit: impl FnMut(Value)) {
     let data = &func.blocks[block];
     let operands = data.insts.iter().flat_map(|&inst| &func[inst].args);
     operands.chain(data.edges.iter().flat_map(|edge| &edge.args)).copied().for_each(visit);
+}
+
+/// Whether some operand or edge's argument in a block passes a test.
+pub fn any_use(func: &Function, block: Block, test: impl Fn(Value) -> bool) -> bool {
+    let (data, any) = (&func.blocks[block], |args: &[Value]| args.iter().any(|&arg| test(arg)));
+    data.insts.iter().any(|&inst| any(&func[inst].args)) || data.edges.iter().any(|edge| any(&edge.args))
 }
 
 /// Passes each operand and each edge's argument in a block through `rename`.

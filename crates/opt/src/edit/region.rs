@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, Function, HashMap, Inst, Opcode, Value};
 
-use super::{Renaming, rename_uses};
+use super::{Renaming, any_use, rename_uses};
 use crate::analysis::{Flow, edge_mut};
 
 /// Makes every value that is used outside its loop leave through a parameter of an exit block.
@@ -23,7 +23,7 @@ pub fn close_loops(func: &mut Function, flow: &Flow) {
     for &block in flow.cfg.order() {
         if let Some(id) = flow.dominators.parent(block).and_then(|parent| escaped(parent, block)) {
             let left = core::iter::successors(Some(id), |&id| loops[id].parent);
-            left.take_while(|&id| !loops.contains(id, block)).for_each(|id| gates[loops[id].header].push(block));
+            left.take_while(|&id| !loops.contains(id, block)).for_each(|id| gates.push((loops[id].header, block)));
         }
     }
     close(func, flow, gates, &|home, user| escaped(home, user).map(|id| loops[id].header));
@@ -35,7 +35,7 @@ pub fn close_blocks(func: &mut Function, flow: &Flow, is_chosen: &dyn Fn(Block) 
     let mut gates = Gates::new();
     for &block in flow.cfg.order() {
         if let Some(parent) = flow.dominators.parent(block).filter(|&parent| is_chosen(parent)) {
-            gates[parent].push(block);
+            gates.push((parent, block));
         }
     }
     close(func, flow, gates, &|home, user| (home != user && is_chosen(home)).then_some(home));
@@ -56,11 +56,9 @@ fn recompute_in(func: &mut Function, block: Block, is_chosen: &dyn Fn(Block) -> 
         let indexed = sum.and_then(|sum| Some((sum, Some(foreign(func, func[sum].args[1], Opcode::Ishl)?))));
         indexed.or_else(|| Some((foreign(func, value, Opcode::Icmp)?, None)))
     };
-    if !func.blocks[block]
-        .insts
-        .iter()
-        .any(|&user| (0..func[user].args.len()).any(|index| recipe(func, user, index).is_some()))
-    {
+    let may_repeat =
+        |value| foreign(func, value, Opcode::Iadd).or_else(|| foreign(func, value, Opcode::Icmp)).is_some();
+    if !any_use(func, block, may_repeat) {
         return;
     }
     let mut renaming = Renaming::default();
@@ -75,12 +73,17 @@ fn recompute_in(func: &mut Function, block: Block, is_chosen: &dyn Fn(Block) -> 
     }
 }
 
-/// The gates of each region, by its first block.
-type Gates = SecondaryMap<Block, Vec<Block>>;
+/// The first block of a region with one of its gates, for every gate.
+type Gates = Vec<(Block, Block)>;
 
 /// `escaped(home, user)` gives the innermost region that holds `home`, unless it holds `user` too.
 fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Block, Block) -> Option<Block>) {
-    gates.values_mut().for_each(|gates| gates.sort_unstable_by_key(|&gate| flow.dominators.preorder(gate)));
+    let place =
+        |region: Block, block: Block| u64::from(region.as_u32()) << 32 | u64::from(flow.dominators.preorder(block));
+    gates.sort_unstable_by_key(|&(region, gate)| place(region, gate));
+    // Whether each block is a gate, or under one.
+    let mut is_gated = func.block_map::<bool>();
+    gates.iter().for_each(|&(_, gate)| is_gated[gate] = true);
     let mut params = HashMap::default();
     let mut unfed = Vec::new();
     // The parameter that each value last became. Going on from there keeps deep nests linear.
@@ -89,10 +92,8 @@ fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Bl
         let is_in_scope = |&param: &Value| flow.dominators.dominates(func.def_block(param), user);
         let mut value = furthest[original].filter(is_in_scope).unwrap_or(original);
         while let Some(region) = escaped(func.def_block(value), user) {
-            let gates = &gates[region];
-            let before =
-                gates.partition_point(|&gate| flow.dominators.preorder(gate) <= flow.dominators.preorder(user));
-            let gate = gates[before - 1];
+            let (_, gate) =
+                gates[gates.partition_point(|&(other, gate)| place(other, gate) <= place(region, user)) - 1];
             value = *params.entry((gate, value)).or_insert_with(|| {
                 unfed.push((gate, func.blocks[gate].params.len(), value));
                 flow.cfg.predecessors(gate).iter().for_each(|&from| edge_mut(func, from).args.push(value));
@@ -103,7 +104,16 @@ fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Bl
         value
     };
     for &block in flow.cfg.order() {
-        rename_uses(func, block, &mut |func, value| reach(func, &mut unfed, value, block));
+        is_gated[block] |= flow.dominators.parent(block).is_some_and(|parent| is_gated[parent]);
+        let escapes = |func: &Function, value: Value| {
+            let home = func.def_block(value);
+            home != block && escaped(home, block).is_some()
+        };
+        if is_gated[block] && any_use(func, block, |value| escapes(func, value)) {
+            rename_uses(func, block, &mut |func, value| {
+                if escapes(func, value) { reach(func, &mut unfed, value, block) } else { value }
+            });
+        }
     }
     while let Some((gate, index, value)) = unfed.pop() {
         for &from in flow.cfg.predecessors(gate) {

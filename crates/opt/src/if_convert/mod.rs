@@ -92,6 +92,8 @@ struct Converter<'a, 'cx> {
     entries: SecondaryMap<Block, u32>,
     flattened: EntitySet<Loop>,
     numbering: Numbering,
+    /// Whether it has looked for work that two sides share, which leaves aliases.
+    has_hoisted: bool,
 }
 
 /// Converts branches, and tells whether there were any.
@@ -108,15 +110,20 @@ pub fn run(func: &mut Function, cx: &mut Context, goal: Goal) -> bool {
     if goal == Goal::FlatLoops {
         flattened.extend(flow.loops.inner_first().filter(|&id| profit::should_flatten(func, cx.isa, &flow, id)));
     }
-    let mut converter = Converter { cx, goal, flow: &flow, entries, flattened, numbering: Numbering::default() };
+    let mut converter =
+        Converter { cx, goal, flow: &flow, entries, flattened, numbering: Numbering::default(), has_hoisted: false };
     let mut changed = false;
     for &head in flow.loops.order().iter().rev() {
         while converter.try_convert(func, head) {
             changed = true;
         }
     }
-    func.layout.retain(|&block| !func.blocks[block].insts.is_empty());
-    func.resolve_aliases();
+    if changed {
+        func.layout.retain(|&block| !func.blocks[block].insts.is_empty());
+    }
+    if changed || converter.has_hoisted {
+        func.resolve_aliases();
+    }
     changed
 }
 
@@ -125,6 +132,7 @@ impl Converter<'_, '_> {
         let Some(shape) = self.find_shape(func, head) else { return false };
         if let [Some(first), Some(second)] = shape.sides {
             rewrite::hoist_common(func, head, first, second);
+            self.has_hoisted = true;
         }
         let is_forced = self.flow.loops.innermost(head).is_some_and(|id| self.flattened.contains(id));
         // No branch at all beats a guarded store. The edges into the head come earlier, so they are unchanged.

@@ -7,6 +7,7 @@ use looplift_ir::{Block, Collect, Facts, InstData, IntCC, LoopHints, Opcode, Pay
 use smallvec::SmallVec;
 
 use super::model::*;
+use crate::analysis::hash;
 
 /// The facts whose breach poisons a result.
 pub(super) const POISONING: Facts =
@@ -22,7 +23,13 @@ impl Nest {
     /// The node with this meaning and type.
     pub(super) fn intern(&mut self, expr: Expr, ty: Type) -> Node {
         let is_known = matches!(expr, Expr::Outer(_) | Expr::Constant(_));
-        let node = *self.shared.entry(NodeData { expr, ty }).or_insert_with_key(|data| self.nodes.push(data.clone()));
+        let data = NodeData { expr, ty };
+        let key = hash(&data);
+        if let Some(&node) = self.shared.find(key, |&node| self.nodes[node] == data) {
+            return node;
+        }
+        let node = self.nodes.push(data);
+        self.shared.insert_unique(key, node, |&node| hash(&self.nodes[node]));
         if is_known {
             self.known.insert(node);
         }

@@ -49,16 +49,17 @@ pub(super) fn own(
     let inside = nest.defined_in(&[Stmt::Loop(id)]);
     let (mut deeper, mut accesses) = (NodeSet::default(), nest.accesses_in(&data.body));
     for inner in nest.loops_in(&data.body) {
-        accesses.retain(|&access| !nest[inner].body.contains(&Stmt::Access(access)));
+        accesses.retain(|&mut access| !nest[inner].body.contains(&Stmt::Access(access)));
         let loads = nest[inner].body.iter().filter_map(|stmt| stmt.as_access()).filter(|&id| !nest[id].is_store);
         let leaves = loads.map(|id| nest[id].value).chain(nest[inner].carried.iter().map(|carried| carried.current));
         leaves.chain([nest[inner].counter]).for_each(|node| _ = deeper.insert(node));
     }
     let deeper = nest.with_users(deeper);
     let used = nest.used_in(&[Stmt::Loop(id)]);
-    let nodes: Vec<Node> = used.iter().filter(|&node| inside.contains(node) && !deeper.contains(node)).collected();
+    let mut nodes = Vec::with_capacity(nest.node_count());
+    used.iter().filter(|&node| inside.contains(node) && !deeper.contains(node)).for_each(|node| nodes.push(node));
 
-    let mut estimate = Estimate { nest, isa, units: UnitLoad::default(), latency: SecondaryMap::new() };
+    let mut estimate = Estimate { nest, isa, units: UnitLoad::default(), latency: nest.node_map() };
     nodes.iter().for_each(|&node| estimate.operation(node));
     let pointers = estimate.accesses(&accesses, data.counter);
     let spills = estimate.spills(id, pointers, &nodes, &inside);
@@ -86,10 +87,11 @@ pub(super) fn own(
     // A load waits for every earlier store that it cannot be told from.
     for store in accesses.iter().map(|&access| &nest[access]).filter(|access| access.is_store) {
         let waits = |load: &Access| {
-            let distance = store.address.offset_from(&load.address).zip(store.address.split(data.counter));
-            let is_behind =
-                distance.is_some_and(|(bytes, (by, _))| by.as_constant().is_some_and(|by| by != 0 && bytes / by <= 0));
-            may_conflict(load.array, store.array) && !is_behind
+            let is_behind = |bytes: i32| {
+                let step = store.address.coefficient(data.counter).and_then(|step| step.as_constant());
+                step.is_some_and(|step| step != 0 && bytes / step <= 0)
+            };
+            may_conflict(load.array, store.array) && !store.address.offset_from(&load.address).is_some_and(is_behind)
         };
         if loads().any(|load| waits(&nest[load])) {
             through_memory = through_memory.max(from_loads[store.value]);
@@ -175,7 +177,7 @@ impl Estimate<'_> {
             if accesses[..index].iter().all(|&id| nest[id].address.offset_from(&access.address).is_none()) {
                 pointers += 1;
                 // An access steps its own pointer only by a constant.
-                let is_free = access.address.split(counter).is_none_or(|(stride, _)| stride.as_constant().is_some());
+                let is_free = access.address.coefficient(counter).is_none_or(|stride| stride.as_constant().is_some());
                 self.charge(&Operation::new(Opcode::Iadd, I32, I32), (!is_free).into());
             }
         }
@@ -201,7 +203,7 @@ impl Estimate<'_> {
 
     /// For each node, one more than the cycles of the longest path to it from `sources`; 0 if there is none.
     fn paths(&self, nodes: &[Node], sources: &NodeSet) -> SecondaryMap<Node, u32> {
-        let mut cycles = SecondaryMap::with_capacity(self.nest.node_count());
+        let mut cycles = self.nest.node_map::<u32>();
         for &node in nodes {
             let before = self
                 .nest

@@ -14,7 +14,7 @@ use super::search::Search;
 use super::transform::{Plan, Step, fuse};
 use super::version::{self, Version};
 use super::{Enabled, Stmt};
-use crate::analysis::{Flow, Induction};
+use crate::analysis::{Flow, Induction, alias};
 use crate::{Context, edit};
 
 /// The most loops side by side in one region.
@@ -43,8 +43,7 @@ pub(super) fn run_eagerly(func: &mut Function, cx: &mut Context, enabled: Enable
     let mut driver = Driver { cx, enabled, eager, settled, wide_regions, domain: None, has_changed: false };
     while driver.sweep(func, original_blocks) {}
     if driver.has_changed {
-        let cfg = graph::Cfg::new(func);
-        func.layout.retain(|&block| cfg.is_reachable(block));
+        graph::Cfg::new(func).drop_unreachable(&mut func.layout);
     }
 }
 
@@ -81,7 +80,7 @@ impl Driver<'_, '_> {
     /// Rewriting one unit leaves them good for the others, since its values leave it only through
     /// the parameters of its exit. That is not so of several units with code between them.
     fn sweep(&mut self, func: &mut Function, original_blocks: usize) -> bool {
-        let flow = edit::canonicalize(func);
+        let flow = self.cx.canonical_flow(func);
         let order = flow.loops.order();
         let is_unit = |block: Block| flow.headed_by(block).is_some() || self.is_bulk_unit(func, block);
         let is_open = |block: Block| block.index() < original_blocks && !self.settled.contains(block);
@@ -175,7 +174,7 @@ impl Driver<'_, '_> {
         }
         checks.lower(nest, &region.arrays, &mut premises);
         if checks.iter().any(|check| matches!(check, Check::Apart(..))) {
-            let next = self.domain.get_or_insert_with(|| version::fresh_domain(func));
+            let next = self.domain.get_or_insert_with(|| u32::from(alias::last_domain(func).unwrap_or(0)) + 1);
             domain = u16::try_from(core::mem::replace(next, *next + 1)).ok();
             domain.into_iter().for_each(|domain| version::assign_scopes(nest, region, checks, domain));
         }

@@ -1,23 +1,46 @@
 //! Which nodes depend on which: what a body defines, what it uses, and what differs between iterations.
 
-use cranelift_entity::{EntityRef, EntitySet};
+use alloc::vec::Vec;
+
+use cranelift_entity::EntityRef;
 use looplift_ir::{Collect, Collection};
 
 use super::{AccessId, LoopId, Nest, Node, Poly, Stmt};
 
 /// A set of the nodes that existed when it was made.
 #[derive(Clone, Debug, Default)]
-pub struct NodeSet(EntitySet<Node>);
+pub struct NodeSet {
+    /// A bit for each of the first nodes, which in most nests are all.
+    first: [u32; FIRST_WORDS],
+    rest: Vec<u32>,
+}
+
+const FIRST_WORDS: usize = 8;
 
 impl NodeSet {
+    fn word(&self, index: usize) -> u32 {
+        *self.first.get(index).or_else(|| self.rest.get(index - FIRST_WORDS)).unwrap_or(&0)
+    }
+
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn contains(&self, node: Node) -> bool {
-        self.0.contains(node)
+        self.word(node.index() / 32) >> (node.index() % 32) & 1 != 0
     }
 
     /// Adds a node, and says whether it was new.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn insert(&mut self, node: Node) -> bool {
-        self.0.insert(node)
+        let (index, bit) = (node.index() / 32, 1 << (node.index() % 32));
+        let word = if index < FIRST_WORDS { &mut self.first[index] } else { self.later_word(index - FIRST_WORDS) };
+        let is_new = *word & bit == 0;
+        *word |= bit;
+        is_new
+    }
+
+    #[inline(never)]
+    fn later_word(&mut self, index: usize) -> &mut u32 {
+        self.rest.resize(self.rest.len().max(index + 1), 0);
+        &mut self.rest[index]
     }
 
     /// Whether some factor of a polynomial is in the set.
@@ -27,7 +50,16 @@ impl NodeSet {
 
     /// The nodes, operands first.
     pub fn iter(&self) -> impl Iterator<Item = Node> {
-        self.0.iter()
+        let (mut index, mut bits) = (0, self.first[0]);
+        core::iter::from_fn(move || {
+            while bits == 0 {
+                index += 1;
+                bits = (index < FIRST_WORDS + self.rest.len()).then(|| self.word(index))?;
+            }
+            let node = Node::new(32 * index + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+            Some(node)
+        })
     }
 }
 
@@ -56,9 +88,11 @@ impl Nest {
 
     /// Adds to a set the operands of every operation in it.
     pub fn with_operands(&self, mut set: NodeSet) -> NodeSet {
-        for node in self.nodes.keys().rev() {
-            if set.contains(node) {
-                self.args(node).iter().for_each(|&arg| _ = set.insert(arg));
+        for index in (0..self.node_count().div_ceil(32)).rev() {
+            let mut unseen = u32::MAX;
+            while let Some(bit) = (set.word(index) & unseen).checked_ilog2() {
+                unseen = (1 << bit) - 1;
+                self.args(Node::new(32 * index + bit as usize)).iter().for_each(|&arg| _ = set.insert(arg));
             }
         }
         set
@@ -118,7 +152,7 @@ impl Nest {
     /// The bytes from an access in one iteration of a loop to the same access in the next, or `None`
     /// if that changes along the loop. `varying` is [`Nest::varying`] of the loop.
     pub fn stride(&self, access: AccessId, id: LoopId, varying: &NodeSet) -> Option<Poly> {
-        let (stride, rest) = self[access].address.split(self[id].counter)?;
-        (!varying.meets(&stride) && !varying.meets(&rest)).then_some(stride)
+        let (address, counter) = (&self[access].address, self[id].counter);
+        address.atoms().all(|node| node == counter || !varying.contains(node)).then(|| address.coefficient(counter))?
     }
 }

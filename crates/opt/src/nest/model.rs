@@ -11,7 +11,8 @@ use alloc::vec::Vec;
 use core::ops::{Index, IndexMut};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use looplift_ir::{Block, Facts, HashMap, LoopHints, MemFlags, Opcode, Payload, SourceLoc, Type, Value};
+use hashbrown::HashTable;
+use looplift_ir::{Block, Facts, LoopHints, MemFlags, Opcode, Payload, SourceLoc, Type, Value};
 use looplift_mach::features::DIAGNOSTICS;
 use smallvec::SmallVec;
 
@@ -22,6 +23,9 @@ use crate::analysis::range::Range;
 
 /// A polynomial in `i32` nodes, modulo 2^32.
 pub type Poly = Polynomial<Node>;
+
+/// A few loops.
+pub type LoopIds = SmallVec<[LoopId; 8]>;
 
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
@@ -44,12 +48,19 @@ entities! {
 }
 
 /// A pure instruction with one result.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Op {
     pub opcode: Opcode,
     pub facts: Facts,
     pub payload: Payload,
     pub args: SmallVec<[Node; 3]>,
+}
+
+// The derived one goes through `SmallVec`'s iterators, which take several times as long.
+impl Clone for Op {
+    fn clone(&self) -> Op {
+        Op { args: SmallVec::from_slice(&self.args), ..*self }
+    }
 }
 
 /// What a node stands for.
@@ -181,7 +192,7 @@ pub struct Nest {
     pub(super) loops: PrimaryMap<LoopId, Loop>,
     pub(super) accesses: PrimaryMap<AccessId, Access>,
     pub(super) branches: PrimaryMap<BranchId, Branch>,
-    pub(super) shared: HashMap<NodeData, Node>,
+    pub(super) shared: HashTable<Node>,
     /// Where in the input each node came from, for reports.
     pub sources: SecondaryMap<Node, SourceLoc>,
 }
@@ -213,10 +224,21 @@ tables! {
     branches[BranchId] = Branch;
 }
 
+/// Most nests have no more nodes than this.
+const TYPICAL_NODES: usize = 56;
+
 impl Nest {
+    pub(super) fn new() -> Nest {
+        let (nodes, shared) = (PrimaryMap::with_capacity(TYPICAL_NODES), HashTable::with_capacity(TYPICAL_NODES));
+        Nest { nodes, shared, ..Nest::default() }
+    }
+
     /// Says where a node came from, unless that is known.
     pub(super) fn note_source(&mut self, node: Node, source: SourceLoc) {
         if DIAGNOSTICS && source != SourceLoc::default() && self.sources[node] == SourceLoc::default() {
+            if self.sources.is_empty() {
+                self.sources.resize(self.nodes.len() + TYPICAL_NODES);
+            }
             self.sources[node] = source;
         }
     }
@@ -224,6 +246,13 @@ impl Nest {
     /// One more than the highest node number.
     pub fn node_count(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// A map with room for every node, which is quicker to fill than one that grows.
+    pub fn node_map<T: Clone + Default>(&self) -> SecondaryMap<Node, T> {
+        let mut map = SecondaryMap::new();
+        map.resize(self.node_count());
+        map
     }
 
     /// The operation that a node is, if it is one.
@@ -284,16 +313,16 @@ impl Nest {
     }
 
     /// The accesses of a body, at any depth, in program order.
-    pub fn accesses_in(&self, body: &[Stmt]) -> Vec<AccessId> {
-        let mut found = Vec::new();
-        self.walk(body, &mut |stmt| found.extend(stmt.as_access()));
+    pub fn accesses_in(&self, body: &[Stmt]) -> SmallVec<[AccessId; 8]> {
+        let mut found = SmallVec::new();
+        self.walk(body, &mut |stmt| _ = stmt.as_access().map(|id| found.push(id)));
         found
     }
 
     /// The loops of a body, at any depth, outer first.
-    pub fn loops_in(&self, body: &[Stmt]) -> Vec<LoopId> {
-        let mut found = Vec::new();
-        self.walk(body, &mut |stmt| found.extend(stmt.as_loop()));
+    pub fn loops_in(&self, body: &[Stmt]) -> LoopIds {
+        let mut found = LoopIds::new();
+        self.walk(body, &mut |stmt| _ = stmt.as_loop().map(|id| found.push(id)));
         found
     }
 
@@ -307,12 +336,8 @@ impl Nest {
         match stmt {
             Stmt::Access(id) => {
                 let access = &self[id];
-                access
-                    .address
-                    .atoms()
-                    .chain(access.guard)
-                    .chain(access.is_store.then_some(access.value))
-                    .for_each(visit);
+                access.address.atoms().for_each(&mut *visit);
+                access.guard.into_iter().chain(access.is_store.then_some(access.value)).for_each(visit);
             }
             Stmt::Loop(id) => {
                 let carried = self[id].carried.iter().flat_map(|carried| [carried.init, carried.next]);

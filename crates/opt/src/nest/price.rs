@@ -73,11 +73,13 @@ struct Pricer<'a> {
     enabled: Enabled,
     /// Whether a loop around the statements has lanes that walk memory in order.
     has_rival: bool,
+    /// The cycles of one run of the statements from which the plan is of no use.
+    limit: f32,
 }
 
-/// Prices a plan, with its checks.
-pub(super) fn price(plan: &Plan, isa: &dyn Isa, enabled: Enabled) -> Price {
-    let mut price = Pricer { plan, isa, enabled, has_rival: false }.body(&plan.nest.top.body);
+/// Prices a plan, with its checks. A price of `limit` cycles or more may not be the least.
+pub(super) fn price(plan: &Plan, isa: &dyn Isa, enabled: Enabled, limit: f32) -> Price {
+    let mut price = Pricer { plan, isa, enabled, has_rival: false, limit }.body(&plan.nest.top.body);
     price.checks.extend(&plan.checks);
     price.cycles += price.checks.len() as f32 * CHECK_INSTRUCTIONS / f32::from(isa.machine().issue_width.min(3));
     price
@@ -102,12 +104,14 @@ impl Pricer<'_> {
             return self.scalar(id);
         }
         let is_forced = |id: LoopId| nest[id].hints.vectorize == LoopHint::Force;
+        let straight = nest.is_straight(id).then(|| self.scalar(id));
+        let limit = straight.as_ref().map_or(self.limit, |scalar| scalar.cycles.min(self.limit));
         let vector = match self.has_rival && !is_forced(id) && !nest.has_constant_strides(id) {
             true => Err(Obstacle::Target(vector::Refusal::Stride)),
-            false => self.vector(id),
+            false => self.vector(id, if is_forced(id) { f32::INFINITY } else { limit }),
         };
         let has_rival = self.has_rival || vector.is_ok() && !nest.is_straight(id) && nest.has_constant_strides(id);
-        let mut scalar = Pricer { has_rival, ..*self }.scalar(id);
+        let mut scalar = straight.unwrap_or_else(|| Pricer { has_rival, ..*self }.scalar(id));
         let yields = scalar.vectors.iter().any(|vector| is_forced(vector.0));
         let obstacle = match vector {
             Ok(mut vector) if is_forced(id) || !yields && vector.cycles < scalar.cycles => {
@@ -123,7 +127,7 @@ impl Pricer<'_> {
         scalar
     }
 
-    fn vector(&self, id: LoopId) -> Result<Price, Obstacle> {
+    fn vector(&self, id: LoopId, limit: f32) -> Result<Price, Obstacle> {
         let Plan { nest, arrays, .. } = self.plan;
         if nest.loops_in(&[Stmt::Loop(id)]).iter().any(|&id| nest[id].hints.vectorize == LoopHint::Forbid) {
             return Err(Obstacle::Nest("a hint forbids it"));
@@ -143,7 +147,7 @@ impl Pricer<'_> {
         let leeway =
             dependence::Leeway { in_place: !self.isa.machine().has_packets(), window: Some(self.most_lanes(id)) };
         let freedom = dependence::freedom(nest, arrays, id, leeway).map_err(Obstacle::Nest)?;
-        let plan = vector::plan(nest, id, freedom.lock_step, self.isa).map_err(Obstacle::Target)?;
+        let plan = vector::plan(nest, id, freedom.lock_step, self.isa, limit).map_err(Obstacle::Target)?;
         let mut checks = if plan.repeats { freedom.strict_checks } else { freedom.checks };
         for assumption in &plan.assumptions {
             let (raised, span) = (Poly::atom(assumption.word).plus(assumption.most), assumption.most.wrapping_mul(2));
@@ -172,7 +176,8 @@ impl Pricer<'_> {
         let Plan { nest, arrays, checks, .. } = self.plan;
         let may_conflict =
             |a: usize, b: usize| arrays.may_conflict(a, b) && !checks.contains(&Check::Apart(a.min(b), a.max(b)));
-        let (inner, mut price) = (self.body(&nest[id].body), Price::default());
+        let trip = nest[id].expected as f32;
+        let (inner, mut price) = (Pricer { limit: self.limit / trip, ..*self }.body(&nest[id].body), Price::default());
         let is_one_block = nest[id].body.iter().all(|&stmt| match stmt {
             Stmt::Loop(id) => inner.vectors.iter().any(|vector| vector.0 == id) && self.fits_one_vector(id),
             stmt => stmt.as_access().is_some(),
@@ -188,7 +193,6 @@ impl Pricer<'_> {
                 (own, price.checks, price.versioned) = (unhindered, apart, [id].into());
             }
         }
-        let trip = nest[id].expected as f32;
         price.cycles = own.start + own.iteration * trip;
         price.add(inner, trip);
         price

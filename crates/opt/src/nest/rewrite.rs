@@ -5,7 +5,7 @@ use core::mem::take;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::Collect;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::NodeSet;
 use super::model::*;
@@ -36,6 +36,12 @@ impl Rewriter {
     }
 
     pub(super) fn node(&mut self, nest: &mut Nest, root: Node) -> Node {
+        if let Some(new) = self.replacements[root] {
+            return new;
+        }
+        if self.replacements.capacity() < nest.node_count() {
+            self.replacements.resize(2 * nest.node_count());
+        }
         let mut pending: SmallVec<[Node; 16]> = SmallVec::new();
         let mut node = root;
         loop {
@@ -60,6 +66,10 @@ impl Rewriter {
     }
 
     pub(super) fn poly(&mut self, nest: &mut Nest, poly: &Poly) -> Poly {
+        self.changed_poly(nest, poly).unwrap_or_else(|| poly.clone())
+    }
+
+    fn changed_poly(&mut self, nest: &mut Nest, poly: &Poly) -> Option<Poly> {
         let mut changes: SmallVec<[(Node, Poly); 2]> = SmallVec::new();
         for atom in poly.atoms() {
             let new = self.node(nest, atom);
@@ -68,20 +78,20 @@ impl Rewriter {
             }
         }
         if changes.is_empty() {
-            return poly.clone();
+            return None;
         }
         let expanded =
             poly.substitute_all(&|atom| changes.iter().find(|change| change.0 == atom).map(|change| &change.1));
         if expanded.is_small() {
-            return expanded;
+            return Some(expanded);
         }
         let whole = nest.node_of(poly);
-        Poly::atom(self.node(nest, whole))
+        Some(Poly::atom(self.node(nest, whole)))
     }
 
     pub(super) fn access(&mut self, nest: &mut Nest, id: AccessId) -> Access {
-        let mut access = nest[id].clone();
-        access.address = self.poly(nest, &access.address);
+        let address = nest[id].address.clone();
+        let mut access = Access { address: self.changed_poly(nest, &address).unwrap_or(address), ..nest[id] };
         access.guard = access.guard.map(|guard| self.node(nest, guard));
         access.guard.take_if(|guard| nest.constant_of(*guard).is_some_and(|bits| bits != 0));
         if access.is_store {
@@ -92,7 +102,7 @@ impl Rewriter {
 
     /// Rewrites what the statements of a body use, at any depth.
     pub(super) fn in_place(&mut self, nest: &mut Nest, body: &[Stmt]) {
-        let mut all = Vec::new();
+        let mut all = Vec::with_capacity(nest.accesses.len() + nest.loops.len());
         nest.walk(body, &mut |stmt| all.push(stmt));
         for stmt in all {
             match stmt {
@@ -286,12 +296,11 @@ struct Live {
 
 impl Live {
     fn need(&mut self, nest: &Nest, root: Node) {
-        let mut pending: SmallVec<[Node; 16]> = smallvec![root];
-        while let Some(node) = pending.pop() {
-            if self.nodes.insert(node) {
-                self.grew |= matches!(nest[node].expr, Expr::Carried(..));
-                pending.extend_from_slice(nest.args(node));
-            }
+        let (mut pending, mut next) = (SmallVec::<[Node; 16]>::new(), self.nodes.insert(root).then_some(root));
+        while let Some(node) = next {
+            self.grew |= matches!(nest[node].expr, Expr::Carried(..));
+            nest.args(node).iter().filter(|&&arg| self.nodes.insert(arg)).for_each(|&arg| pending.push(arg));
+            next = pending.pop();
         }
     }
 

@@ -90,7 +90,7 @@ impl<'a> Search<'a> {
             replace::run(&mut plan);
         }
         let mut search = Search {
-            price: price(&plan, isa, enabled),
+            price: price(&plan, isa, enabled, f32::INFINITY),
             plan,
             undistributed: Vec::new(),
             hindrance: None,
@@ -118,21 +118,23 @@ impl<'a> Search<'a> {
             (Self::jam, outwards, enabled.polyhedral),
             (Self::interleave, outwards, enabled.polyhedral),
         ];
+        let mut present = search.loops();
         for (bit, (phase, goes_outwards, _)) in phases.into_iter().enumerate().filter(|(_, phase)| phase.2) {
             search.stalled = None;
             search.is_eager = eager >> bit & 1 != 0;
-            let mut loops = search.loops();
+            let mut loops = LoopIds::from_slice(&present);
             if goes_outwards {
                 loops.reverse();
             }
-            for id in loops {
+            for &id in &loops {
                 let nest = &search.plan.nest;
                 let is_stalled = |stalled| goes_outwards && nest.loops_in(&nest[id].body).contains(&stalled);
-                if search.loops().contains(&id) && !search.stalled.is_some_and(is_stalled) {
+                if present.contains(&id) && !search.stalled.is_some_and(is_stalled) {
                     let before = (search.priced, search.price.cycles);
                     phase(&mut search, id);
-                    if search.priced > before.0 && search.price.cycles == before.1 {
-                        search.stalled = Some(id);
+                    if search.priced > before.0 {
+                        search.stalled = if search.price.cycles == before.1 { Some(id) } else { search.stalled };
+                        present = search.loops();
                     }
                 }
             }
@@ -142,7 +144,7 @@ impl<'a> Search<'a> {
         search
     }
 
-    fn loops(&self) -> Vec<LoopId> {
+    fn loops(&self) -> LoopIds {
         self.plan.nest.loops_in(&self.plan.nest.top.body)
     }
 
@@ -169,9 +171,9 @@ impl<'a> Search<'a> {
         self.budget = left;
         edit(&mut plan)?;
         self.priced += 1;
-        let price = price(&plan, self.isa, self.enabled);
-        self.had_room = !price.vectors.is_empty() && price.vectors.iter().all(|vector| !vector.1.spills);
         let margin = if self.is_eager { margin::FORCED } else { margin };
+        let price = price(&plan, self.isa, self.enabled, margin * self.price.cycles);
+        self.had_room = !price.vectors.is_empty() && price.vectors.iter().all(|vector| !vector.1.spills);
         if price.cycles >= margin * self.price.cycles {
             return Err(NO_GAIN);
         }

@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use looplift_ir::{AliasScope, Block, Collect, Function, LoopHint, LoopHints, Opcode, OpcodeBuilder, Value, Variables};
+use looplift_ir::{AliasScope, Block, Collect, Function, LoopHint, LoopHints, OpcodeBuilder, Value, Variables};
 use looplift_mach::Isa;
 
 use super::checks::{Checks, Premise};
@@ -21,15 +21,6 @@ pub(super) fn assign_scopes(nest: &mut Nest, region: &Region, checks: &Checks, d
     for id in nest.accesses_in(&nest.top.body) {
         nest[id].flags.scope = AliasScope { domain, id: scopes[nest[id].array].map_or(0, |scope| scope as u16 + 1) };
     }
-}
-
-/// The first alias domain that a function does not use.
-pub(super) fn fresh_domain(func: &Function) -> u32 {
-    let domain = |inst| match func[inst].opcode {
-        Opcode::AliasDomain => func[inst].int().map(|domain| domain as u32),
-        _ => func[inst].access().map(|access| access.scope.domain.into()),
-    };
-    func.all_insts().filter_map(domain).max().unwrap_or(0) + 1
 }
 
 /// A nest that is ready to be emitted.

@@ -78,7 +78,7 @@ pub(super) struct Body {
     /// Whether the counter is read, which pins each iteration to its pass through the kernel.
     pub reads_counter: bool,
     /// Whether no iteration uses a byte that an earlier one stored.
-    loads_ahead: bool,
+    pub loads_ahead: bool,
     /// The number of iterations, if it is a constant.
     pub known_trips: Option<u32>,
     /// Whether copies were added that unrolling could do without.
@@ -95,6 +95,11 @@ impl Body {
     pub(super) fn may_pass(&self, earlier: usize, later: usize) -> bool {
         let (earlier, later) = (&self.insts[earlier], &self.insts[later]);
         self.loads_ahead && !later.is(Traits::STORE) && earlier.memory.is_some() && later.memory.is_some()
+    }
+
+    /// The node that steps the pointer of a floating access.
+    pub(super) fn stepper(&self, access: usize) -> Option<usize> {
+        self.floating[access].map(|floating| self.values[floating.pointer.value].node)
     }
 
     /// Without `may_overlap`, a parameter that is still read when its next value is made gets a
@@ -152,8 +157,9 @@ impl Body {
         body.trace();
         body.float_accesses();
         body.copy_contested_ties(func);
-        body.insts.iter_mut().for_each(|inst| choose_real_move(inst, isa));
-        body.trace();
+        if body.insts.iter_mut().filter_map(|inst| choose_real_move(inst, isa)).count() > 0 {
+            body.trace();
+        }
         for reg in read_later {
             match body.source(reg) {
                 Some(source) if !body.live_out.contains(&reg) => {
@@ -235,6 +241,8 @@ impl Body {
     fn trace(&mut self) {
         self.values.clear();
         self.sources.clear();
+        self.values.reserve(self.insts.len());
+        self.sources.reserve(self.insts.len() + self.params.len());
         for (node, inst) in self.insts.iter().enumerate() {
             for (operand, reg) in
                 inst.operands.iter().enumerate().filter_map(|(at, it)| Some((at, it.defined()?.whole())))
@@ -249,6 +257,11 @@ impl Body {
                 self.values.push(Value { reg, node, operand, initial, reads: SmallVec::new(), is_live_out: false });
             }
         }
+        self.find_reads();
+    }
+
+    fn find_reads(&mut self) {
+        self.values.iter_mut().for_each(|value| value.reads.clear());
         for node in 0..self.insts.len() {
             for operand in 0..self.insts[node].operands.len() {
                 self.note_read(node, operand);
@@ -288,7 +301,9 @@ impl Body {
             inst.rebase(stand_in, floating.offset);
         }
         self.floating = found.into_iter().map(|it| it.map(|(floating, _)| floating)).collected();
-        self.trace();
+        if self.floating.iter().any(Option::is_some) {
+            self.find_reads();
+        }
     }
 
     /// Makes ordinary accesses of those that `kernel` moves too far from their pointer, if there are any.
@@ -312,18 +327,29 @@ impl Body {
 
     /// Copies a tied input that is invariant, or that something reads later.
     fn copy_contested_ties(&mut self, func: &mut MFunction) {
+        let contested = |node: usize, index: usize| {
+            let Operand::Modify { from, .. } = self.insts[node].operands[index] else { return false };
+            let is_last = |Source { value, distance }| {
+                let is_earlier = |read: &Read| (read.distance, read.node) <= (distance, node) && !read.is_tied;
+                let reads = &self.values[value].reads;
+                self.values[value].initial.len() as u32 <= distance
+                    && reads.iter().all(|read| (read.node, read.operand) == (node, index) || is_earlier(read))
+            };
+            from != from.whole() || !self.source(from).is_some_and(is_last)
+        };
+        if !self
+            .insts
+            .iter()
+            .enumerate()
+            .any(|(node, inst)| (0..inst.operands.len()).any(|index| contested(node, index)))
+        {
+            return;
+        }
         let mut floating = Vec::with_capacity(self.insts.len());
         for (node, original) in self.insts.iter().enumerate() {
             let mut inst = original.clone();
             for (index, operand) in inst.operands.iter_mut().enumerate() {
-                let Operand::Modify { from, to } = operand else { continue };
-                let is_last = |Source { value, distance }| {
-                    let is_earlier = |read: &Read| (read.distance, read.node) <= (distance, node) && !read.is_tied;
-                    let reads = &self.values[value].reads;
-                    self.values[value].initial.len() as u32 <= distance
-                        && reads.iter().all(|read| (read.node, read.operand) == (node, index) || is_earlier(read))
-                };
-                if *from != from.whole() || !self.source(*from).is_some_and(is_last) {
+                if let (Operand::Modify { from, to }, true) = (operand, contested(node, index)) {
                     *from = func.copy(to.class(), *from);
                     floating.push(None);
                 }
@@ -358,9 +384,9 @@ impl Body {
 }
 
 /// A copy takes a slot, so it is scheduled as the instruction that it will become.
-fn choose_real_move(inst: &mut MInst, isa: &dyn Isa) {
+fn choose_real_move(inst: &mut MInst, isa: &dyn Isa) -> Option<()> {
     const SOURCE: u32 = 4;
-    let (&[target, Operand::Use(from)], true) = (&inst.operands[..], *inst.form == pseudo::COPY) else { return };
+    let (&[target, Operand::Use(from)], true) = (&inst.operands[..], *inst.form == pseudo::COPY) else { return None };
     let class = target.reg().map_or(from.class(), Reg::operand_class);
     let real = &mut isa.copy(Reg::physical(class, 0), Reg::physical(from.operand_class(), SOURCE));
     for operand in &mut real.operands {
@@ -371,8 +397,9 @@ fn choose_real_move(inst: &mut MInst, isa: &dyn Isa) {
                 from.part((reg.number - SOURCE) as u8).into()
             }
             Operand::Imm(_) => continue,
-            _ => return,
+            _ => return None,
         };
     }
     *inst = real.clone();
+    Some(())
 }

@@ -167,7 +167,7 @@ impl Graph {
             let to = body.values[chain.first].node;
             // A packet cannot write a register twice. Nor can a load in it both precede the step of its
             // pointer, and follow that instruction's read.
-            let stepper = body.floating[to].map(|access| body.values[access.pointer.value].node);
+            let stepper = body.stepper(to);
             for read in chain.reads.iter().filter(|read| read.node != to) {
                 let latency = u8::from(read.is_tied || Some(read.node) == stepper);
                 edges.push(Edge::new(read.node, to, copies.checked_sub(read.distance)?, latency));

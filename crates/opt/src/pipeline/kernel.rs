@@ -89,12 +89,12 @@ impl Kernel {
             .chains
             .iter()
             .flat_map(|chain| chain.reads.iter().map(|read| (read.node, body.values[chain.first].node)));
-        let stepper = |node: usize| Some(body.values[body.floating[node]?.pointer.value].node);
-        let floating = (0..nodes).filter_map(|node| Some((node, stepper(node)?)));
+        let floating = (0..nodes).filter_map(|node| Some((node, body.stepper(node)?)));
         // An access that followed the step of its pointer would have to wait for the next packet.
-        let reads = reads.filter(|&(reader, writer)| stepper(writer) != Some(reader));
+        let reads = reads.filter(|&(reader, writer)| body.stepper(writer) != Some(reader));
         // Later passes do not know that a load is clear of older stores, and would not let it follow one in a packet.
-        let (stores, times) = ((0..nodes).filter(|&node| body.insts[node].is(Traits::STORE)), &self.times);
+        let (stores, times) =
+            ((0..nodes).filter(|&node| body.loads_ahead && body.insts[node].is(Traits::STORE)), &self.times);
         let passing = stores.flat_map(|store| {
             let passes = move |&load: &usize| body.may_pass(store, load) && times[load] < times[store];
             (0..nodes).filter(passes).map(move |load| (load, store))

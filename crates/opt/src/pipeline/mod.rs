@@ -21,7 +21,7 @@ use kernel::Kernel;
 use looplift_ir::graph::Cfg;
 use looplift_ir::{Block, Collect, LoopHint};
 use looplift_mach::schedule::Dependences;
-use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, MInst, MemoryRef, Pressure, RemarkKind};
+use looplift_mach::{CountedLoop, Error, Isa, Liveness, MFunction, MemoryRef, Pressure, RemarkKind};
 use search::Search;
 
 use crate::Context;
@@ -29,7 +29,7 @@ use crate::Context;
 const PASS: &str = "pipeline";
 /// Each stage adds a copy of the body to the code.
 const MAX_STAGES: u32 = 6;
-/// In a longer body, the list scheduler does as well as a search for one stage.
+/// A longer body that gets one stage is left to the list scheduler, which minds its registers.
 const MOST_REORDERED: usize = 32;
 /// The iterations that a loop of unknown length is assumed to run.
 const ASSUMED_TRIPS: u32 = 24;
@@ -142,7 +142,7 @@ fn choose(
     let (resources, recurrences) = (graph.resource_bound, graph.recurrence_bound);
     let bound = graph.bound();
     let mut search = Search::new(body, graph, isa);
-    let mut cycles = search.unpipelined_cycles();
+    let cycles = search.unpipelined_cycles();
     let is_forced = counted.pipeline == LoopHint::Force || counted.stages != 0;
     let wanted_stages = (counted.stages != 0).then(|| u32::from(counted.stages).min(MAX_STAGES));
     let stage_limit = if body.reads_counter { Some(1) } else { wanted_stages };
@@ -151,20 +151,23 @@ fn choose(
     // The list scheduler knows less about the next iteration, so a kernel that only ties is kept.
     let (mut best, mut best_cycles) = (None, if is_forced { u32::MAX } else { trips * cycles + 1 + allowance });
     let mut refusal = Refusal::NoGain { cycles, resources, recurrences };
-    let mut interval = bound;
-    // Making up for a wrong estimate takes another stage, and fixed registers would then cause spills.
-    let mut may_correct =
-        !body.reads_counter && body.insts.iter().flat_map(MInst::defs).all(|reg| reg.fixed().is_none());
+    // Within one stage, the search beats the list schedule by a cycle at most.
+    let mut interval = if body.reads_counter { bound.max(cycles - 1) } else { bound };
     if cycles <= bound {
         refusal = Refusal::AtBound { cycles, resources, recurrences };
-        if body.insts.len() <= 2 && !is_forced {
+        // Only the list scheduler can place the moves that fill a tuple.
+        let has_tuples = !isa.machine().has_packets() && body.values.iter().any(|value| value.reg.class().is_wide());
+        if (body.insts.len() <= 2 || has_tuples && allowance == 0) && !is_forced {
             return Err(refusal);
         }
     }
     while trips * interval < best_cycles && interval <= 2 * cycles + 2 && search.has_budget() {
-        let mut try_schedule = |copies: u32, stage_limit: Option<u32>| {
-            let cut = |times: Vec<i32>| Kernel::new(body, graph, times, interval, stage_limit);
-            let mut kernel = cut(search.schedule(interval, copies, stage_limit)?)?;
+        let is_as_listed = interval == cycles && allowance == 0 && wanted_stages.is_none_or(|stages| stages == 1);
+        let stages = if is_as_listed { Some(1) } else { stage_limit };
+        let try_schedule = |&copies: &u32| {
+            let cut = |times: Vec<i32>| Kernel::new(body, graph, times, interval, stages);
+            let listed = is_as_listed.then(|| search.as_listed(cycles)).flatten();
+            let mut kernel = cut(listed.or_else(|| search.schedule(interval, copies, stage_limit))?)?;
             if kernel.pressure.excess(file) > 0 {
                 kernel = search.shorten_lifetimes().and_then(cut).unwrap_or(kernel);
             }
@@ -178,17 +181,8 @@ fn choose(
             }
             Some(())
         };
-        if interval != cycles || allowance > 0 || wanted_stages.is_some_and(|stages| stages > 1) {
-            body.unroll_choices(stage_limit).iter().find_map(|&copies| try_schedule(copies, stage_limit));
-        } else if body.insts.len() <= MOST_REORDERED || is_forced {
-            let is_found = try_schedule(1, Some(1)).is_some();
-            // The estimate leaves out that a register's next value must wait for the reads of the last.
-            if !is_found && !is_forced && may_correct {
-                (cycles, may_correct) = (cycles + 1, false);
-                best_cycles += if best.is_none() { trips } else { 0 };
-                refusal = Refusal::NoGain { cycles, resources, recurrences };
-                continue;
-            }
+        if !is_as_listed || body.insts.len() <= MOST_REORDERED || is_forced {
+            body.unroll_choices(stages).iter().find_map(try_schedule);
         }
         // A longer interval could only win by fewer stages.
         if best.as_ref().is_some_and(|kernel: &Kernel| kernel.stages <= 2 && kernel.copies == 1 && 2 * trips > cycles) {

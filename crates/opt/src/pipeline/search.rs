@@ -7,6 +7,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
+use core::ops::Index;
 
 use looplift_ir::Collect;
 use looplift_mach::schedule::{Reservations, needs};
@@ -15,12 +16,40 @@ use smallvec::SmallVec;
 
 use super::body::Body;
 use super::graph::{Edge, Graph, earliest_times};
+use crate::analysis::sort_few;
 
-/// The placements that one attempt, and all attempts together, may make for each instruction.
+/// The most placements that one attempt, and all attempts together, may make for each instruction.
 const PLACEMENTS_AN_ATTEMPT: usize = 16;
-const PLACEMENTS_IN_ALL: usize = 64;
+const PLACEMENTS_IN_ALL: usize = 40;
 
-type EdgeLists = Vec<SmallVec<[Edge; 4]>>;
+/// Edges between two nodes, grouped by one of their ends.
+#[derive(Default)]
+struct EdgeLists {
+    edges: Vec<Edge>,
+    starts: Vec<usize>,
+}
+
+impl EdgeLists {
+    fn new(edges: &[Edge], nodes: usize, by_target: bool) -> EdgeLists {
+        let end = |edge: &Edge| if by_target { edge.to } else { edge.from };
+        let (mut starts, mut grouped) = (vec![0; nodes + 1], edges.to_vec());
+        edges.iter().for_each(|edge| starts[end(edge)] += 1);
+        (0..nodes).for_each(|node| starts[node + 1] += starts[node]);
+        for edge in edges.iter().rev() {
+            starts[end(edge)] -= 1;
+            grouped[starts[end(edge)]] = *edge;
+        }
+        EdgeLists { edges: grouped, starts }
+    }
+}
+
+impl Index<usize> for EdgeLists {
+    type Output = [Edge];
+
+    fn index(&self, node: usize) -> &[Edge] {
+        &self.edges[self.starts[node]..self.starts[node + 1]]
+    }
+}
 
 pub(super) struct Search<'a> {
     body: &'a Body,
@@ -30,8 +59,15 @@ pub(super) struct Search<'a> {
     depth: Vec<i32>,
     height: Vec<i32>,
     order: Vec<usize>,
-    /// The edges into and out of each node, in the last schedule that was found.
+    /// The edges into and out of each node, with those that keep values from outliving `copies` iterations.
     neighbours: [EdgeLists; 2],
+    copies: u32,
+    /// Each node with its time in the list schedule, unless that needs a move.
+    listed: Option<Vec<(usize, i32)>>,
+    issues: Vec<bool>,
+    has_packets: bool,
+    /// Whether some edge skips a cycle.
+    has_skips: bool,
     /// The most cycles for which an instruction holds a unit.
     longest_hold: i32,
     budget: usize,
@@ -40,12 +76,6 @@ pub(super) struct Search<'a> {
     units: Reservations,
     /// The nodes that issue in each row of the table.
     rows: Vec<SmallVec<[usize; 4]>>,
-}
-
-fn by_node(edges: &[Edge], nodes: usize, key: fn(&Edge) -> usize) -> EdgeLists {
-    let mut lists: EdgeLists = vec![SmallVec::new(); nodes];
-    edges.iter().filter(|edge| edge.from != edge.to).for_each(|edge| lists[key(edge)].push(*edge));
-    lists
 }
 
 impl<'a> Search<'a> {
@@ -65,6 +95,11 @@ impl<'a> Search<'a> {
             height,
             order,
             neighbours,
+            copies: 0,
+            listed: None,
+            issues: (0..nodes).map(|node| body.issues(node)).collected(),
+            has_skips: graph.edges.iter().any(|edge| edge.skips_a_cycle),
+            has_packets: isa.machine().has_packets(),
             longest_hold: holds.fold(1, |longest, need| longest.max(need.cycles.into())),
             budget: PLACEMENTS_IN_ALL * (nodes + 4),
             interval: 1,
@@ -78,61 +113,126 @@ impl<'a> Search<'a> {
         self.budget > 0
     }
 
-    /// The cycles that an iteration takes if the body is only list scheduled.
+    /// Makes `neighbours` keep values from outliving `copies` iterations, if that is possible at all.
+    fn limit_lifetimes(&mut self, copies: u32) -> Option<()> {
+        if copies != self.copies {
+            let edges = self.graph.lifetime_edges(self.body, copies)?;
+            self.group_edges(edges);
+            self.copies = copies;
+        }
+        Some(())
+    }
+
+    fn group_edges(&mut self, mut edges: Vec<Edge>) {
+        edges.extend_from_slice(&self.graph.edges);
+        edges.retain(|edge| edge.from != edge.to);
+        self.neighbours = [true, false].map(|by_target| EdgeLists::new(&edges, self.body.insts.len(), by_target));
+    }
+
+    /// The cycles that an iteration takes if the body is only list scheduled. A register's next value waits for the
+    /// reads of the last, where the dependences allow that.
     pub(super) fn unpipelined_cycles(&mut self) -> u32 {
-        let nodes = self.body.insts.len();
+        let mut order = self.limit_lifetimes(1).and_then(|()| self.list_order());
+        let needs_move = order.is_none();
+        if needs_move {
+            self.group_edges(Vec::new());
+            (self.copies, order) = (0, self.list_order());
+        }
         let longest =
             |inst: &MInst| needs(inst, self.isa).map(|need| need.cycles).fold(inst.form.timing.latency, u8::max);
         self.clear(self.body.insts.iter().map(|inst| u32::from(longest(inst)) + 1).sum::<u32>() + 1);
-        let incoming = by_node(&self.graph.edges, nodes, |edge| edge.to);
-        let mut order: Vec<usize> = (0..nodes).collected();
-        order.sort_by_key(|&node| Reverse(self.height[node]));
-        let mut times = vec![0; nodes];
-        for node in order {
-            let inputs = incoming[node].iter().filter(|edge| edge.distance == 0);
-            let earliest = inputs.map(|edge| times[edge.from] + edge.latency).max().unwrap_or(0);
-            let stalls =
-                |time: i32| incoming[node].iter().any(|edge| edge.skips_a_cycle && times[edge.from] + 1 == time);
+        let (neighbours, order) = (core::mem::take(&mut self.neighbours), order.unwrap_or_default());
+        let mut times = vec![0; self.body.insts.len()];
+        for &node in &order {
+            let inputs = neighbours[0][node].iter().filter(|edge| edge.distance == 0);
+            let earliest = inputs.clone().map(|edge| times[edge.from] + edge.latency).max().unwrap_or(0);
+            let stalls = |time: i32| inputs.clone().any(|edge| edge.skips_a_cycle && times[edge.from] + 1 == time);
             let mut window = (earliest..earliest + self.interval as i32).filter(|&time| !stalls(time));
             times[node] = window.find(|&time| self.try_place(node, time)).unwrap_or(earliest);
         }
+        self.neighbours = neighbours;
+        self.listed = (!needs_move).then(|| order.iter().map(|&node| (node, times[node])).collected());
         let carried = self.graph.edges.iter().filter(|edge| edge.distance > 0);
         let waits =
             carried.map(|edge| (times[edge.from] + edge.latency - times[edge.to] + edge.distance - 1) / edge.distance);
         let mut cycles = times.iter().map(|time| time + 1).chain(waits).max().unwrap_or(1) as u32;
         // A unit that is still busy at the end delays the next iteration.
-        loop {
+        while self.longest_hold > 1 && cycles < self.interval {
             self.units.reset(cycles as usize);
-            if cycles >= self.interval
-                || self.body.issuing().all(|(node, inst)| self.units.reserve(times[node] as usize, inst, self.isa))
-            {
-                return cycles;
+            if self.body.issuing().all(|(node, inst)| self.units.reserve(times[node] as usize, inst, self.isa)) {
+                break;
             }
             cycles += 1;
         }
+        cycles
+    }
+
+    /// The nodes by their longest paths to the end, each after those that it waits for; `None` if they form a cycle.
+    fn list_order(&self) -> Option<Vec<usize>> {
+        let (mut height, [incoming, outgoing]) = (self.height.clone(), &self.neighbours);
+        for edge in outgoing.edges.iter().rev().filter(|edge| edge.distance == 0) {
+            height[edge.from] = height[edge.from].max(height[edge.to] + edge.latency);
+        }
+        let mut order: Vec<usize> = (0..height.len()).collected();
+        sort_few(&mut order, |&node| Reverse(height[node]));
+        let mut is_ordered = vec![false; order.len()];
+        for next in 0..order.len() {
+            let is_ready = |&node: &usize| incoming[node].iter().all(|edge| edge.distance > 0 || is_ordered[edge.from]);
+            let chosen = next + order[next..].iter().position(is_ready)?;
+            order[next..=chosen].rotate_right(1);
+            is_ordered[order[next]] = true;
+        }
+        Some(order)
+    }
+
+    /// The times of the list schedule, as one stage of the `cycles` that it takes, if it is good enough to be fixed.
+    pub(super) fn as_listed(&mut self, cycles: u32) -> Option<Vec<i32>> {
+        // It does not keep a condition near its readers.
+        let has_conditions = self.graph.state_links.iter().any(|&(writer, _)| self.issues[writer]);
+        let listed = self.listed.take().filter(|_| !has_conditions)?;
+        self.limit_lifetimes(1)?;
+        self.clear(cycles);
+        listed.iter().for_each(|&(node, time)| _ = self.try_place(node, time));
+        self.times.iter().copied().collected()
     }
 
     /// Times under which no value outlives `copies` iterations, within `stage_limit` stages.
     pub(super) fn schedule(&mut self, interval: u32, copies: u32, stage_limit: Option<u32>) -> Option<Vec<i32>> {
         let nodes = self.body.insts.len();
-        let mut edges = self.graph.lifetime_edges(self.body, copies)?;
-        edges.extend(&self.graph.edges);
-        edges.sort_by_key(|edge| edge.from);
+        self.limit_lifetimes(copies)?;
         self.budget = self.budget.saturating_sub(nodes / 2);
-        let earliest = earliest_times(&edges, nodes, interval)?;
+        let earliest = earliest_times(&self.neighbours[1].edges, nodes, interval)?;
         let end = stage_limit.map(|stages| (stages * interval) as i32);
         if end.is_some_and(|end| (0..nodes).any(|node| earliest[node] + self.height[node] >= end)) {
             return None;
         }
-        let (incoming, outgoing) = (by_node(&edges, nodes, |edge| edge.to), by_node(&edges, nodes, |edge| edge.from));
+        let neighbours = core::mem::take(&mut self.neighbours);
         if self.order.is_empty() {
-            self.order = self.swing_order(&incoming, &outgoing);
+            self.order = self.swing_order(&neighbours);
         }
         self.clear(interval);
+        let times = self.place_all(&neighbours, &earliest, end);
+        self.neighbours = neighbours;
+        times
+    }
+
+    fn place_all(
+        &mut self,
+        [incoming, outgoing]: &[EdgeLists; 2],
+        earliest: &[i32],
+        end: Option<i32>,
+    ) -> Option<Vec<i32>> {
+        let (nodes, interval) = (self.body.insts.len(), self.interval);
         let mut last_times = vec![None; nodes];
-        for turn in 0..self.budget.min(PLACEMENTS_AN_ATTEMPT * nodes + 16) {
+        let each = match end {
+            // A search that is held to its stages succeeds soon or never.
+            Some(_) if !self.has_packets => 2,
+            // The bound is often out of reach. Fuller packets take longer to find, and are worth more.
+            _ if interval == self.graph.bound() => (6 * nodes / interval as usize).clamp(4, PLACEMENTS_AN_ATTEMPT),
+            _ => PLACEMENTS_AN_ATTEMPT,
+        };
+        for turn in 0..self.budget.min(each * nodes + 16) {
             let Some(node) = self.order.iter().copied().find(|&node| self.times[node].is_none()) else {
-                self.neighbours = [incoming, outgoing];
                 return self.times.iter().copied().collected();
             };
             self.budget -= 1;
@@ -229,6 +329,9 @@ impl<'a> Search<'a> {
     /// The times at which a node would just miss the packet that it could have shared.
     fn stalling_times(&self, node: usize, incoming: &[Edge], outgoing: &[Edge]) -> SmallVec<[i32; 4]> {
         let mut times = SmallVec::new();
+        if !self.has_skips {
+            return times;
+        }
         for edge in incoming.iter().chain(outgoing).filter(|edge| edge.skips_a_cycle) {
             let (other, offset) = if edge.to == node { (edge.from, 1) } else { (edge.to, -1) };
             self.times[other].inspect(|time| times.push(time + offset));
@@ -240,7 +343,7 @@ impl<'a> Search<'a> {
         self.interval = interval;
         self.units.reset(interval as usize);
         self.rows.clear();
-        self.rows.resize(interval as usize, SmallVec::new());
+        self.rows.resize_with(interval as usize, SmallVec::new);
         self.times.clear();
         self.times.resize(self.body.insts.len(), None);
     }
@@ -251,21 +354,14 @@ impl<'a> Search<'a> {
 
     fn try_place(&mut self, node: usize, time: i32) -> bool {
         let (row, inst) = (self.row(time), &self.body.insts[node]);
-        if self.body.issues(node) {
-            if !self.rows[row].is_empty() && !self.isa.machine().has_packets()
-                || !self.units.reserve(row, inst, self.isa)
-            {
+        if self.issues[node] {
+            let is_shared = !self.rows[row].is_empty();
+            if is_shared && !self.has_packets || !self.units.reserve(row, inst, self.isa) {
                 return false;
             }
-            // Older iterations come first in a packet.
-            let key = |node: usize, time: Option<i32>| (Reverse(time), node);
-            let position =
-                self.rows[row].partition_point(|&other| key(other, self.times[other]) < key(node, Some(time)));
-            self.rows[row].insert(position, node);
-            let mut packet = SmallVec::<[&MInst; 6]>::new();
-            self.rows[row].iter().for_each(|&node| packet.push(&self.body.insts[node]));
-            if packet.len() > 1 && !self.isa.can_bundle(&packet) {
-                self.rows[row].remove(position);
+            if !is_shared {
+                self.rows[row].push(node);
+            } else if !self.join_packet(row, node, time) {
                 self.units.cancel(row, inst, self.isa);
                 return false;
             }
@@ -274,8 +370,21 @@ impl<'a> Search<'a> {
         true
     }
 
+    fn join_packet(&mut self, row: usize, node: usize, time: i32) -> bool {
+        // Older iterations come first in a packet.
+        let key = |node: usize, time: Option<i32>| (Reverse(time), node);
+        let position = self.rows[row].partition_point(|&other| key(other, self.times[other]) < key(node, Some(time)));
+        self.rows[row].insert(position, node);
+        let packet: SmallVec<[&MInst; 6]> = self.rows[row].iter().map(|&node| &self.body.insts[node]).collected();
+        let fits = self.isa.can_bundle(&packet);
+        if !fits {
+            self.rows[row].remove(position);
+        }
+        fits
+    }
+
     fn remove(&mut self, node: usize) {
-        if let Some(time) = self.times[node].take().filter(|_| self.body.issues(node)) {
+        if let Some(time) = self.times[node].take().filter(|_| self.issues[node]) {
             let row = self.row(time);
             self.rows[row].retain(|other| *other != node);
             self.units.cancel(row, &self.body.insts[node], self.isa);
@@ -301,13 +410,13 @@ impl<'a> Search<'a> {
     }
 
     /// The nodes of the tightest recurrences, then sweeps up and down from what is already ordered.
-    fn swing_order(&self, incoming: &EdgeLists, outgoing: &EdgeLists) -> Vec<usize> {
+    fn swing_order(&self, [incoming, outgoing]: &[EdgeLists; 2]) -> Vec<usize> {
         let nodes = self.body.insts.len();
         let tightness = self.tightness();
         let bound = self.graph.bound() as i32;
         let mut order: Vec<usize> =
             (0..nodes).filter(|&node| tightness[node] > 1 && 3 * tightness[node] > 2 * bound).collected();
-        order.sort_by_key(|&node| Reverse(tightness[node]));
+        sort_few(&mut order, |&node| Reverse(tightness[node]));
         let mut is_ordered = vec![false; nodes];
         // Whether a node feeds an ordered one, and whether one feeds it.
         let mut touches = vec![[false; 2]; nodes];

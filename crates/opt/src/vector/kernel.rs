@@ -76,8 +76,8 @@ impl Kernel {
             id,
             allowed,
             varying: nest.varying(id),
-            graph: Graph::default(),
-            nodes: SecondaryMap::new(),
+            graph: Graph::new(),
+            nodes: nest.node_map(),
             uses: use_counts(nest, id),
             kernel: Kernel::default(),
         };
@@ -103,6 +103,20 @@ impl Kernel {
         any(&self.steps)
     }
 
+    /// The width of the narrowest value that an inner loop carries in lanes.
+    pub fn narrowest_carried(&self) -> Option<u32> {
+        fn among(steps: &[Step]) -> u32 {
+            let of = |step: &Step| match step {
+                Step::Loop(inner) => {
+                    inner.carried.iter().flatten().map(|it| it.bits).fold(among(&inner.steps), u32::min)
+                }
+                _ => u32::MAX,
+            };
+            steps.iter().map(of).fold(u32::MAX, u32::min)
+        }
+        Some(among(&self.steps)).filter(|&bits| bits != u32::MAX)
+    }
+
     /// The width of the narrowest lanes that are of use.
     pub fn narrowest_element(&self) -> u32 {
         let widths = self.groups.iter().map(|group| group.element.bits());
@@ -111,7 +125,7 @@ impl Kernel {
 }
 
 fn use_counts(nest: &Nest, id: LoopId) -> SecondaryMap<nest::Node, u32> {
-    let mut counts = SecondaryMap::new();
+    let mut counts = nest.node_map();
     nest.walk(&[Stmt::Loop(id)], &mut |stmt| nest.uses(stmt, &mut |node| counts[node] += 1));
     for node in nest.used_in(&[Stmt::Loop(id)]).iter() {
         nest.args(node).iter().for_each(|&arg| counts[arg] += 1);

@@ -150,7 +150,10 @@ pub(crate) fn emit(g: &mut Generator, id: LoopId, planned: &Plan) {
             attempt(
                 g,
                 id,
-                &Plan { assumptions: planned.assumptions.clone(), ..plan(nest, id, planned.allowed, g.isa).ok()? },
+                &Plan {
+                    assumptions: planned.assumptions.clone(),
+                    ..plan(nest, id, planned.allowed, g.isa, f32::INFINITY).ok()?
+                },
             )
         })
         .unwrap_or_else(|| {

@@ -2,11 +2,13 @@
 //! invariant, dropped what is dead, turned indices into pointers, and pipelined the innermost loops.
 
 use alloc::vec::Vec;
+use core::mem::replace;
 
-use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use cranelift_entity::{EntityRef, SecondaryMap};
 use looplift_ir::types::I32;
-use looplift_ir::{Function, Inst, InstData, Opcode, Typing, Value};
+use looplift_ir::{Collect, Function, Inst, InstData, Opcode, Typing, Value};
 use looplift_mach::{Class, Isa, Operation, UnitLoad};
+use smallvec::SmallVec;
 
 use crate::nest::{LoopId, Nest};
 
@@ -103,17 +105,25 @@ impl Sections {
 pub struct Price {
     pub cycles: [f32; 3],
     pub instructions: u32,
-    /// Whether some loop runs out of registers.
-    pub spills: bool,
+    /// The share of a long run's cycles that it loses for want of registers.
+    pub spilled: f32,
+    /// The width of the widest lanes in its innermost loops, or in all of it if it has no loop.
+    pub widest: u32,
     /// Whether a loop that cannot be pipelined waits for its own results.
     pub stalls: bool,
     /// Whether the hardware masks the last iteration of some loop.
     pub is_predicated: bool,
     /// Whether some loop takes well over half of the vector registers.
     pub is_crowded: bool,
+    /// How many times over the registers would hold what its loops carry; 0 if it spills.
+    pub room: u32,
 }
 
 impl Price {
+    pub fn spills(&self) -> bool {
+        self.room == 0
+    }
+
     /// The geometric mean over the sizes.
     pub fn cycles_per_iteration(&self, sizes: Sizes) -> f32 {
         mean([0, 1, 2].map(|size| self.cycles[size] / sizes[size] as f32))
@@ -132,6 +142,10 @@ struct Placed {
     is_linear: bool,
     /// Whether some user needs it in a register of its own, rather than folding it in.
     stands_alone: bool,
+    is_needed: bool,
+    /// One more than the last section in which it was seen to take a register, and to be a phase.
+    is_live_in: usize,
+    is_phase_in: usize,
 }
 
 /// The instructions that end up in a section.
@@ -143,7 +157,15 @@ struct Work {
     path: u32,
     /// Whether it is a loop whose hardware masks its last iteration, and so has one stage.
     is_predicated: bool,
-    insts: Vec<Inst>,
+    insts: SmallVec<[Inst; 32]>,
+}
+
+/// How a loop fits its registers.
+struct Fit {
+    /// The cycles that it loses to values which do not fit.
+    spills: u32,
+    is_crowded: bool,
+    room: u32,
 }
 
 struct Pricer<'a> {
@@ -156,17 +178,24 @@ struct Pricer<'a> {
 
 /// Prices a function that was made from first instruction to last, and computes `results`.
 pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn Isa) -> Price {
-    let values = SecondaryMap::with_capacity(func.value_count());
-    let mut pricer = Pricer { func, sections, isa, values, instructions: 0 };
+    let mut pricer = Pricer { func, sections, isa, values: func.value_map(), instructions: 0 };
     let live = pricer.live_instructions(results);
     let mut work = pricer.place(&live);
-    let (mut cycles, mut has_spills, mut stalls, mut is_crowded) = ([0.0; 3], false, false, false);
+    let (mut cycles, mut room, mut stalls, mut is_crowded) = ([0.0; 3], u32::MAX, false, false);
+    let (mut spilled, mut widest) = (0.0, 0);
     for (index, (section, work)) in sections.list.iter().zip(&mut work).enumerate() {
         let is_innermost = section.is_loop && sections.list.get(index + 1).is_none_or(|next| next.parent != index);
         pricer.charge(work, index, is_innermost);
-        let (spills, crowds) = if is_innermost { pricer.spills(&work.insts, index) } else { (0, false) };
-        is_crowded |= crowds;
-        has_spills |= spills > 0;
+        let mut spills = 0;
+        if is_innermost {
+            let fit = pricer.fit(&work.insts, index);
+            (spills, is_crowded, room) = (fit.spills, is_crowded | fit.is_crowded, room.min(fit.room));
+        }
+        spilled += spills as f32 * section.runs[2] as f32;
+        if is_innermost || sections.list.len() == 1 {
+            let types = work.insts.iter().map(|&inst| func[inst].ty).filter(|ty| ty.is_vector());
+            widest = types.map(|ty| ty.lane_bits()).fold(widest, u32::max);
+        }
         let busy = work.load.bottleneck().0 + (work.extra + spills) as f32;
         // Iterations overlap only in an innermost loop that has several.
         // Code with no loop of its own overlaps with the iterations of the loop around it.
@@ -187,7 +216,16 @@ pub fn price(func: &Function, sections: &Sections, results: &[Value], isa: &dyn 
         }
     }
     let is_predicated = work.iter().any(|work| work.is_predicated);
-    Price { cycles, instructions: pricer.instructions, spills: has_spills, stalls, is_predicated, is_crowded }
+    Price {
+        cycles,
+        instructions: pricer.instructions,
+        room,
+        spilled: spilled / cycles[2],
+        widest,
+        stalls,
+        is_predicated,
+        is_crowded,
+    }
 }
 
 impl Pricer<'_> {
@@ -197,17 +235,16 @@ impl Pricer<'_> {
 
     /// The instructions that matter, last first.
     fn live_instructions(&mut self, results: &[Value]) -> Vec<Inst> {
-        let (func, mut needed, mut live) = (self.func, EntitySet::<Value>::new(), Vec::new());
+        let (func, mut live) = (self.func, Vec::with_capacity(self.func.inst_count()));
         let passed = func.layout.iter().flat_map(|&block| &func.blocks[block].edges).flat_map(|edge| &edge.args);
         for &value in results.iter().chain(passed) {
-            needed.insert(value);
-            self.values[value].stands_alone = true;
+            (self.values[value].is_needed, self.values[value].stands_alone) = (true, true);
         }
         for inst in (0..func.inst_count()).rev().map(Inst::new).filter(|&inst| !func[inst].opcode.is_terminator()) {
-            if func[inst].has_side_effects() || func.results(inst).iter().any(|&result| needed.contains(result)) {
+            if func[inst].has_side_effects() || func.results(inst).iter().any(|&result| self.values[result].is_needed) {
                 for &arg in &func[inst].args {
-                    needed.insert(arg);
-                    self.values[arg].stands_alone |= !self.folds_into(arg, &func[inst]);
+                    let stands_alone = self.values[arg].stands_alone || !self.folds_into(arg, &func[inst]);
+                    (self.values[arg].is_needed, self.values[arg].stands_alone) = (true, stands_alone);
                 }
                 live.push(inst);
             }
@@ -221,9 +258,9 @@ impl Pricer<'_> {
         let user = data.opcode;
         // Units that issue one instruction at a time make up for it with scalar operands.
         let takes_scalar =
-            matches!(user, Iadd | Isub | Fadd | Fsub | MaskIcmp | MaskFcmp | SaddSat | UaddSat | SsubSat | UsubSat);
+            || matches!(user, Iadd | Isub | Fadd | Fsub | MaskIcmp | MaskFcmp | SaddSat | UaddSat | SsubSat | UsubSat);
         match self.opcode_of(operand) {
-            Some(Splat) => is_product(user) || takes_scalar && !self.isa.machine().has_packets(),
+            Some(Splat) => is_product(user) || takes_scalar() && !self.isa.machine().has_packets(),
             Some(Sshr | Ushr | SshrRound | UshrRound) => {
                 matches!(user, InarrowZip | SnarrowZip | UnarrowZip | UunarrowZip)
             }
@@ -255,9 +292,13 @@ impl Pricer<'_> {
                 self.values[param] = Placed { section, is_linear: func.value_type(param) == I32, ..self.values[param] };
             }
         }
-        let mut work = alloc::vec![Work::default(); sections.list.len()];
+        let mut work: Vec<Work> = sections.list.iter().map(|_| Work::default()).collected();
+        let mut mark = 0;
         for &inst in live.iter().rev() {
-            let (data, home) = (&func[inst], sections.of(inst));
+            while sections.marks.get(mark + 1).is_some_and(|next| next.0 <= inst.index()) {
+                mark += 1;
+            }
+            let (data, home) = (&func[inst], sections.marks[mark].1);
             let needed = data.args.iter().map(|&arg| self.values[arg].section).max().unwrap_or(0);
             let section = if data.is_pure() { sections.hoisted(home, needed) } else { home };
             let is_linear = matches!(data.opcode, Opcode::Iadd | Opcode::Isub | Opcode::Imul | Opcode::Ishl)
@@ -270,7 +311,8 @@ impl Pricer<'_> {
                 };
             work[section].insts.push(inst);
             for &result in func.results(inst) {
-                self.values[result] = Placed { section, is_linear, ..self.values[result] };
+                let placed = &mut self.values[result];
+                (placed.section, placed.is_linear) = (section, is_linear);
             }
         }
         work
@@ -291,15 +333,19 @@ impl Pricer<'_> {
     fn charge(&mut self, work: &mut Work, section: usize, is_innermost: bool) {
         let (func, is_predicated) = (self.func, is_innermost && self.is_tail_predicated(&work.insts));
         work.is_predicated = is_predicated;
-        let (mut phases, mut held_phases) = (EntitySet::<Value>::new(), 0);
+        let (mut held_phases, machine) = (0, self.isa.machine());
         for &inst in &work.insts {
             let data = &func[inst];
-            let local = data.args.iter().map(|&arg| self.values[arg]).filter(|arg| arg.section >= section);
-            let latest = local.max_by_key(|arg| arg.ready).unwrap_or_default();
-            let (mut ready, mut held) = (latest.ready, latest.held);
+            let (mut ready, mut held) = (0, 0);
+            for arg in data.args.iter().map(|&arg| &self.values[arg]) {
+                if arg.section >= section && arg.ready >= ready {
+                    (ready, held) = (arg.ready, arg.held);
+                }
+            }
             let is_active = |&arg: &Value| self.opcode_of(arg) == Some(Opcode::ActiveLanes);
-            let is_implied = data.opcode == Opcode::ActiveLanes || data.args.iter().any(is_active) && data.is_pure();
-            if let Some(operation) = self.operation(inst).filter(|_| !(is_predicated && is_implied)) {
+            let is_implied = is_predicated
+                && (data.opcode == Opcode::ActiveLanes || data.args.iter().any(is_active) && data.is_pure());
+            if !is_implied && let Some(operation) = self.operation(inst) {
                 let Some(cost) =
                     self.isa.cost(&Operation { guarded: operation.guarded && !is_predicated, ..operation })
                 else {
@@ -318,11 +364,14 @@ impl Pricer<'_> {
                 self.instructions += u32::from(cost.count);
             }
             // A mask in a loop's one predicate register stands in the way of its counter and of its neighbours.
-            let is_switch = data.opcode == Opcode::ActiveLanes || data.guard().is_some() && data.ty.is_vector();
-            work.extra += u32::from(is_switch && self.isa.machine().tail_predication && !is_predicated);
+            let is_switch = || data.opcode == Opcode::ActiveLanes || data.ty.is_vector() && data.guard().is_some();
+            work.extra += u32::from(machine.tail_predication && !is_predicated && is_switch());
             // A narrow unit reads phases from its predicates. One that changes, or that finds none free, is moved there each time.
             let has_phase = data.opcode == Opcode::Valign && self.opcode_of(data.args[2]) != Some(Opcode::Iconst);
-            if has_phase && data.ty.bytes() <= 8 && phases.insert(data.args[2]) {
+            if has_phase
+                && data.ty.bytes() <= 8
+                && replace(&mut self.values[data.args[2]].is_phase_in, section + 1) != section + 1
+            {
                 held_phases += 1;
                 let is_spilled = held_phases > self.isa.registers().count(Class::Pred);
                 let moves = if is_spilled { 4 } else { u32::from(self.values[data.args[2]].section >= section) };
@@ -331,11 +380,12 @@ impl Pricer<'_> {
             // A store across two lines holds up the whole packet.
             let is_split =
                 data.opcode == Opcode::Store && data.access().is_some_and(|access| access.align() < data.ty.bytes());
-            work.extra += u32::from(is_split && data.ty.is_vector() && self.isa.machine().has_packets());
+            work.extra += u32::from(is_split && data.ty.is_vector() && machine.has_packets());
             work.path = work.path.max(ready);
-            func.results(inst)
-                .iter()
-                .for_each(|&result| self.values[result] = Placed { ready, held, ..self.values[result] });
+            for &result in func.results(inst) {
+                let placed = &mut self.values[result];
+                (placed.ready, placed.held) = (ready, held);
+            }
         }
     }
 
@@ -387,41 +437,60 @@ impl Pricer<'_> {
             Some(Opcode::Splat) if !self.values[value].stands_alone => &[Class::Int],
             _ => self.isa.classes(self.func.value_type(value)).unwrap_or(&[]),
         };
-        [Class::Int, Class::Vec].map(|file| {
-            classes.iter().filter(|class| class.single() == file).map(|&class| self.isa.registers().width(class)).sum()
-        })
+        let mut units = [0; 2];
+        for &class in classes {
+            if let Some(file) = [Class::Int, Class::Vec].iter().position(|&file| file == class.single()) {
+                units[file] += self.isa.registers().width(class);
+            }
+        }
+        units
     }
 
-    /// The cycles that a loop loses to values which do not fit its registers, and whether it is crowded.
-    fn spills(&self, insts: &[Inst], section: usize) -> (u32, bool) {
-        let (func, registers) = (self.func, self.isa.registers());
-        let (mut live, mut now, mut most) = (EntitySet::<Value>::new(), [0; 2], [0; 2]);
-        let is_work = |&&inst: &&Inst| func.results(inst).first().is_none_or(|&result| !self.values[result].is_linear);
-        let change = |now: &mut [u32; 2], value: Value, apply: fn(u32, u32) -> u32| {
-            let units = self.units(value);
-            *now = core::array::from_fn(|file| apply(now[file], units[file]));
+    fn fit(&mut self, insts: &[Inst], section: usize) -> Fit {
+        let (func, registers, live) = (self.func, self.isa.registers(), section + 1);
+        let (mut now, mut most, mut carried) = ([0; 2], [0; 2], [0; 2]);
+        let is_work = |this: &Self, inst: Inst| func.results(inst).first().is_none_or(|&it| !this.values[it].is_linear);
+        let change = |total: &mut [u32; 2], units: [u32; 2], apply: fn(u32, u32) -> u32| {
+            *total = [apply(total[0], units[0]), apply(total[1], units[1])];
         };
         // Invariants, pointers and carried values hold their registers throughout.
-        for &arg in insts.iter().filter(is_work).flat_map(|&inst| &func[inst].args) {
-            let is_lasting =
-                self.values[arg].section < section || self.values[arg].is_linear || func.def(arg).is_none();
-            if is_lasting && live.insert(arg) {
-                change(&mut now, arg, u32::wrapping_add);
+        for &inst in insts {
+            for &arg in if is_work(self, inst) { &func[inst].args[..] } else { &[] } {
+                let placed = &mut self.values[arg];
+                let is_shared = placed.section < section || placed.is_linear;
+                if (is_shared || func.def(arg).is_none()) && replace(&mut placed.is_live_in, live) != live {
+                    let units = self.units(arg);
+                    change(&mut now, units, u32::wrapping_add);
+                    change(&mut carried, if is_shared { [0; 2] } else { units }, u32::wrapping_add);
+                }
             }
         }
-        for &inst in insts.iter().rev().filter(is_work) {
-            for &result in func.results(inst).iter().filter(|&&result| live.contains(result)) {
-                change(&mut now, result, u32::wrapping_sub);
+        for &inst in insts.iter().rev() {
+            if !is_work(self, inst) {
+                continue;
             }
-            for &arg in func[inst].args.iter().filter(|&&arg| live.insert(arg)) {
-                change(&mut now, arg, u32::wrapping_add);
+            for &result in func.results(inst).iter().filter(|&&result| self.values[result].is_live_in == live) {
+                change(&mut now, self.units(result), u32::wrapping_sub);
             }
-            most = core::array::from_fn(|file| most[file].max(now[file]));
+            for &arg in &func[inst].args {
+                if replace(&mut self.values[arg].is_live_in, live) != live {
+                    change(&mut now, self.units(arg), u32::wrapping_add);
+                }
+            }
+            change(&mut most, now, u32::max);
         }
         let vector_units = (self.isa.machine().vector_bytes[0] / registers.vector_unit_bytes.max(1)).max(1);
-        let general = (most[0] + 1).saturating_sub(registers.count(Class::Int));
-        let room = registers.count(Class::Vec);
-        (general + 3 * most[1].saturating_sub(room).div_ceil(vector_units), 3 * most[1] > 2 * room)
+        let counts = [registers.count(Class::Int) - 1, registers.count(Class::Vec)];
+        // Another copy carries as much again, and has some temporaries of its own.
+        let room = |file: usize| {
+            let spare = counts[file].checked_sub(most[file]);
+            spare.map_or(0, |spare| (2 * spare).checked_div(3 * carried[file]).map_or(u32::MAX, |more| 1 + more))
+        };
+        Fit {
+            spills: most[0].saturating_sub(counts[0]) + 3 * most[1].saturating_sub(counts[1]).div_ceil(vector_units),
+            is_crowded: 3 * most[1] > 2 * counts[1],
+            room: room(0).min(room(1)),
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use cranelift_entity::{EntityRef, EntitySet};
-use looplift_ir::{Block, Collect, Function, HashMap, Inst, Value, graph};
+use looplift_ir::{Block, Collect, Collection, Function, HashMap, Inst, Value, graph};
 pub(super) use values::is_bulk;
 
 use super::NodeSet;
@@ -35,6 +35,8 @@ const TOO_LARGE: Refusal = "it is too large";
 
 /// The most instructions in a region.
 const MAX_INSTRUCTIONS: usize = 1500;
+/// Most regions have no more values than this.
+const TYPICAL_VALUES: usize = 56;
 /// The most blocks in one of its loops.
 const MAX_BLOCKS: usize = 200;
 /// The deepest nesting of loops and branches.
@@ -187,8 +189,8 @@ impl<'a> Extractor<'a> {
             units,
             start: source.flow.dominators.parent(units[0]).expect("the entry block is no unit"),
             pinned,
-            nest: Nest::default(),
-            nodes: HashMap::default(),
+            nest: Nest::new(),
+            nodes: HashMap::with_room(TYPICAL_VALUES),
             blocks: Vec::new(),
             premises: Vec::new(),
             locations: Vec::new(),

@@ -45,7 +45,7 @@ fn fuse(plan: &mut Plan, first: LoopId, second: LoopId) -> Result<(), Refusal> {
     let mut rewriter = Rewriter::of([(nest[second].counter, nest[first].counter)]);
     rewriter.copy_contents(nest, second, first);
     nest[first].is_bulk = false;
-    let later = nest.accesses_in(&nest[first].body).split_off(earlier.len());
+    let later = nest.accesses_in(&nest[first].body)[earlier.len()..].to_vec();
     nest.replace_loop(second, &[]);
     let results = nest[second].carried.clone().into_iter().map(|old| (old.result, rewriter.node(nest, old.result)));
     let results: alloc::vec::Vec<_> = results.collected();

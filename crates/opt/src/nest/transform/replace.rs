@@ -47,7 +47,7 @@ fn forward(plan: &mut Plan, mut body: Vec<Stmt>) -> bool {
         };
         let overwrites = nest[later].is_store;
         let mut between = nest.accesses_in(&body[at + 1..index]);
-        between.retain(|&id| nest[id].is_store != overwrites);
+        between.retain(|&mut id| nest[id].is_store != overwrites);
         if !between.is_empty() && !plan.proves(&scope, |dependences| !dependences.any_meet(&between, &[later], &[])) {
             index += 1;
             continue;

@@ -36,7 +36,7 @@ fn lag(nest: &Nest, id: LoopId, old: AccessId, new: AccessId) -> Option<u32> {
     let (first, second) = (&nest[old], &nest[new]);
     let is_plain = |access: &Access| access.guard.is_none() && access.array == first.array;
     (is_plain(first) && is_plain(second) && nest[first.value].ty == nest[second.value].ty).then_some(())?;
-    let (stride, _) = first.address.split(nest[id].counter)?;
+    let stride = first.address.coefficient(nest[id].counter).filter(|_| old != new)?;
     let distance = &second.address - &first.address;
     let (step, ahead) = (stride.terms().last()?.coefficient, distance.terms().last()?.coefficient);
     let lag = ahead.checked_div(step).filter(|lag| (1..=MAX_AGE).contains(lag))?;
@@ -89,7 +89,7 @@ pub fn carry_over(plan: &mut Plan, id: LoopId) -> Result<(), Refusal> {
     if links.is_empty() || !nest.is_straight(id) || used.len() > MAX_NODES || !can_run_early {
         return Err("its iterations share nothing");
     }
-    let mut ages = SecondaryMap::new();
+    let mut ages = nest.node_map();
     let inside = nest.defined_in(&[Stmt::Loop(id)]);
     for &node in used.iter().filter(|&&node| inside.contains(node)) {
         ages[node] = match links.iter().find(|link| nest[link.load].value == node) {

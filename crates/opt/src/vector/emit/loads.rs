@@ -7,7 +7,7 @@ use super::memory::Address;
 use super::stores::MAX_SCALAR_STORES;
 use super::values::by_sign;
 use super::{Emitter, access_cost};
-use crate::nest::{AccessId, Stmt, Values};
+use crate::nest::{AccessId, Values};
 use crate::vector::Refusal;
 use crate::vector::graph::Source;
 use crate::vector::groups::Group;
@@ -129,10 +129,6 @@ impl Emitter<'_, '_> {
         let vectors: Values = (first..first + count).map(|index| window[index.min(window.len() - 1)]).collected();
         let mut dealt = self.transpose(group, &vectors, false)?;
         if group.element.is_float() {
-            // Pairs of floats only save accesses, which in a nest reuse does better.
-            if self.kernel.has_inner_loops() || !self.g.nest.top.body.contains(&Stmt::Loop(self.id)) {
-                return self.refuse(Refusal::Width);
-            }
             let ty = self.vector_type(group.element.bits(), true)?;
             dealt = dealt.iter().map(|&bits| self.convert(Opcode::Bitcast, ty, bits)).collected::<Option<_>>()?;
         }

@@ -56,7 +56,7 @@ impl Graph {
                 }
                 Expr::Wrap(inner, width, _) if enters && width >= bits => pending.push((inner, factor)),
                 Expr::Leaf(source, ty, false) if ty.bits() >= bits => {
-                    add_term(&mut terms, *self.known.get(&Expr::Leaf(source, ty, true)).unwrap_or(&node), factor);
+                    add_term(&mut terms, self.find(&Expr::Leaf(source, ty, true)).unwrap_or(node), factor);
                 }
                 _ => add_term(&mut terms, node, factor),
             }
@@ -170,8 +170,11 @@ impl Graph {
                 let (floor, range) = (self.shr(whole, 1), self[whole].range);
                 let sign = self.node(Expr::Shr(floor, self[floor].range.bits() - 1));
                 let odd = self.node(Expr::Bitwise(Opcode::Band, whole, one));
-                let bias = self.node_in(Expr::Bitwise(Opcode::Band, sign, odd), Range::new(0, 1));
-                self.node_in(Expr::Sum([(floor, 1), (bias, 1)][..].into(), 0), Range::new(range.lo / 2, range.hi / 2))
+                let bias = self.node_in(Expr::Bitwise(Opcode::Band, sign, odd), Some(Range::new(0, 1)));
+                self.node_in(
+                    Expr::Sum([(floor, 1), (bias, 1)][..].into(), 0),
+                    Some(Range::new(range.lo / 2, range.hi / 2)),
+                )
             }
             // Only copies of the sign are left.
             Expr::Wrap(inner, width, false) if amount < width && self[inner].range.fits(amount + 1, true) => {

@@ -16,9 +16,11 @@ mod words;
 use alloc::vec::Vec;
 use core::ops::Index;
 
-use looplift_ir::{Collect, Facts, FloatCC, HashMap, Opcode, SourceLoc, Type};
+use hashbrown::HashTable;
+use looplift_ir::{Collect, Facts, FloatCC, Opcode, SourceLoc, Type};
 use smallvec::SmallVec;
 
+use crate::analysis::hash;
 use crate::nest;
 
 pub use range::Range;
@@ -122,10 +124,10 @@ pub struct NodeData {
     depth: u32,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Graph {
     nodes: Vec<NodeData>,
-    known: HashMap<Expr, Node>,
+    known: HashTable<Node>,
 }
 
 impl Index<Node> for Graph {
@@ -139,6 +141,11 @@ impl Index<Node> for Graph {
 impl Graph {
     /// Bounds the recursion of everything that walks the graph.
     const MAX_DEPTH: u32 = 48;
+
+    pub fn new() -> Graph {
+        const TYPICAL_NODES: usize = 24;
+        Graph { nodes: Vec::with_capacity(TYPICAL_NODES), known: HashTable::with_capacity(TYPICAL_NODES) }
+    }
 
     pub fn is_too_deep(&self, node: Node) -> bool {
         self[node].depth > Self::MAX_DEPTH
@@ -184,7 +191,7 @@ impl Graph {
     pub fn leaf(&mut self, source: Source, ty: Type, range: Range) -> Node {
         let signed = range.signed_in(ty.bits());
         let range = if signed.is_some() { range } else { Range::of_type(ty.bits(), true) };
-        self.node_in(Expr::Leaf(source, ty, signed.unwrap_or(true)), range)
+        self.node_in(Expr::Leaf(source, ty, signed.unwrap_or(true)), Some(range))
     }
 
     /// Whether a node is computed from one of these carried values.
@@ -199,16 +206,21 @@ impl Graph {
         reads[node.0 as usize]
     }
 
-    /// Adds a node as it stands.
-    pub fn node(&mut self, expr: Expr) -> Node {
-        let range = self.range_of(&expr);
-        self.node_in(expr, range)
+    fn find(&self, expr: &Expr) -> Option<Node> {
+        self.known.find(hash(expr), |&node| self[node].expr == *expr).copied()
     }
 
-    fn node_in(&mut self, expr: Expr, range: Range) -> Node {
-        if let Some(&node) = self.known.get(&expr) {
+    /// Adds a node as it stands.
+    pub fn node(&mut self, expr: Expr) -> Node {
+        self.node_in(expr, None)
+    }
+
+    /// Adds a node, whose range follows from its operands' unless it is given.
+    fn node_in(&mut self, expr: Expr, range: Option<Range>) -> Node {
+        if let Some(node) = self.find(&expr) {
             return node;
         }
+        let range = range.unwrap_or_else(|| self.range_of(&expr));
         let operands = expr.operands();
         let operands = || operands.iter().map(|&node| &self[node]);
         let is_uniform = match expr {
@@ -239,7 +251,7 @@ impl Graph {
         };
         let depth = operands().map(|data| data.depth + 1).max().unwrap_or(0);
         let node = Node(self.nodes.len() as u32);
-        self.known.insert(expr.clone(), node);
+        self.known.insert_unique(hash(&expr), node, |node| hash(&self.nodes[node.0 as usize].expr));
         self.nodes.push(NodeData {
             expr,
             range,

@@ -70,7 +70,8 @@ impl Range {
         }
         let (mut lo, mut hi) = (i128::MAX, i128::MIN);
         for (x, y) in [(self.lo, other.lo), (self.lo, other.hi), (self.hi, other.lo), (self.hi, other.hi)] {
-            let product = x.saturating_mul(y);
+            // Checking a product of 128 bits for overflow is slow.
+            let product = if x == (x as i64).into() && y == (y as i64).into() { x * y } else { x.saturating_mul(y) };
             (lo, hi) = (lo.min(product), hi.max(product));
         }
         Range::new(lo, hi)

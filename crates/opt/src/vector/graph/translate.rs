@@ -88,7 +88,7 @@ impl Graph {
                 let expr = Expr::Lanewise(opcode, ty, facts, [x, amount][..].into());
                 let range = self[exact].range.union(Range::point(0));
                 let shrinks = opcode != Opcode::Ishl && range.fits(bits, true);
-                if shrinks { self.node_in(expr, range) } else { self.node(expr) }
+                if shrinks { self.node_in(expr, Some(range)) } else { self.node(expr) }
             }
         }
     }
