@@ -92,8 +92,8 @@ fn charge_fuel(func: &mut Function, settings: &Settings) {
         let Some((index, count)) = loop_start(func, block, counter) else { continue };
         counter_steps.remove(&edge.block);
         let mut at = func.at(block, index);
-        let last_count = at.iadd_imm(count, -1);
-        let further_iterations = at.op_imm(Opcode::Ushr, last_count, step.max(1).ilog2().into());
+        let last_count = at.op_imm(Opcode::UsubSat, count, 1);
+        let further_iterations = at.op_imm(Opcode::Ushr, last_count, step.ilog2().into());
         charge(&mut at, Some(further_iterations), settings);
     }
 
@@ -119,7 +119,10 @@ fn loop_start(func: &Function, preheader: Block, counter: Value) -> Option<(usiz
 fn counter_step(func: &Function, latch: Block) -> Option<(Value, i64)> {
     let condition = *func[func.terminator(latch)].args.first()?;
     let decrement = func.def(condition).filter(|data| data.opcode == Opcode::LoopDec)?;
-    Some((decrement.args[0], decrement.int()?))
+    let (counter, edge) = (decrement.args[0], func.blocks[latch].edges.first()?);
+    func.blocks[edge.block].params.iter().zip(&edge.args).find(|&fed| fed == (&counter, &condition))?;
+    // Any other step would be overcharged, and one of zero never ends.
+    Some((counter, decrement.int().filter(|step| step.count_ones() == 1)?))
 }
 
 /// Takes one unit, plus `more`.
