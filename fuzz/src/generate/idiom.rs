@@ -20,7 +20,7 @@ const WINDOW: u32 = 1024;
 pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
     let palette: Vec<Type> = match dice.below(10) {
         0..=3 if !vector_bytes.is_empty() => {
-            let has_floats = dice.chance(20);
+            let has_floats = dice.chance(35);
             vectors_of(dice.pick(vector_bytes))
                 .filter(|ty| ty.lane_bits() < 64 && (has_floats || ty.is_int()))
                 .collect()
@@ -89,16 +89,30 @@ impl Body<'_> {
         let ty = self.any_type();
         let scalar = self.dice.pick(&[ty.lane_type(), ty.lane_type(), I64]);
         let (ty, depth) = (if self.dice.chance(15) { scalar } else { ty }, self.dice.pick(&[1, 2, 2, 2, 3]));
-        let value = if ty.is_float() && self.dice.chance(40) {
+        let value = if ty.is_float() && self.dice.chance(60) {
             let integers = [(); 3].map(|()| self.leaf(ty.as_int()));
             self.fast_arithmetic(ty, integers)
         } else {
             self.tree(ty, depth)
         };
-        self.output_at(value, address, 0);
+        if self.type_of(value) == I32 && self.dice.chance(10) {
+            self.store_half(value, address);
+        } else {
+            self.output_at(value, address, 0);
+        }
         self.b.ins().jump(exit, &[]);
         self.b.switch_to_block(exit);
         self.b.ins().return_(&[]);
+    }
+
+    /// Stores the upper half of a word to one of two places, perhaps under a guard.
+    fn store_half(&mut self, word: Value, base: Value) {
+        let (any, guard) = (self.leaf(I32), self.dice.chance(50).then(|| self.test(0)));
+        let mut at = self.b.ins();
+        let (half, index) = (at.op_imm(Opcode::Ushr, word, 16), at.op_imm(Opcode::Band, any, 1));
+        let distance = at.op_imm(Opcode::Ishl, index, 1);
+        let args = Vec::from_iter([half, at.iadd(base, distance)].into_iter().chain(guard));
+        at.access(Opcode::Istore16, I32, MemFlags::trusted(2), &args, 0);
     }
 
     /// A value of a type, made by up to `depth` levels of operations or of idioms.
@@ -208,10 +222,16 @@ impl Body<'_> {
                 let sources = [self.tree(narrow, depth - 1), self.operand(narrow, depth - 1)];
                 let signs = self.dice.pick(&[[0, 0], [0, 0], [1, 1], [1, 1], [1, 0]]);
                 let (opcode, accumulates) = (self.dice.pick(&[Imul, Imul, Iadd, Isub, Ishl]), self.dice.chance(60));
-                let factor = self.dice.chance(25).then(|| self.operand(ty, 0));
+                let factor = match self.dice.below(8) {
+                    0 | 1 => Some(self.operand(ty, 0)),
+                    2 => Some(self.b.ins().constant(ty, self.dice.between(-128, 127).into())),
+                    _ => None,
+                };
                 let amount = self.amount(ty);
-                let [even, odd] = [[SwidenEven, UwidenEven], [SwidenOdd, UwidenOdd]].map(|widens| {
-                    let (sum, mut at) = (self.leaf(ty), self.b.ins());
+                // One instruction adds to both sums only if both are there before it.
+                let halves = [[SwidenEven, UwidenEven], [SwidenOdd, UwidenOdd]].map(|widens| (widens, self.leaf(ty)));
+                let [even, odd] = halves.map(|(widens, sum)| {
+                    let mut at = self.b.ins();
                     let [x, y] = [0, 1].map(|side| at.op(widens[signs[side]], &[sources[side]]));
                     let term = if opcode == Ishl {
                         at.op_imm(Ishl, x, amount)
@@ -243,12 +263,15 @@ impl Body<'_> {
         at.value(data.stating(Facts::NSW))
     }
 
-    /// A comparison of trees, or a test of bits.
+    /// A comparison of trees or of flags, or a test of bits.
     fn test(&mut self, depth: u32) -> Value {
         let ty = self.int_type();
         let mut x = self.tree(ty, depth);
         let mut y = if self.dice.chance(50) { self.constant(ty) } else { self.tree(ty, depth) };
         let mut cc = self.dice.pick(IntCC::ALL);
+        if self.dice.chance(15) {
+            return self.compare_flags([x, y]);
+        }
         if self.dice.chance(30) {
             let (zero, one) = (self.b.ins().iconst(ty, 0), self.b.ins().iconst(ty, 1));
             let bits = if self.dice.chance(30) { self.b.ins().ishl(one, y) } else { y };
@@ -256,6 +279,24 @@ impl Body<'_> {
             cc = self.dice.pick(&[IntCC::Equal, IntCC::NotEqual]);
         }
         self.b.ins().icmp(cc, x, y)
+    }
+
+    /// Whether tests of two values, which are mostly of their signs, agree or differ.
+    fn compare_flags(&mut self, tested: [Value; 2]) -> Value {
+        use IntCC::*;
+        let mut at = self.b.ins();
+        let flags = tested.map(|x| {
+            let other = (self.dice.pick(IntCC::ALL), self.dice.lane(I8));
+            let (cc, limit) =
+                self.dice.pick(&[(SignedLessThan, 0), (SignedLessThan, 0), (SignedGreaterThan, -1), other]);
+            at.icmp_imm(cc, x, limit)
+        });
+        if self.dice.chance(40) {
+            return at.op(Opcode::Bxor, &flags);
+        }
+        let ty = self.dice.pick(&[I8, I32, I32, I64]);
+        let [x, y] = flags.map(|flag| at.resize(ty, flag, false));
+        at.icmp(self.dice.pick(&[Equal, NotEqual]), x, y)
     }
 
     fn amount(&mut self, ty: Type) -> i64 {

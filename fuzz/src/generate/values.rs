@@ -226,17 +226,23 @@ impl<'a> Body<'a> {
     /// Fast floating-point arithmetic on small whole numbers, which every liberty leaves exact.
     pub fn fast_arithmetic(&mut self, ty: Type, integers: [Value; 3]) -> Value {
         use Opcode::*;
-        let [x, y, z] = integers.map(|x| {
+        let [x, y, mut z] = integers.map(|x| {
             let mut at = self.b.ins();
             let small = at.op_imm(Sshr, x, i64::from(ty.lane_bits()) - 7);
             at.fcvt_from_sint(ty, small)
         });
+        // Some forms take a scalar for every lane.
+        if ty.is_vector() && self.dice.chance(35) {
+            let lane = self.b.ins().extractlane(z, 0);
+            z = self.b.ins().splat(ty, lane);
+        }
         let fast = |body: &mut Self, opcode, args: &[Value]| {
             body.b.ins().value(InstData::new(opcode, ty, args).stating(Facts::FAST))
         };
         let first = self.dice.pick(&[Fmul, Fmul, Fadd, Fsub, Fmin, Fmax]);
         let partial = fast(self, first, &[x, y]);
-        let result = match self.dice.pick(&[Fadd, Fsub, Fma, Fneg, Fabs, Fabs, Floor, Ceil, Select, Select]) {
+        let result = match self.dice.pick(&[Fadd, Fadd, Fsub, Fma, Fma, Fneg, Fabs, Fabs, Floor, Ceil, Select, Select])
+        {
             Select => {
                 let (cc, other) =
                     (self.dice.pick(FloatCC::ALL), if self.dice.chance(50) { z } else { self.b.ins().constant(ty, 0) });
@@ -256,7 +262,11 @@ impl<'a> Body<'a> {
                 let halved = fast(self, Fmul, &[partial, half]);
                 fast(self, opcode, &[halved])
             }
-            Fma => fast(self, Fma, &[x, z, partial]),
+            Fma => {
+                let factor = if self.dice.chance(50) { fast(self, Fneg, &[x]) } else { x };
+                let args = self.dice.pick(&[[factor, z, partial], [factor, partial, z]]);
+                fast(self, Fma, &args)
+            }
             opcode @ (Fneg | Fabs) => fast(self, opcode, &[partial]),
             opcode if self.dice.chance(50) => fast(self, opcode, &[z, partial]),
             opcode => fast(self, opcode, &[partial, z]),
