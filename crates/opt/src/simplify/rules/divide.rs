@@ -7,6 +7,7 @@ use looplift_ir::Opcode::*;
 use looplift_ir::types::I32;
 use looplift_ir::{Facts, InstBuilder, InstData, IntCC, OpcodeBuilder, Value};
 
+use crate::analysis::range::is_natural;
 use crate::simplify::Folder;
 
 /// `ceil(2^exponent / divisor)`. A 32-bit processor gets a whole routine for each such division.
@@ -29,7 +30,9 @@ impl Folder<'_> {
     pub(super) fn fold_division(&mut self, data: &InstData, x: Value, y: Value) -> Option<Value> {
         let (ty, signed) = (data.ty, matches!(data.opcode, Sdiv | Srem));
         let is_quotient = matches!(data.opcode, Udiv | Sdiv);
-        if signed && self.range(x).min >= 0 && self.range(y).min >= 0 {
+        // The sum of a filter is deeper than a range looks.
+        let is_positive = |value| self.range(value).min >= 0 || is_natural(self.function(), value, &|_| false);
+        if signed && is_positive(y) && is_positive(x) {
             return Some(self.stating(if is_quotient { Udiv } else { Urem }, &[x, y], data.facts));
         }
         let Some(n) = self.known(y) else {
