@@ -68,21 +68,25 @@ impl Emitter<'_, '_> {
     ) -> Option<()> {
         let (bits, better_of) = (self.scheme.base, self.better_of(search));
         let key = self.lanes(search.key, bits, copy)?[0];
-        let replaces = self.replaces(search, matches!(better_of, Smax | Smin), key, *best);
-        let mut mask = self.checked(replaces)?;
-        let active = self.active(None);
-        if let Some(active) = active {
-            let active = self.masks(active, bits, copy)?[0];
-            mask = self.op(Band, &[active, mask])?;
+        let active = match self.active(None) {
+            Some(active) => Some(self.masks(active, bits, copy)?[0]),
+            None => None,
+        };
+        if search.notes.is_empty() {
+            let better = self.g.infer(better_of, &[*best, key]).stating(search.facts - Facts::NINF);
+            let better = self.checked(better)?;
+            *best = active.map_or(Some(better), |active| self.op(Vselect, &[active, better, *best]))?;
+            return Some(());
         }
+        let replaces = self.replaces(search, matches!(better_of, Smax | Smin), key, *best);
+        let replaces = self.checked(replaces)?;
+        let mask = active.map_or(Some(replaces), |active| self.op(Band, &[active, replaces]))?;
         let is_plain = active.is_none() && !self.graph[search.key].is_float;
         *best = if is_plain { self.op(better_of, &[*best, key])? } else { self.op(Vselect, &[mask, key, *best])? };
-        if !search.notes.is_empty() {
-            let position = self.offset(position, (copy * self.scheme.lanes()) as i32);
-            let position = self.g.resize(Type::int(bits), position, false);
-            let positions = self.splat(position, bits)?[0];
-            *found = self.op(Vselect, &[mask, positions, *found])?;
-        }
+        let position = self.offset(position, (copy * self.scheme.lanes()) as i32);
+        let position = self.g.resize(Type::int(bits), position, false);
+        let positions = self.splat(position, bits)?[0];
+        *found = self.op(Vselect, &[mask, positions, *found])?;
         Some(())
     }
 

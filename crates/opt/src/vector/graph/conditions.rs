@@ -15,6 +15,13 @@ impl Graph {
         use IntCC::*;
         let is_equality = matches!(cc, Equal | NotEqual);
         let signed = if is_equality { self[x].range.lo < 0 } else { cc.is_signed() };
+        // A test of a range, `x - low < count`, need only wrap the numbers below `low` to above the count.
+        let (tested, limit) = (self[x].range, self[y].range);
+        let is_enough = |&narrow: &u32| {
+            let span = 1 << narrow;
+            narrow < bits && tested.lo < 0 && tested.hi < span && limit.lo >= 0 && limit.hi < tested.lo + span
+        };
+        let bits = [8, 16].into_iter().find(is_enough).filter(|_| !signed).unwrap_or(bits);
         let (x, y) = (self.wrap(x, bits, signed), self.wrap(y, bits, signed));
         let holds = match cc.unsigned() {
             Equal | NotEqual => self.equal(x, y),
