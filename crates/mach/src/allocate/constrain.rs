@@ -190,35 +190,37 @@ fn fixed_singles(func: &MFunction) -> RegSet {
     singles.filter_map(|reg| Some(RegSet::of(reg.class(), 1 << reg.fixed()?))).fold(RegSet::EMPTY, RegSet::union)
 }
 
-/// An instruction that needs consecutive wide vectors has them fixed, but either half of the file
-/// would do. They all move to the upper half if the singles need the lower. Gives the units that
-/// wide arguments must then leave to singles too.
+/// An instruction that needs consecutive wide vectors has them fixed, but any others would do. They all move up if the
+/// singles need the lower half of the file. Gives the units that wide arguments must then leave to singles too.
 fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &RegisterFile) -> RegSet {
     const HALF: u8 = 16;
     let is_movable = |inst: &MInst| !inst.is(Traits::CALL | Traits::EXIT) && !inst.is_pseudo();
-    let lower_unit = |reg: Reg| reg.fixed().filter(|&unit| reg.class() == Class::VecWide && unit < HALF);
+    let wide_unit = |reg: Reg| reg.fixed().filter(|_| reg.class() == Class::VecWide);
     let (mut taken, mut has_singles) = (0_u32, false);
     for inst in func.all_insts() {
         for reg in inst.operands.iter().filter_map(Operand::reg) {
             has_singles |= reg.class() == Class::Vec;
-            let fixed = reg.fixed().filter(|_| reg.class() == Class::VecWide && is_movable(inst));
-            taken |= fixed.map_or(0, |unit| ((1 << file.width(reg.class())) - 1) << unit);
+            let fixed = wide_unit(reg).filter(|_| is_movable(inst));
+            taken |= fixed.map_or(0, |unit| file.units(Class::VecWide, unit).units(Class::Vec));
         }
     }
-    let fills_half = taken.count_ones() >= HALF.into();
-    if !has_singles || !fills_half && taken & fixed_singles.units(Class::Vec) == 0 {
+    let (fills_half, singles) = (taken.count_ones() >= HALF.into(), fixed_singles.units(Class::Vec));
+    if !has_singles || !fills_half && taken & singles == 0 {
         return RegSet::EMPTY;
     }
+    // Where there is no room above for them all, the lower ones share the registers of the upper.
+    let is_clear = |&step: &u8| taken.leading_zeros() >= step.into() && taken << step & singles == 0;
+    let (step, end) = [HALF, HALF / 2].into_iter().find(is_clear).map_or((HALF, HALF), |step| (step, 2 * HALF));
     for &block in &func.layout {
         for inst in func.blocks[block].insts.iter_mut().filter(|inst| is_movable(inst)) {
             for index in 0..inst.operands.len() {
-                if let Some(unit) = inst.operands[index].reg().and_then(lower_unit) {
-                    inst.fix(index, unit + HALF);
+                if let Some(unit) = inst.operands[index].reg().and_then(wide_unit).filter(|&unit| unit < end) {
+                    inst.fix(index, unit + step);
                 }
             }
         }
     }
-    RegSet::of(Class::Vec, if fills_half { (1 << HALF) - 1 } else { 0 })
+    RegSet::of(Class::Vec, if fills_half { (1 << step) - 1 } else { 0 })
 }
 
 /// Emits `inst`. A wide argument or result in units that must be singles travels as its units.

@@ -60,9 +60,11 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
                 None => op!(s, &VALIGN, y, x, LowRegister::Value(s.modulo_size(s.arg(2)))),
             }
         }),
-        Vreverse => Rule::value(&VDELTA, 1, |s| {
+        Vreverse | Bswap => Rule::value(&VDELTA, 1, |s| {
             // Each byte goes where these bits of its number are flipped.
-            let flips = repeated((HVX_BYTES - s.data.ty.lane_bytes()).into(), looplift_ir::types::I8);
+            let lane_bytes = s.data.ty.lane_bytes();
+            let flips = if s.data.opcode == Bswap { lane_bytes - 1 } else { HVX_BYTES - lane_bytes };
+            let flips = repeated(flips.into(), looplift_ir::types::I8);
             op!(s, &VDELTA, s.arg(0), s.splat_word(flips as i32))
         }),
         Shuffle => Rule::value(&VDELTA, 1, |s| s.shuffle()),

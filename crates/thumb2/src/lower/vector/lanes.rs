@@ -179,6 +179,7 @@ impl Selector<'_, '_> {
                 );
                 self.lanes(form, (scratch, 8 * i32::from(offset)), Shape { size: shape.size + 1, ..shape })
             }
+            (Valign, _) if let Some(bytes) = self.word_constant(data.args[2]) => self.op(&VLDRB, (scratch, bytes & 15)),
             (Valign, _) => {
                 let amount = self.reg(data.args[2]);
                 let amount = self.alu(alu::AND, amount, Flexible::Constant(15));
