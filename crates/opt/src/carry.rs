@@ -46,7 +46,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
         {
             continue;
         }
-        let induction = &*induction.get_or_insert_with(|| Induction::new(func, &flow));
+        let induction = &*induction.get_or_insert_with(|| Induction::of_values(func, &flow));
         let address = |inst: Inst| {
             let base = func[inst].address().map(|address| induction.in_loop(func, &flow, id, address));
             (inst, base.unwrap_or_default().plus(func[inst].access().unwrap_or_default().offset))
@@ -136,7 +136,7 @@ impl Body<'_> {
         let exits: Vec<_> = self.flow.exits(func, self.id).collected();
         let [exit] = exits[..] else { return None };
         // A loop that may never end must go on storing.
-        if !is_unseen || exit.block != latch || self.induction.local_trip_count(self.id).is_none() {
+        if !is_unseen || exit.block != latch || !self.induction.is_counted(self.id) {
             return None;
         }
         self.remove(func, index);

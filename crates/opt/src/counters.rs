@@ -26,7 +26,7 @@ pub fn hardware_loops(func: &mut Function, cx: &mut Context) -> bool {
     if !flow.has_loops() {
         return false;
     }
-    let induction = Induction::new(func, &flow);
+    let induction = Induction::of_counts(func, &flow);
     // For each loop, the levels that those inside it take, and whether it holds a call.
     let mut inside = SecondaryMap::<Loop, (u8, bool)>::new();
     for id in flow.loops.inner_first() {
@@ -85,7 +85,7 @@ pub fn count_down(func: &mut Function, cx: &mut Context) -> bool {
         if !is_only_tested || uses[condition] != 1 || func.int_constant(y) == Some(0) {
             continue;
         }
-        let count = induction.get_or_insert_with(|| Induction::new(func, &flow)).local_trip_count(id);
+        let count = induction.get_or_insert_with(|| Induction::of_counts(func, &flow)).local_trip_count(id);
         if let Some(count) = count.filter(|count| count.guard.is_none() && count.stride.is_power_of_two()) {
             let count = emit_count(func, &flow, id, count);
             func.blocks[flow.preheader(id)].edges[0].args.push(count);

@@ -68,15 +68,15 @@ fn hoist_from(func: &mut Function, flow: &Flow, id: Loop, writes: &Writes) {
             let data = &func[inst];
             let is_fixed = data.opcode.effects().intersects(Effects::WRITES | Effects::TERMINATOR | Effects::PINNED)
                 || data.facts.contains(Facts::VOLATILE);
-            let is_reached = is_sure && !may_have_left && !(has_acted && data.can_trap());
+            let is_reached = || is_sure && !may_have_left && !(has_acted && data.can_trap());
             let moves = !is_fixed
                 && !is_rare
                 && data.args.iter().all(|&arg| flow.is_invariant(func, id, arg))
-                && (is_reached || can_speculate(func, data))
+                && (is_reached() || can_speculate(func, data))
                 && !(alias::reads(data) && writes.may_change(func, data));
             if moves {
                 func.before_terminator(preheader).place(inst);
-            } else {
+            } else if !may_have_left {
                 may_have_left |= data.can_trap() || data.opcode.is_call();
                 has_acted |= data.has_side_effects() && !data.opcode.is_terminator();
             }

@@ -49,7 +49,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
         return false;
     }
     close_loops(func, &flow);
-    let induction = Induction::new(func, &flow);
+    let induction = Induction::of_values(func, &flow);
     let mut reducer = Reducer { func, isa: cx.isa, flow: &flow, induction: &induction, variables: SecondaryMap::new() };
     flow.loops.inner_first().for_each(|id| reducer.adopt_variables(id));
     for id in flow.loops.inner_first().rev() {
@@ -192,7 +192,7 @@ impl Reducer<'_> {
     }
 
     fn reduce_accesses(&mut self, id: Loop) {
-        let is_counted = self.induction.local_trip_count(id).is_some();
+        let is_counted = self.induction.is_counted(id);
         let mut accesses = Vec::new();
         for block in self
             .flow
@@ -381,7 +381,7 @@ fn delete_idle_loops(func: &mut Function, flow: &Flow, induction: &Induction) {
     for id in flow.loops.inner_first() {
         let has_effect =
             |block: Block| func.blocks[block].insts.iter().rev().skip(1).any(|&inst| func[inst].has_side_effects());
-        if induction.local_trip_count(id).is_none()
+        if !induction.is_counted(id)
             || !flow.loops[id].children.iter().all(|&inner| idle.contains(inner))
             || flow.own_blocks(id).any(has_effect)
             || flow.exits(func, id).count() != 1

@@ -41,7 +41,7 @@ pub fn run(func: &mut Function, cx: &mut Context, limits: Limits) -> bool {
     {
         return false;
     }
-    let induction = Induction::new(func, &flow);
+    let induction = Induction::of_counts(func, &flow);
     let trips = |id: Loop| {
         let trips = induction.trip_count(id).filter(|_| flow.loops[id].children.is_empty())?.constant()?;
         let header = &func.blocks[flow.loops[id].header];
@@ -124,7 +124,7 @@ pub fn partially(func: &mut Function, cx: &mut Context) -> bool {
     if !flow.loops.inner_first().any(may_gain) {
         return false;
     }
-    let induction = Induction::new(func, &flow);
+    let induction = Induction::of_counts(func, &flow);
     let most = if machine.has_packets() { 2 } else { 4 };
     let factor = |id: Loop| {
         let count = induction.local_trip_count(id).filter(|_| may_gain(id))?;

@@ -10,12 +10,13 @@
 use alloc::vec::Vec;
 use core::cell::OnceCell;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use looplift_ir::graph::{Loop, Predecessor};
 use looplift_ir::types::I32;
-use looplift_ir::{Block, Collect, Function, Inst, InstData, IntCC, Opcode, Value};
+use looplift_ir::{Block, Collect, Function, Inst, InstData, IntCC, Opcode, Value, ValueDef};
 
 use super::range::{Range, possible_bits};
+use super::trip_count::LatchTest;
 use super::{Atom, Comparison, Flow, Poly, TripCount, condition, edge};
 
 /// Polynomials for some of a function's values.
@@ -26,8 +27,9 @@ struct Forms {
 }
 
 impl Forms {
-    fn new(func: &Function) -> Forms {
-        Forms { numbers: func.value_map(), polys: Vec::new() }
+    fn new(func: &Function, flow: &Flow) -> Forms {
+        let variables = flow.loops.inner_first().map(|id| func.blocks[flow.loops[id].header].params.len());
+        Forms { numbers: func.value_map(), polys: Vec::with_capacity(variables.sum()) }
     }
 
     fn get(&self, value: Value) -> Option<&Poly> {
@@ -67,33 +69,42 @@ pub struct Induction {
     expanded: Forms,
     /// In local forms, by the loops' numbers.
     trip_counts: Vec<Option<TripCount>>,
+    /// The loops that have a trip count, whether or not it was worked out.
+    counted: EntitySet<Loop>,
 }
 
 impl Induction {
-    /// Analyses a function.
-    pub fn new(func: &Function, flow: &Flow) -> Induction {
-        Induction::assuming(func, flow, &|_| false)
+    /// Finds the forms of all values, and which loops are [counted](Self::is_counted).
+    pub fn of_values(func: &Function, flow: &Flow) -> Induction {
+        Induction::new(func, flow, None)
     }
 
-    /// Analyses a function as if the edges for which `never_taken` holds were not there.
-    pub fn assuming(func: &Function, flow: &Flow, never_taken: &dyn Fn(Predecessor) -> bool) -> Induction {
+    /// Finds the trip counts of all loops, and only the forms that those need.
+    pub fn of_counts(func: &Function, flow: &Flow) -> Induction {
+        Induction::new(func, flow, Some(&tested_values(func, flow)))
+    }
+
+    fn new(func: &Function, flow: &Flow, tested: Option<&Tested>) -> Induction {
+        let is_wanted = |value: Value| tested.is_none_or(|tested| tested[value]);
         let mut induction = Induction {
             local: func.value_map(),
             polys: Vec::with_capacity(8),
-            recurrences: Forms::new(func),
-            expanded: Forms::new(func),
+            recurrences: Forms::new(func, flow),
+            expanded: Forms::new(func, flow),
             trip_counts: flow.loops.inner_first().map(|_| None).collected(),
+            counted: EntitySet::new(),
         };
         for &block in flow.loops.order() {
-            induction.visit_params(func, flow, block, never_taken);
+            induction.visit_params(func, flow, block, &is_wanted);
             for &inst in &func.blocks[block].insts {
-                if func[inst].ty == I32 {
+                if func[inst].ty == I32 && func.results(inst).first().is_some_and(|&result| is_wanted(result)) {
                     induction.evaluate(func, inst);
                 }
             }
             let mut around = flow.loops.innermost(block);
             while let Some(id) = around.filter(|&id| flow.loops.blocks(id).last() == Some(&block)) {
-                induction.solve(func, flow, id);
+                induction.solve(func, flow, id, &is_wanted);
+                induction.count(func, flow, id, tested.is_some() || induction.passes_out_variable(func, flow, id));
                 around = flow.loops[id].parent;
             }
         }
@@ -141,7 +152,13 @@ impl Induction {
         self.progression(func, flow, poly, id).map(|(_, step)| step)
     }
 
+    /// Whether the test in a loop's latch ends it after a number of iterations that is known on entry.
+    pub fn is_counted(&self, id: Loop) -> bool {
+        self.counted.contains(id)
+    }
+
     /// How many times a loop runs before the test in its latch ends it. Another exit may come sooner.
+    /// Only [`of_counts`](Self::of_counts) is sure to have found it.
     pub fn trip_count(&self, id: Loop) -> Option<TripCount> {
         Some(self.local_trip_count(id)?.map(|poly| self.expand(poly)))
     }
@@ -242,17 +259,17 @@ impl Induction {
     }
 
     /// Gives forms to the parameters of a block that every edge gives the same value.
-    fn visit_params(&mut self, func: &Function, flow: &Flow, block: Block, never_taken: &dyn Fn(Predecessor) -> bool) {
-        let mut entries = flow.cfg.predecessors(block).iter().filter(|&&from| !never_taken(from));
+    fn visit_params(&mut self, func: &Function, flow: &Flow, block: Block, is_wanted: &dyn Fn(Value) -> bool) {
+        let mut entries = flow.cfg.predecessors(block).iter();
         let Some(&from) = entries.next() else { return };
-        if flow.headed_by(block).is_some() {
+        if func.blocks[block].params.is_empty() || flow.headed_by(block).is_some() {
             return;
         }
         let left = flow.loops.innermost(from.block).filter(|&id| !flow.loops.contains(id, block));
         for (index, (&param, &arg)) in func.blocks[block].params.iter().zip(&edge(func, from).args).enumerate() {
             let differs = |&other: &Predecessor| left.is_some() || edge(func, other).args.get(index) != Some(&arg);
             let poly = match left {
-                _ if func.value_type(param) != I32 || entries.clone().any(differs) => None,
+                _ if func.value_type(param) != I32 || !is_wanted(param) || entries.clone().any(differs) => None,
                 Some(id) => self.exit_value(func, flow, id, from.block, arg),
                 None => Some(self.local(arg)),
             };
@@ -281,7 +298,7 @@ impl Induction {
 
     /// The recurrence of `i >> k`, where `i` counts up from a constant in multiples of `1 << k`.
     fn scaled_down(&self, func: &Function, flow: &Flow, id: Loop, data: &InstData) -> Option<Poly> {
-        let (Opcode::Ushr | Opcode::Sshr, &[variable, by]) = (data.opcode, &data.args[..]) else { return None };
+        let &[variable, by] = &data.args[..] else { return None };
         let (step, start) = self.recurrences.get(variable)?.split(Atom::Iteration(id))?;
         let (step, start, by) = (step.as_constant()?, start.as_constant()?, func.int_constant(by)? as u32 & 31);
         let index = func.blocks[flow.loops[id].header].params.iter().position(|&param| param == variable)?;
@@ -291,14 +308,14 @@ impl Induction {
             .then(|| Poly::iteration(id).scaled(step >> by).plus(start >> by))
     }
 
-    fn solve(&mut self, func: &Function, flow: &Flow, id: Loop) {
+    fn solve(&mut self, func: &Function, flow: &Flow, id: Loop, is_wanted: &dyn Fn(Value) -> bool) {
         let Some(entry) = flow.loops.entry_edge(id, &flow.cfg).filter(|_| flow.loops[id].latches.len() == 1) else {
             return;
         };
         let params = &func.blocks[flow.loops[id].header].params;
         for ((&param, &start), &next) in params.iter().zip(&edge(func, entry).args).zip(&flow.back_edge(func, id).args)
         {
-            if func.value_type(param) == I32 {
+            if func.value_type(param) == I32 && is_wanted(param) {
                 let step = match self.local[next] {
                     Local::Offset(base, n) if base == param => Poly::constant(n),
                     _ => self.local(next).plus_scaled(&Poly::value(param), -1),
@@ -308,13 +325,71 @@ impl Induction {
                 }
             }
         }
-        for inst in flow.own_blocks(id).flat_map(|block| &func.blocks[block].insts) {
-            if let Some(quotient) = self.scaled_down(func, flow, id, &func[*inst]) {
-                self.recurrences.set(func.result(*inst), quotient);
+        for block in flow.own_blocks(id) {
+            for &inst in func.blocks[block].insts.iter().filter(|&&it| matches!(func[it].opcode, Opcode::Ushr | Opcode::Sshr)) {
+                if let Some(quotient) = self.scaled_down(func, flow, id, &func[inst]) {
+                    self.recurrences.set(func.result(inst), quotient);
+                }
             }
         }
-        self.trip_counts[id.index()] = TripCount::of_latch(func, flow, self, id);
     }
+
+    /// Whether the edge that leaves a loop's latch has a value whose closed form needs the trip count.
+    fn passes_out_variable(&self, func: &Function, flow: &Flow, id: Loop) -> bool {
+        let steps = |&arg: &Value| {
+            !flow.is_invariant(func, id, arg) && self.local(arg).atoms().any(|atom| self.recurrences.of_atom(atom).is_some())
+        };
+        let mut exits = func.blocks[flow.latch(id)].edges.iter().filter(|edge| !flow.loops.contains(id, edge.block));
+        exits.any(|edge| edge.args.iter().any(steps))
+    }
+
+    /// Finds whether a loop is counted. Its count, which takes far longer, may be left out unless it `is_needed`.
+    fn count(&mut self, func: &Function, flow: &Flow, id: Loop, is_needed: bool) {
+        let is_regular = flow.loops.entry_edge(id, &flow.cfg).is_some() && flow.loops[id].latches.len() == 1;
+        let Some(test) = is_regular.then(|| LatchTest::of(func, flow, self, id)).flatten() else { return };
+        if is_needed || !test.plainly_ends(func, flow, id) {
+            let Some(count) = test.trip_count(func, flow, self, id) else { return };
+            self.trip_counts[id.index()] = Some(count);
+        }
+        self.counted.insert(id);
+    }
+}
+
+/// Whether some branch depends on each value.
+type Tested = SecondaryMap<Value, bool>;
+
+/// The values that trip counts can rest on.
+fn tested_values(func: &Function, flow: &Flow) -> Tested {
+    /// Finding a parameter among more than this would take long, so all their arguments count.
+    const MOST_PARAMS: usize = 32;
+    let (mut tested, mut pending) = (func.value_map::<bool>(), Vec::with_capacity(32));
+    for &block in flow.cfg.order() {
+        let (data, branch) = (&func.blocks[block], &func[func.terminator(block)]);
+        pending.extend(branch.args.first().copied().filter(|_| branch.opcode == Opcode::Brif));
+        for edge in data.edges.iter().filter(|edge| edge.args.len() > MOST_PARAMS) {
+            pending.extend_from_slice(&edge.args);
+        }
+    }
+    for id in flow.loops.inner_first().filter(|&id| LatchTest::may_go_by_memory(func, flow, id)) {
+        let insts = flow.own_blocks(id).flat_map(|block| &func.blocks[block].insts);
+        insts.filter_map(|&inst| func[inst].address()).for_each(|address| pending.push(address));
+    }
+    while let Some(value) = pending.pop() {
+        if core::mem::replace(&mut tested[value], true) {
+            continue;
+        }
+        match func.value_def(value) {
+            ValueDef::Alias(other) => pending.push(other),
+            ValueDef::Result(inst) if func[inst].ty.is_vector() || func[inst].address().is_some() => {}
+            ValueDef::Result(inst) => func[inst].args.iter().for_each(|&arg| pending.push(arg)),
+            ValueDef::Param(block) => {
+                let params = &func.blocks[block].params;
+                let Some(index) = params.iter().take(MOST_PARAMS).position(|&param| param == value) else { continue };
+                flow.cfg.predecessors(block).iter().for_each(|&from| pending.push(edge(func, from).args[index]));
+            }
+        }
+    }
+    tested
 }
 
 /// Whether an atom stays the same while a loop runs.

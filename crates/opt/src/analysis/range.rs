@@ -45,9 +45,9 @@ impl Range {
         Range::given(func, value, &|_| Range::ANY)
     }
 
-    /// A range that is quicker to find, and may be wider.
-    pub fn shallow(func: &Function, value: Value) -> Range {
-        Query { func, known: &|_| Range::ANY, trusted: Facts::NSW }.range(value, 2)
+    /// A range that is quicker to find, and may be wider. It rests on no facts but the `trusted` ones.
+    pub fn shallow(func: &Function, value: Value, trusted: Facts) -> Range {
+        Query { func, known: &|_| Range::ANY, trusted }.range(value, 2)
     }
 
     /// As [`of`](Self::of), where `known` gives further bounds on any value.
@@ -55,9 +55,9 @@ impl Range {
         Query { func, known, trusted: Facts::NSW }.range(value, DEPTH)
     }
 
-    /// As [`given`](Self::given), resting on no fact. It looks as far back as `shallow` does, if that is asked for.
-    pub fn firm(func: &Function, value: Value, is_shallow: bool, known: &dyn Fn(Value) -> Range) -> Range {
-        Query { func, known, trusted: Facts::empty() }.range(value, if is_shallow { 2 } else { DEPTH })
+    /// As [`given`](Self::given), resting on no fact.
+    pub fn firm(func: &Function, value: Value, known: &dyn Fn(Value) -> Range) -> Range {
+        Query { func, known, trusted: Facts::empty() }.range(value, DEPTH)
     }
 
     /// The range of a loop's variable that becomes `next`, if it only ever moves one way from its `start`.
@@ -301,7 +301,7 @@ pub fn is_natural(func: &Function, value: Value, is_assumed: &dyn Fn(Value) -> b
             Some((Opcode::Ishl, data)) if data.facts.contains(Facts::NSW) => pending.push(data.args[0]),
             Some((Opcode::Sshr, data)) => pending.push(data.args[0]),
             Some((Opcode::Select, data)) => pending.extend_from_slice(&data.args[1..]),
-            _ if Range::shallow(func, value).min >= 0 => {}
+            _ if Range::shallow(func, value, Facts::NSW).min >= 0 => {}
             _ => return false,
         }
     }

@@ -77,32 +77,10 @@ impl TripCount {
         let guard = self.guard.as_ref().map(|old| Comparison { cc: old.cc, left: f(&old.left), right: f(&old.right) });
         TripCount { guard, distance: f(&self.distance), ..*self }
     }
-
-    pub(super) fn of_latch(func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {
-        let (condition, truth) = of_edge(func, flow.loops[id].latches[0])?;
-        if func.blocks[flow.latch(id)].edges.iter().all(|edge| flow.loops.contains(id, edge.block)) {
-            return None;
-        }
-        let (cc, x, y) = as_icmp(func, condition).filter(|&(_, x, _)| func.value_type(x) == I32)?;
-        let cc = if truth { cc } else { cc.complement() };
-        let progression = |value| induction.progression(func, flow, &induction.in_loop(func, flow, id, value), id);
-        let ((x_first, x_step), (y_first, y_step)) = (progression(x)?, progression(y)?);
-        let test = match (x_step.as_constant()?, y_step.as_constant()?) {
-            (step, 0) => Test { cc, tested: x, first: x_first, step, limit: y, bound: y_first },
-            (0, step) => Test { cc: cc.swap_args(), tested: y, first: y_first, step, limit: x, bound: x_first },
-            _ => return None,
-        };
-        match test.cc {
-            _ if test.step == 0 || test.step == i32::MIN => None,
-            IntCC::Equal => None,
-            IntCC::NotEqual => test.until_equal(func, flow, induction, id),
-            _ => test.until_past(func, flow, induction, id),
-        }
-    }
 }
 
 /// The loop goes on while `tested cc limit`, where `tested` is `first + step * iteration`.
-struct Test {
+pub(super) struct LatchTest {
     cc: IntCC,
     tested: Value,
     first: Poly,
@@ -111,9 +89,64 @@ struct Test {
     bound: Poly,
 }
 
-impl Test {
+impl LatchTest {
+    pub(super) fn of(func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<LatchTest> {
+        let (condition, truth) = of_edge(func, flow.loops[id].latches[0])?;
+        if func.blocks[flow.latch(id)].edges.iter().all(|edge| flow.loops.contains(id, edge.block)) {
+            return None;
+        }
+        let (cc, x, y) = as_icmp(func, condition).filter(|&(_, x, _)| func.value_type(x) == I32)?;
+        let cc = if truth { cc } else { cc.complement() };
+        let progression = |value| match flow.is_invariant(func, id, value) {
+            true => Some((induction.local(value), Poly::default())),
+            false => induction.progression(func, flow, &induction.in_loop(func, flow, id, value), id),
+        };
+        let ((x_first, x_step), (y_first, y_step)) = (progression(x)?, progression(y)?);
+        let test = match (x_step.as_constant()?, y_step.as_constant()?) {
+            (step, 0) => LatchTest { cc, tested: x, first: x_first, step, limit: y, bound: y_first },
+            (0, step) => LatchTest { cc: cc.swap_args(), tested: y, first: y_first, step, limit: x, bound: x_first },
+            _ => return None,
+        };
+        let moves_to_bound = match test.cc {
+            IntCC::Equal => false,
+            IntCC::NotEqual => true,
+            cc => implies(IntCC::UnsignedLessThan, cc.unsigned()) == (test.step > 0),
+        };
+        (moves_to_bound && test.step != 0 && test.step != i32::MIN).then_some(test)
+    }
+
+    /// Whether only the accesses of a loop may show that its count is below 2^32.
+    pub(super) fn may_go_by_memory(func: &Function, flow: &Flow, id: Loop) -> bool {
+        let is_safe_step = |value| {
+            func.def(value).is_some_and(|data| data.facts.intersects(Facts::NSW | Facts::NUW))
+                && flow.back_edge(func, id).args.contains(&value)
+        };
+        let test = of_edge(func, flow.loops[id].latches[0]).and_then(|(condition, _)| as_icmp(func, condition));
+        matches!(test, Some((IntCC::Equal | IntCC::NotEqual, x, y)) if !is_safe_step(x) && !is_safe_step(y))
+    }
+
+    /// A quick test that there is a [`trip_count`](Self::trip_count).
+    pub(super) fn plainly_ends(&self, func: &Function, flow: &Flow, id: Loop) -> bool {
+        match self.cc {
+            IntCC::NotEqual => self.step.unsigned_abs() == 1,
+            _ => self.increment(func, flow, id).is_some_and(|(facts, _)| facts.contains(self.no_wrap())),
+        }
+    }
+
+    /// The fact that keeps the tested value from wrapping past an ordered bound.
+    fn no_wrap(&self) -> Facts {
+        if self.cc.is_signed() { Facts::NSW } else { Facts::NUW }
+    }
+
+    pub(super) fn trip_count(&self, func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {
+        match self.cc {
+            IntCC::NotEqual => self.until_equal(func, flow, induction, id),
+            _ => self.until_past(func, flow, induction, id),
+        }
+    }
+
     fn distance_from(&self, start: &Poly) -> Poly {
-        (&self.bound - start).scaled(self.step.signum())
+        if self.step > 0 { &self.bound - start } else { start - &self.bound }
     }
 
     /// The facts of the addition that steps the tested variable, and whether the test reads its result.
@@ -153,18 +186,15 @@ impl Test {
         if !(divides || no_wrap && has_one_end(func, flow, id)) {
             return None;
         }
-        let before = Comparison { cc: self.cc, left: self.first.clone().plus(-self.step), right: self.bound.clone() };
+        let before = || Comparison { cc: self.cc, left: self.first.clone().plus(-self.step), right: self.bound.clone() };
         let is_bounded = stride != 1
             || has_one_end(func, flow, id) && (no_wrap && is_after || walks_through_memory(func, flow, induction, id))
-            || induction.proves(func, flow, flow.preheader(id), &before);
+            || induction.proves(func, flow, flow.preheader(id), &before());
         Some(TripCount { guard: None, distance, stride, extra: 1, may_wrap: !is_bounded })
     }
 
     fn until_past(&self, func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {
         let (signed, stride) = (self.cc.is_signed(), self.step.unsigned_abs());
-        if implies(IntCC::UnsignedLessThan, self.cc.unsigned()) != (self.step > 0) {
-            return None;
-        }
         let strict = i32::from(implies(self.cc, IntCC::NotEqual));
         let knowledge = induction.knowledge(func, flow, flow.preheader(id));
         let overshoot = i128::from(stride) - i128::from(strict);
@@ -176,7 +206,7 @@ impl Test {
         let limit = knowledge.value_range(self.limit);
         let has_room = can_move(limit, overshoot * i128::from(self.step.signum()));
         let (facts, is_after) = self.increment(func, flow, id).unwrap_or_default();
-        let no_wrap = facts.contains(if signed { Facts::NSW } else { Facts::NUW });
+        let no_wrap = facts.contains(self.no_wrap());
         if !has_room && !no_wrap {
             return None;
         }
@@ -197,11 +227,9 @@ impl Test {
             || (has_room && from_before.guard.is_none())
             || can_move(knowledge.range(&self.first), -i128::from(self.step));
         let count = if is_right { from_before } else { count_from(self.first.clone(), 2) };
-        let fails = |Comparison { cc, left, right }: Comparison| {
-            knowledge.proves(&Comparison { cc: cc.complement(), left, right })
-        };
+        let fails = |guard: &Comparison| knowledge.proves(&Comparison { cc: guard.cc.complement(), ..guard.clone() });
         let once = TripCount { guard: None, distance: Poly::default(), stride: 1, extra: 1, may_wrap: false };
-        Some(if count.guard.clone().is_some_and(fails) { once } else { count })
+        Some(if count.guard.as_ref().is_some_and(fails) { once } else { count })
     }
 }
 

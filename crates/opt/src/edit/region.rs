@@ -6,7 +6,7 @@
 
 use alloc::vec::Vec;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use looplift_ir::{Block, Function, HashMap, Inst, Opcode, Value};
 
 use super::{Renaming, any_use, rename_uses};
@@ -87,10 +87,10 @@ fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Bl
     let mut params = HashMap::default();
     let mut unfed = Vec::new();
     // The parameter that each value last became. Going on from there keeps deep nests linear.
-    let mut furthest = SecondaryMap::<Value, Option<Value>>::new();
+    let mut furthest = func.value_map::<PackedOption<Value>>();
     let mut reach = |func: &mut Function, unfed: &mut Vec<_>, original: Value, user: Block| {
         let is_in_scope = |&param: &Value| flow.dominators.dominates(func.def_block(param), user);
-        let mut value = furthest[original].filter(is_in_scope).unwrap_or(original);
+        let mut value = furthest[original].expand().filter(is_in_scope).unwrap_or(original);
         while let Some(region) = escaped(func.def_block(value), user) {
             let (_, gate) =
                 gates[gates.partition_point(|&(other, gate)| place(other, gate) <= place(region, user)) - 1];
@@ -99,7 +99,7 @@ fn close(func: &mut Function, flow: &Flow, mut gates: Gates, escaped: &dyn Fn(Bl
                 flow.cfg.predecessors(gate).iter().for_each(|&from| edge_mut(func, from).args.push(value));
                 func.add_param(gate, func.value_type(value))
             });
-            furthest[original] = Some(value);
+            furthest[original] = value.into();
         }
         value
     };

@@ -63,7 +63,9 @@ pub(super) fn own(
     nodes.iter().for_each(|&node| estimate.operation(node));
     let pointers = estimate.accesses(&accesses, data.counter);
     let spills = estimate.spills(id, pointers, &nodes, &inside);
-    estimate.charge(&Operation::new(Opcode::Load, I32, I32), 2 * spills);
+    if spills > 0 {
+        estimate.charge(&Operation::new(Opcode::Load, I32, I32), 2 * spills);
+    }
 
     let loads = || accesses.iter().copied().filter(|&access| !nest[access].is_store);
     let from_loads = estimate.paths(&nodes, &loads().map(|load| nest[load].value).collected());
@@ -79,6 +81,10 @@ pub(super) fn own(
     let recurrences = data.carried.iter().filter(|carried| carried.evolution != Evolution::Last);
     let recurrence = (recurrences.take(16))
         .map(|carried| {
+            // Nothing but its one operation lies between a reduction's values.
+            if matches!(carried.evolution, Evolution::Reduction(_)) && nest.args(carried.next).first() == Some(&carried.current) {
+                return estimate.latency[carried.next];
+            }
             estimate.paths(&nodes, &[carried.current].into_iter().collected())[carried.next].saturating_sub(1)
         })
         .max()
@@ -177,8 +183,10 @@ impl Estimate<'_> {
             if accesses[..index].iter().all(|&id| nest[id].address.offset_from(&access.address).is_none()) {
                 pointers += 1;
                 // An access steps its own pointer only by a constant.
-                let is_free = access.address.coefficient(counter).is_none_or(|stride| stride.as_constant().is_some());
-                self.charge(&Operation::new(Opcode::Iadd, I32, I32), (!is_free).into());
+                let is_free = access.address.terms().iter().all(|term| term.factors.len() == 1 || !term.factors.contains(&counter));
+                if !is_free {
+                    self.charge(&Operation::new(Opcode::Iadd, I32, I32), 1);
+                }
             }
         }
         pointers

@@ -89,7 +89,7 @@ impl Driver<'_, '_> {
             return false;
         }
         edit::close_loops(func, &flow);
-        let induction = Induction::new(func, &flow);
+        let induction = Induction::of_counts(func, &flow);
         for (index, &position) in units.iter().enumerate() {
             if self.settled.contains(order[position]) {
                 continue;

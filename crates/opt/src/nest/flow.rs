@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use cranelift_entity::EntityRef;
 use looplift_ir::{Collect, Collection};
 
-use super::{AccessId, LoopId, Nest, Node, Poly, Stmt};
+use super::{AccessId, Expr, LoopId, Nest, Node, Poly, Stmt};
 
 /// A set of the nodes that existed when it was made.
 #[derive(Clone, Debug, Default)]
@@ -78,8 +78,8 @@ impl Nest {
     /// Adds to a set every operation that has an operand in it.
     pub fn with_users(&self, mut set: NodeSet) -> NodeSet {
         let first = set.iter().next().map_or(self.node_count(), Node::index);
-        for node in (first..self.node_count()).map(Node::new) {
-            if self.args(node).iter().any(|&arg| set.contains(arg)) {
+        for (node, data) in (first..).map(Node::new).zip(&self.nodes.as_values_slice()[first..]) {
+            if matches!(&data.expr, Expr::Op(op) if op.args.iter().any(|&arg| set.contains(arg))) {
                 set.insert(node);
             }
         }
@@ -117,8 +117,8 @@ impl Nest {
     pub fn varying(&self, id: LoopId) -> NodeSet {
         let mut set: NodeSet =
             self[id].carried.iter().map(|carried| carried.current).chain([self[id].counter]).collected();
+        let mut is_closed = false;
         loop {
-            set = self.with_users(set);
             let mut grew = false;
             self.walk(&self[id].body, &mut |stmt| match stmt {
                 Stmt::Loop(inner) => {
@@ -129,24 +129,31 @@ impl Nest {
                         }
                     }
                 }
+                Stmt::Access(access) if self[access].is_store || set.contains(self[access].value) => {}
                 _ => {
                     let mut varies = false;
                     self.uses(stmt, &mut |node| varies |= set.contains(node));
                     self.defines(stmt, &mut |node| grew |= varies && set.insert(node));
                 }
             });
-            if !grew {
+            if is_closed && !grew {
                 return set;
             }
+            (set, is_closed) = (self.with_users(set), true);
         }
     }
 
     /// Whether every access in a loop moves by a constant, or not at all, from one iteration to the next.
     pub(super) fn has_constant_strides(&self, id: LoopId) -> bool {
-        let varying = self.varying(id);
-        let is_constant =
-            |access| self.stride(access, id, &varying).is_some_and(|stride| stride.as_constant().is_some());
-        self.accesses_in(&self[id].body).into_iter().all(is_constant)
+        let (accesses, counter) = (self.accesses_in(&self[id].body), self[id].counter);
+        let terms = || accesses.iter().flat_map(|&access| self[access].address.terms());
+        // Mostly an address has only counters and values from before the region, and then this is all there is to it.
+        let is_plain = |node: Node| self.known.contains(node) || self.is_counter(node);
+        terms().all(|term| term.factors.len() == 1 || !term.factors.contains(&counter))
+            && (terms().all(|term| term.factors.iter().all(|&node| is_plain(node))) || {
+                let varying = self.varying(id);
+                terms().all(|term| term.factors.iter().all(|&node| node == counter || !varying.contains(node)))
+            })
     }
 
     /// The bytes from an access in one iteration of a loop to the same access in the next, or `None`

@@ -78,7 +78,7 @@ impl<'a> Generator<'a> {
             values: nest.node_map(),
             undo: Vec::with_capacity(32),
             numbering: Numbering::default(),
-            polys: Vec::new(),
+            polys: Vec::with_capacity(6),
             vectors: &[],
             length: None,
         }
@@ -141,6 +141,11 @@ impl<'a> Generator<'a> {
         if let Some(constant) = poly.as_constant() {
             return self.iconst(I32, constant.into());
         }
+        if let [term] = poly.terms()
+            && let (&[node], 1) = (&term.factors[..], term.coefficient)
+        {
+            return self.scalar(node);
+        }
         if let Some(value) = self.emitted(poly, 0) {
             return value;
         }
@@ -151,8 +156,10 @@ impl<'a> Generator<'a> {
         let innermost = counters.max_by_key(|atom| atom.1).and_then(|atom| Some((atom.1, poly.split(atom.0)?)));
         let value = match innermost {
             Some((number, (stride, start))) => {
-                let (stride, start) = (self.poly(&stride), self.poly(&start));
-                let advance = self.imul(number, stride);
+                let shift = stride.as_constant().filter(|&stride| stride > 0 && stride.count_ones() == 1);
+                let stride = self.poly(&shift.map_or(stride, |stride| Poly::constant(stride.ilog2() as i32)));
+                let start = self.poly(&start);
+                let advance = self.op(if shift.is_some() { Opcode::Ishl } else { Opcode::Imul }, &[number, stride]);
                 self.iadd(start, advance)
             }
             None => {

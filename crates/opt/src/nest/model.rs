@@ -336,7 +336,7 @@ impl Nest {
         match stmt {
             Stmt::Access(id) => {
                 let access = &self[id];
-                access.address.atoms().for_each(&mut *visit);
+                access.address.terms().iter().for_each(|term| term.factors.iter().for_each(|&node| visit(node)));
                 access.guard.into_iter().chain(access.is_store.then_some(access.value)).for_each(visit);
             }
             Stmt::Loop(id) => {

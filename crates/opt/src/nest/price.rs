@@ -7,6 +7,7 @@ use looplift_ir::{IntCC, LoopHint};
 use looplift_mach::Isa;
 
 use super::checks::{Check, Checks};
+use super::dependence::Freedom;
 use super::extract::Refusal;
 use super::model::*;
 use super::transform::Plan;
@@ -104,14 +105,19 @@ impl Pricer<'_> {
             return self.scalar(id);
         }
         let is_forced = |id: LoopId| nest[id].hints.vectorize == LoopHint::Force;
-        let straight = nest.is_straight(id).then(|| self.scalar(id));
-        let limit = straight.as_ref().map_or(self.limit, |scalar| scalar.cycles.min(self.limit));
-        let vector = match self.has_rival && !is_forced(id) && !nest.has_constant_strides(id) {
+        let freedom = match self.has_rival && !is_forced(id) && !nest.has_constant_strides(id) {
             true => Err(Obstacle::Target(vector::Refusal::Stride)),
-            false => self.vector(id, if is_forced(id) { f32::INFINITY } else { limit }),
+            false => self.freedom(id),
         };
-        let has_rival = self.has_rival || vector.is_ok() && !nest.is_straight(id) && nest.has_constant_strides(id);
-        let mut scalar = straight.unwrap_or_else(|| Pricer { has_rival, ..*self }.scalar(id));
+        // Scalar code is priced first, as the limit for vector code, which is taken to be possible.
+        let is_rival = !self.has_rival && freedom.is_ok() && !nest.is_straight(id) && nest.has_constant_strides(id);
+        let mut scalar = Pricer { has_rival: self.has_rival || is_rival, ..*self }.scalar(id);
+        let limit = if is_forced(id) { f32::INFINITY } else { scalar.cycles.min(self.limit) };
+        let vector = freedom.and_then(|freedom| self.vector(id, freedom, limit));
+        let was_passed_over = |&inner: &LoopId| !nest.has_constant_strides(inner);
+        if is_rival && vector.is_err() && nest.loops_in(&nest[id].body).iter().any(was_passed_over) {
+            scalar = self.scalar(id);
+        }
         let yields = scalar.vectors.iter().any(|vector| is_forced(vector.0));
         let obstacle = match vector {
             Ok(mut vector) if is_forced(id) || !yields && vector.cycles < scalar.cycles => {
@@ -127,7 +133,8 @@ impl Pricer<'_> {
         scalar
     }
 
-    fn vector(&self, id: LoopId, limit: f32) -> Result<Price, Obstacle> {
+    /// What a loop's dependences allow, unless it is plain that it cannot be vectorized.
+    fn freedom(&self, id: LoopId) -> Result<Freedom, Obstacle> {
         let Plan { nest, arrays, .. } = self.plan;
         if nest.loops_in(&[Stmt::Loop(id)]).iter().any(|&id| nest[id].hints.vectorize == LoopHint::Forbid) {
             return Err(Obstacle::Nest("a hint forbids it"));
@@ -146,8 +153,11 @@ impl Pricer<'_> {
         // A machine with packets is pipelined deeply, for which its arrays must be wholly apart.
         let leeway =
             dependence::Leeway { in_place: !self.isa.machine().has_packets(), window: Some(self.most_lanes(id)) };
-        let freedom = dependence::freedom(nest, arrays, id, leeway).map_err(Obstacle::Nest)?;
-        let plan = vector::plan(nest, id, freedom.lock_step, self.isa, limit).map_err(Obstacle::Target)?;
+        dependence::freedom(nest, arrays, id, leeway).map_err(Obstacle::Nest)
+    }
+
+    fn vector(&self, id: LoopId, freedom: Freedom, limit: f32) -> Result<Price, Obstacle> {
+        let plan = vector::plan(&self.plan.nest, id, freedom.lock_step, self.isa, limit).map_err(Obstacle::Target)?;
         let mut checks = if plan.repeats { freedom.strict_checks } else { freedom.checks };
         for assumption in &plan.assumptions {
             let (raised, span) = (Poly::atom(assumption.word).plus(assumption.most), assumption.most.wrapping_mul(2));

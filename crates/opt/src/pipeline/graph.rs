@@ -6,9 +6,11 @@ use alloc::vec::Vec;
 use looplift_ir::Collect;
 use looplift_mach::schedule::{Dependences, latency, may_conflict, needs};
 use looplift_mach::{Isa, Link, MemoryRef, Traits, UnitLoad};
+use smallvec::SmallVec;
 
 use super::body::{Body, Read};
 use super::{MAX_STAGES, one_stage};
+use crate::Context;
 
 /// `to` issues at least `latency` cycles after `from` of `distance` iterations before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +39,7 @@ pub(super) struct Chain {
     /// The value that starts it.
     pub first: usize,
     /// The reads of all its values, with their distances from the first.
-    pub reads: Vec<Read>,
+    pub reads: SmallVec<[Read; 4]>,
 }
 
 pub(super) struct Graph {
@@ -50,12 +52,14 @@ pub(super) struct Graph {
     pub resource_bound: u32,
     /// The units that set the resource bound.
     pub busiest_units: u16,
+    /// Unless something will read it, this is not followed below the resource bound.
     pub recurrence_bound: u32,
 }
 
 impl Graph {
     /// `within` is only a buffer, which is as large as the function and so must serve all its loops.
-    pub(super) fn new(body: &Body, memory: &[MemoryRef], within: &mut Dependences, isa: &dyn Isa) -> Graph {
+    pub(super) fn new(body: &Body, memory: &[MemoryRef], within: &mut Dependences, cx: &Context) -> Graph {
+        let isa = cx.isa;
         within.find(&body.insts, memory, isa);
         let edges = within.list.iter().map(|it| Edge {
             skips_a_cycle: it.latency == 0 && it.apart > 1,
@@ -63,8 +67,10 @@ impl Graph {
         });
         let mut load = UnitLoad::default();
         body.issuing().flat_map(|(_, inst)| needs(inst, isa)).for_each(|need| load.add(&[need], 1));
+        let mut all = Vec::with_capacity(within.list.len() + 2 * body.insts.len());
+        edges.for_each(|edge| all.push(edge));
         let mut graph = Graph {
-            edges: edges.collected(),
+            edges: all,
             chains: chains(body),
             state_links: Vec::new(),
             resource_bound: load.cycles().max(1),
@@ -87,6 +93,9 @@ impl Graph {
         let (mut low, mut high) = (1, graph.edges.iter().map(|edge| edge.latency as u32).sum::<u32>().max(1));
         // Most loops are bound by their resources, so the search starts there.
         let mut guess = graph.resource_bound.min(high);
+        if !cx.remarks.is_enabled() && !cx.options.checks() {
+            low = guess;
+        }
         while low < high {
             if earliest_times(&graph.edges, body.insts.len(), guess).is_some() {
                 high = guess
@@ -162,7 +171,7 @@ impl Graph {
 
     /// The edges that keep every chain from outliving `copies` iterations, if that is possible at all.
     pub(super) fn lifetime_edges(&self, body: &Body, copies: u32) -> Option<Vec<Edge>> {
-        let mut edges = Vec::new();
+        let mut edges = Vec::with_capacity(self.edges.len() + 2 * self.chains.len());
         for chain in &self.chains {
             let to = body.values[chain.first].node;
             // A packet cannot write a register twice. Nor can a load in it both precede the step of its
@@ -183,11 +192,11 @@ fn chains(body: &Body) -> Vec<Chain> {
         body.insts[value.node].operands[value.operand].used().is_none_or(|from| body.source(from).is_none())
     };
     let follow = |first: usize| {
-        let (mut reads, mut link) = (Vec::new(), Some((first, 0)));
+        let (mut reads, mut link) = (SmallVec::new(), Some((first, 0)));
         while let Some((value, passed)) = link {
             let shifted =
                 body.values[value].reads.iter().map(|read| Read { distance: read.distance + passed, ..*read });
-            reads.extend(shifted.clone());
+            shifted.clone().for_each(|read| reads.push(read));
             link = shifted.into_iter().find(|read| read.is_tied).and_then(|tie| {
                 Some((body.source(body.insts[tie.node].operands[tie.operand].defined()?)?.value, tie.distance))
             });

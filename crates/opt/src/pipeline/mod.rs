@@ -83,7 +83,7 @@ pub fn run(func: &mut MFunction, cx: &mut Context) -> Result<(), Error> {
             check::run(func, body, graph, kernel, &expansion, cx.isa).map_err(Error::Internal)?;
         }
     }
-    if !plans.is_empty() {
+    if plans.iter().any(|(.., kernel)| kernel.stages > 1) {
         looplift_mach::remove_dead_code(func);
     }
     Ok(())
@@ -107,7 +107,7 @@ fn plan(
     }
     let as_written = liveness.pressure(func, header);
     let mut attempt = |mut body: Body, memory: &[MemoryRef], allowance: u32| loop {
-        let graph = Graph::new(&body, memory, dependences, cx.isa);
+        let graph = Graph::new(&body, memory, dependences, cx);
         let kernel = choose(&body, &graph, counted, as_written, allowance, cx.isa)?;
         // An access whose offset cannot follow its pointer must depend on it after all.
         if !body.tie_unreachable_offsets(&kernel) {

@@ -73,7 +73,7 @@ impl Numbering {
     /// The range of a value here, even if it is poisoned.
     pub(super) fn firm_range(&self, func: &Function, value: Value) -> Range {
         let known = |value| if let Some((range, true)) = self.bound_of(value) { range } else { Range::ANY };
-        Range::firm(func, value, false, &known)
+        Range::firm(func, value, &known)
     }
 
     /// Whether a value's range rests on no fact.

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::{Cfg, Dominators, Predecessor};
 use looplift_ir::types::{I8, I32};
-use looplift_ir::{Block, Collect, Effects, Function, Inst, InstBuilder, Opcode, Payload, Value, eval};
+use looplift_ir::{Block, Collect, Effects, Facts, Function, Inst, InstBuilder, Opcode, Payload, Value, eval};
 use looplift_mach::{Operation, OptLevel};
 
 use super::control::only_value;
@@ -211,7 +211,7 @@ impl Walk<'_> {
                     add(data.args[0])?;
                 }
                 _ => {
-                    let own = Range::firm(func, value, true, &|_| Range::ANY);
+                    let own = Range::shallow(func, value, Facts::empty());
                     range = Some(range.map_or(own, |range: Range| range.join(own)))
                         .filter(|&range| range != Range::full(ty));
                     range?;

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::Cfg;
 use looplift_ir::types::{I8, I16, I32, I64};
-use looplift_ir::{Block, Function, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Value, ValueDef};
+use looplift_ir::{Block, Facts, Function, InstBuilder, InstData, Opcode, OpcodeBuilder, Payload, Value, ValueDef};
 
 use crate::analysis::range::Range;
 use crate::analysis::{edge, edge_mut};
@@ -69,7 +69,7 @@ fn narrow_params(func: &mut Function, cfg: &Cfg, block: Block) {
         let is_within = |range: Range| {
             cfg.predecessors(block)
                 .iter()
-                .all(|&from| range.contains(Range::shallow(func, edge(func, from).args[index])))
+                .all(|&from| range.contains(Range::shallow(func, edge(func, from).args[index], Facts::NSW)))
         };
         if func.value_type(func.blocks[block].params[index]) == I64 {
             let signed = !is_within(Range::extended(I32, false));

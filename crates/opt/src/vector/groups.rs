@@ -135,8 +135,17 @@ impl Kernel {
 }
 
 impl Reader<'_> {
-    fn stride(&self, access: AccessId) -> Option<i32> {
-        self.nest.stride(access, self.id, &self.varying)?.as_constant()
+    /// The bytes that an access moves by in an iteration, if that is a constant.
+    pub(super) fn stride(&self, access: AccessId) -> Option<i32> {
+        let (mut stride, counter) = (0, self.nest[self.id].counter);
+        for term in self.nest[access].address.terms() {
+            match term.factors[..] {
+                [only] if only == counter => stride = term.coefficient,
+                ref factors if factors.iter().any(|&node| self.varying.contains(node)) => return None,
+                _ => {}
+            }
+        }
+        Some(stride)
     }
 
     /// Whether the loop has accesses that are worth reordering: it walks down, or stores fields.

@@ -251,8 +251,7 @@ impl Reader<'_> {
     fn walks_rows(&self, id: LoopId) -> bool {
         let nest = self.nest;
         let is_far = |access| {
-            let stride = nest.stride(access, self.id, &self.varying).and_then(|stride| stride.as_constant());
-            stride.is_none_or(|stride| stride.unsigned_abs() > MAX_FIELDS * nest.bytes(access))
+            self.stride(access).is_none_or(|stride| stride.unsigned_abs() > MAX_FIELDS * nest.bytes(access))
         };
         nest.is_straight(id)
             && (self.varying.meets(&nest[id].trip) || nest.accesses_in(&nest[id].body).into_iter().any(is_far))

@@ -186,7 +186,7 @@ pub(crate) fn emit_by_length(g: &mut Generator, id: LoopId) -> bool {
         return false;
     };
     let (trip, lanes) = (&nest[*first].trip, plan.scheme.lanes());
-    let is_fixed = trip.as_constant().is_none() && !nest.with_users(nest.defined_in(&[Stmt::Loop(id)])).meets(trip);
+    let is_fixed = trip.as_constant().is_none() && !nest.defined_in(&[Stmt::Loop(id)]).meets(trip);
     if !is_fixed || inner.iter().any(|&id| nest.is_straight(id) && plan_of(id).is_none()) {
         return false;
     }

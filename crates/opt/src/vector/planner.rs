@@ -185,8 +185,9 @@ impl Planner<'_> {
     /// Values that are carried in wide lanes take as many registers at any narrower base.
     fn may_gain_narrower(&self, choice: &Choice, wider: Option<&Choice>) -> bool {
         let has_turned = wider.is_some_and(|wider| !wider.price.spills() && choice.score > wider.score);
-        !has_turned
-            && (choice.price.spills() || self.kernel.narrowest_carried().is_none_or(|bits| bits < choice.scheme.base))
+        let jammed = if choice.price.spills() { 1.0 } else { gain::JAMMED };
+        let least = jammed * choice.cycles * self.kernel.narrowest_element() as f32 / choice.scheme.base as f32;
+        !has_turned && least < self.limit && (choice.price.spills() || self.kernel.narrowest_carried().is_none_or(|bits| bits < choice.scheme.base))
     }
 
     /// Wider lanes can only save registers, or widening that the unit's loads can do.

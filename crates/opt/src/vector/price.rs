@@ -57,11 +57,12 @@ pub struct Sections {
 
 impl Default for Sections {
     fn default() -> Sections {
-        Sections {
-            list: [Section { parent: 0, runs: [1; 3], is_loop: false }].into(),
-            marks: [(0, 0)].into(),
-            scale: [1; 3],
-        }
+        const TYPICAL: usize = 8;
+        let mut sections = Sections {
+            list: Vec::with_capacity(TYPICAL), marks: Vec::with_capacity(2 * TYPICAL), scale: [1; 3] };
+        sections.list.push(Section { parent: 0, runs: [1; 3], is_loop: false });
+        sections.marks.push((0, 0));
+        sections
     }
 }
 

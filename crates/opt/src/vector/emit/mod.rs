@@ -130,7 +130,7 @@ impl<'a, 'g> Emitter<'a, 'g> {
 
     /// Whether a node of the nest has its value before the loop.
     fn precedes_loop(&self, node: nest::Node) -> bool {
-        !self.g.nest.with_users(self.g.nest.defined_in(&[Stmt::Loop(self.id)])).contains(node)
+        !self.g.nest.defined_in(&[Stmt::Loop(self.id)]).contains(node)
     }
 
     fn refuse<T>(&mut self, refusal: Refusal) -> Option<T> {
