@@ -184,12 +184,10 @@ pub(crate) fn run_named(name: &str, func: &mut Function, cx: &mut Context) {
     }
 }
 
-/// Tells whether the function changed.
+/// Tells whether it left anything for `simplify`.
 #[cfg(feature = "nests")]
 fn run_nests(func: &mut Function, cx: &mut Context, [distribute, polyhedral, vectorize]: [bool; 3]) -> bool {
-    let before = func.inst_count();
-    looplift_opt::nest::run(func, cx, looplift_opt::nest::Enabled { distribute, polyhedral, vectorize });
-    func.inst_count() != before
+    looplift_opt::nest::run(func, cx, looplift_opt::nest::Enabled { distribute, polyhedral, vectorize })
 }
 
 #[cfg(not(feature = "nests"))]

@@ -11,11 +11,13 @@ use looplift_ir::{Function, Opcode};
 use looplift_mach::OptLevel;
 
 use crate::Context;
+use crate::analysis::condition::as_icmp;
 use crate::analysis::{Flow, alias};
 use crate::edit::{Renaming, close_blocks, code_size, replace_jump_by_copy};
 use crate::simplify::tidy;
+use crate::thread::BARE_TEST;
 
-/// Rotates each loop whose header is a small test.
+/// Rotates each loop whose header is a small test. A guard that only compares a variable leaves nothing urgent to fold.
 pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     let flow = cx.canonical_flow(func);
     let limit = if cx.options.level == OptLevel::Os { 3 } else { 16 };
@@ -26,10 +28,13 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
     let mut headers = EntitySet::new();
     headers.extend(chosen.iter().map(|&id| flow.loops[id].header));
     close_blocks(func, &flow, &|block| headers.contains(block));
-    let mut renaming = Renaming::default();
+    let (mut renaming, mut may_fold) = (Renaming::default(), false);
     for id in chosen {
-        let header = flow.loops[id].header;
-        replace_jump_by_copy(func, flow.preheader(id), &mut renaming);
+        let (header, guard) = (flow.loops[id].header, flow.preheader(id));
+        replace_jump_by_copy(func, guard, &mut renaming);
+        let is_open = |(_, x, y)| func.int_constant(x).and(func.int_constant(y)).is_none();
+        may_fold |= code_size(func, header) > BARE_TEST
+            || !as_icmp(func, func[func.terminator(guard)].args[0]).is_some_and(is_open);
         let edges = &func.blocks[header].edges;
         let body = edges[usize::from(flow.loops.contains(id, edges[1].block))].block;
         let mut hints = func.blocks[header].hints.take();
@@ -39,7 +44,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
         func.blocks[body].hints = hints;
     }
     tidy(func);
-    true
+    may_fold
 }
 
 fn is_top_tested(func: &Function, flow: &Flow, id: Loop, limit: usize) -> bool {

@@ -15,7 +15,7 @@ use super::transform::{Plan, Step, fuse};
 use super::version::{self, Version};
 use super::{Enabled, Stmt};
 use crate::analysis::{Flow, Induction, alias};
-use crate::{Context, edit};
+use crate::{Context, edit, simplify};
 
 /// The most loops side by side in one region.
 const MAX_UNITS: usize = 6;
@@ -28,13 +28,24 @@ const WORTHWHILE: f32 = 0.95;
 /// What a test that traps, or a load that could not be hoisted, adds to the original's cycles.
 const OVERHEAD: f32 = 0.15;
 
-/// Optimizes the loop nests of a function.
-pub fn run(func: &mut Function, cx: &mut Context, enabled: Enabled) {
-    run_eagerly(func, cx, enabled, 0);
+/// Optimizes the loop nests of a function, and tells whether it left anything for `simplify`.
+pub fn run(func: &mut Function, cx: &mut Context, enabled: Enabled) -> bool {
+    if !run_eagerly(func, cx, enabled, 0) {
+        return false;
+    }
+    // New code is folded as it is made, so its loops can wait for the `simplify` that follows `strength-reduce`.
+    // That can cost them an addition, which matters where it takes another packet.
+    if cx.isa.machine().has_packets() {
+        return true;
+    }
+    simplify::clean_up(func, cx);
+    !cx.flow(func).has_loops()
 }
 
 /// As [`run`], but each phase of the search whose bit is set in `eager` takes every legal edit.
-pub(super) fn run_eagerly(func: &mut Function, cx: &mut Context, enabled: Enabled, eager: u16) {
+/// Tells whether the function changed.
+pub(super) fn run_eagerly(func: &mut Function, cx: &mut Context, enabled: Enabled, eager: u16) -> bool {
+    let blocks_before = func.blocks.len();
     if enabled.vectorize && !cx.isa.machine().vector_bytes.is_empty() {
         isolate_bulk_operations(func);
     }
@@ -45,6 +56,7 @@ pub(super) fn run_eagerly(func: &mut Function, cx: &mut Context, enabled: Enable
     if driver.has_changed {
         graph::Cfg::new(func).drop_unreachable(&mut func.layout);
     }
+    driver.has_changed || original_blocks != blocks_before
 }
 
 /// Gives each fill and copy a block of its own, so that it can be a unit of a region.
