@@ -94,15 +94,16 @@ impl Reducer<'_> {
             let operands = match (func.def_inst(value), flow.headed_by(func.def_block(value))) {
                 _ if is_opaque => continue,
                 (Some(inst), _) => {
-                    func[inst].facts.remove(Facts::NSW | Facts::NUW);
+                    func[inst].facts.remove(Facts::NSW | Facts::NUW | Facts::INBOUNDS);
                     func[inst].args.clone()
                 }
-                (None, Some(id)) if !is_tested(func, flow, self.induction, id, value) => {
-                    let position = func.blocks[flow.loops[id].header].params.iter().position(|&param| param == value);
-                    let edges = [&func.blocks[flow.preheader(id)].edges[0], flow.back_edge(func, id)];
-                    edges.iter().filter_map(|edge| Some(edge.args[position?])).collected()
+                (None, Some(id)) if is_tested(func, flow, self.induction, id, value) => continue,
+                (None, _) => {
+                    let block = func.def_block(value);
+                    let position = func.blocks[block].params.iter().position(|&param| param == value);
+                    let entries = flow.cfg.predecessors(block).iter();
+                    entries.filter_map(|&from| Some(edge(func, from).args[position?])).collected()
                 }
-                _ => continue,
             };
             for operand in operands {
                 if !sources.contains(&operand) {
@@ -251,7 +252,7 @@ impl Reducer<'_> {
     fn share_pointer(&mut self, id: Loop, access: Inst, start: &Poly, step: &Poly, all: &[(Inst, Poly, Poly)]) -> bool {
         let steps_free =
             step.as_constant().is_some_and(|step| self.has_addressing(access, Addressing::PostIncrement(step)));
-        let Some(pointer) = self.variables[id].iter().find(|variable| variable.is_pointer && variable.step == *step)
+        let Some(index) = self.variables[id].iter().position(|variable| variable.is_pointer && variable.step == *step)
         else {
             return false;
         };
@@ -262,7 +263,7 @@ impl Reducer<'_> {
         if steps_free || !self.has_addressing(access, Addressing::Indexed(0)) || !is_alone() {
             return false;
         }
-        let (base, gap) = (pointer.value, start - &pointer.start);
+        let (base, gap) = (self.share(id, index), start - &self.variables[id][index].start);
         let gap = self.materialize(&gap, self.flow.preheader(id));
         let block = self.func.inst_block(access);
         let address = self.func.at(block, 0).iadd(base, gap);
