@@ -78,17 +78,18 @@ pub(super) fn own(
             (pointers as f32 + 2.0) / f32::from(machine.issue_width) + turns * f32::from(machine.branch_penalty);
         return Own { iteration: busy.max(depth) + control, start: 2.0, waits_for_memory: false };
     }
-    let recurrences = data.carried.iter().filter(|carried| carried.evolution != Evolution::Last);
-    let recurrence = (recurrences.take(16))
-        .map(|carried| {
-            // Nothing but its one operation lies between a reduction's values.
-            if matches!(carried.evolution, Evolution::Reduction(_)) && nest.args(carried.next).first() == Some(&carried.current) {
-                return estimate.latency[carried.next];
-            }
-            estimate.paths(&nodes, &[carried.current].into_iter().collected())[carried.next].saturating_sub(1)
-        })
-        .max()
-        .unwrap_or(0);
+    let recurrences = data.carried.iter().filter(|carried| carried.evolution != Evolution::Last).take(16);
+    // Of many recurrences, none is longer than the longest path from any to any.
+    let from_any = (recurrences.clone().filter(|it| it.evolution == Evolution::Recurrence).count() > 2)
+        .then(|| estimate.paths(&nodes, &recurrences.clone().map(|it| it.current).collected()));
+    let cycles = |carried: &Carried| match carried.evolution {
+        Evolution::Reduction(_) if nest.args(carried.next).first() == Some(&carried.current) => {
+            estimate.latency[carried.next]
+        }
+        _ if from_any.as_ref().is_some_and(|paths| paths[carried.next] as f32 <= busy + 1.0) => 0,
+        _ => estimate.paths(&nodes, &[carried.current].into_iter().collected())[carried.next].saturating_sub(1),
+    };
+    let recurrence = recurrences.map(cycles).max().unwrap_or(0);
     let mut through_memory = 0;
     // A load waits for every earlier store that it cannot be told from.
     for store in accesses.iter().map(|&access| &nest[access]).filter(|access| access.is_store) {
@@ -183,7 +184,11 @@ impl Estimate<'_> {
             if accesses[..index].iter().all(|&id| nest[id].address.offset_from(&access.address).is_none()) {
                 pointers += 1;
                 // An access steps its own pointer only by a constant.
-                let is_free = access.address.terms().iter().all(|term| term.factors.len() == 1 || !term.factors.contains(&counter));
+                let is_free = access
+                    .address
+                    .terms()
+                    .iter()
+                    .all(|term| term.factors.len() == 1 || !term.factors.contains(&counter));
                 if !is_free {
                     self.charge(&Operation::new(Opcode::Iadd, I32, I32), 1);
                 }

@@ -387,7 +387,8 @@ impl<'a> Search<'a> {
         let shares_registers = inner.iter().any(|&inner| self.is_in_lanes(inner) && !self.is_vectorized(inner));
         let is_second_side = inner.iter().any(|&inner| nest[inner].carried.len() >= 4);
         let first = if fits(4) && !is_second_side && (self.is_vectorized(id) || !shares_registers) { 4 } else { 2 };
-        let before = self.price.cycles;
+        let (before, priced) = (self.price.cycles, self.priced);
+        let is_tried = fits(first);
         let jammed = |this: &mut Self, factor| {
             (factor > 1 && fits(factor)).then_some(())?;
             this.attempt_on(base.clone(), margin::A_LITTLE_CODE, &mut |plan| jam(plan, id, factor, leftovers)).ok()?;
@@ -397,7 +398,8 @@ impl<'a> Search<'a> {
         match jammed(self, first) {
             // Each doubling gains about half of what the last one did.
             Some(cycles) if cycles < margin::MUCH_MORE_CODE * before => _ = jammed(self, 2 * first),
-            None if !self.had_room => _ = jammed(self, first / 2),
+            // What forbids one factor forbids all.
+            None if !self.had_room && (self.priced > priced || !is_tried) => _ = jammed(self, first / 2),
             _ => {}
         }
     }

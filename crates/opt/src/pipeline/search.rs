@@ -237,12 +237,17 @@ impl<'a> Search<'a> {
             };
             self.budget -= 1;
             let (before, after) = (incoming[node].iter(), outgoing[node].iter());
-            let first = before.clone().filter_map(|edge| Some(self.times[edge.from]? + edge.delay(interval)));
-            let first = first.chain(end.map(|_| earliest[node])).max();
-            let last = after.clone().filter_map(|edge| Some(self.times[edge.to]? - edge.delay(interval)));
-            let last = last.chain(end.map(|end| end - 1 - self.height[node])).min();
-            let is_fed = incoming[node].iter().any(|edge| edge.distance == 0 && self.times[edge.from].is_some());
-            let feeds = outgoing[node].iter().any(|edge| edge.distance == 0 && self.times[edge.to].is_some());
+            let mut first = end.map(|_| earliest[node]);
+            let mut last = end.map(|end| end - 1 - self.height[node]);
+            let (mut is_fed, mut feeds) = (false, false);
+            for edge in before.clone() {
+                let Some(time) = self.times[edge.from].map(|time| time + edge.delay(interval)) else { continue };
+                (first, is_fed) = (Some(first.map_or(time, |first| first.max(time))), is_fed || edge.distance == 0);
+            }
+            for edge in after.clone() {
+                let Some(time) = self.times[edge.to].map(|time| time - edge.delay(interval)) else { continue };
+                (last, feeds) = (Some(last.map_or(time, |last| last.min(time))), feeds || edge.distance == 0);
+            }
             let (start, direction) = match (first, last) {
                 (_, Some(last)) if feeds && !is_fed => (last, -1),
                 (Some(first), _) if is_fed => (first, 1),
@@ -257,14 +262,16 @@ impl<'a> Search<'a> {
             let steps = 0..interval as i32 + if stalls.is_empty() { 0 } else { 2 };
             let mut window =
                 steps.map(|step| start + direction * step).take_while(is_allowed).filter(|time| !stalls.contains(time));
-            let time = window.find(|&time| self.try_place(node, time)).or_else(|| {
-                // Coming back to the same time would only undo the last displacement.
-                let again =
-                    last_times[node].filter(|&time: &i32| (0..interval as i32).contains(&((time - start) * direction)));
-                let time = again.map_or(start, |time| time + direction);
-                let time = end.map_or(time, |end| time.clamp(earliest[node], end - 1 - self.height[node]));
-                self.displace_for(node, time, turn).then_some(time)
-            })?;
+            if let Some(time) = window.find(|&time| self.try_place(node, time)) {
+                last_times[node] = Some(time);
+                continue;
+            }
+            // Coming back to the same time would only undo the last displacement.
+            let again =
+                last_times[node].filter(|&time: &i32| (0..interval as i32).contains(&((time - start) * direction)));
+            let time = again.map_or(start, |time| time + direction);
+            let time = end.map_or(time, |end| time.clamp(earliest[node], end - 1 - self.height[node]));
+            self.displace_for(node, time, turn).then_some(())?;
             last_times[node] = Some(time);
             for edge in before.chain(after) {
                 if let (Some(from), Some(to)) = (self.times[edge.from], self.times[edge.to])
@@ -397,7 +404,7 @@ impl<'a> Search<'a> {
         for shift in 1 - self.longest_hold..self.longest_hold {
             for &other in &self.rows[self.row(time + shift)] {
                 if rivals.iter().all(|&(known, _)| known != other) {
-                    rivals.extend(self.times[other].map(|time| (other, time)));
+                    self.times[other].inspect(|&time| rivals.push((other, time)));
                 }
             }
         }
@@ -405,7 +412,7 @@ impl<'a> Search<'a> {
         rivals.rotate_left(turn % count);
         rivals.iter().for_each(|&(other, _)| self.remove(other));
         let is_placed = self.try_place(node, time);
-        rivals.into_iter().for_each(|(other, time)| _ = self.try_place(other, time));
+        rivals.iter().for_each(|&(other, time)| _ = self.try_place(other, time));
         is_placed
     }
 

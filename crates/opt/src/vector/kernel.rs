@@ -85,8 +85,9 @@ impl Kernel {
         reader.kernel.is_flipped = reader.should_flip();
         reader.make_assumptions();
         reader.read_delays()?;
+        let partial = reader.partial_values()?;
         reader.kernel.steps = reader.steps(&nest[id].body)?;
-        reader.read_reductions()?;
+        reader.read_reductions(&partial)?;
         Ok((reader.kernel, reader.graph))
     }
 
@@ -125,9 +126,14 @@ impl Kernel {
 }
 
 fn use_counts(nest: &Nest, id: LoopId) -> SecondaryMap<nest::Node, u32> {
-    let mut counts = nest.node_map();
-    nest.walk(&[Stmt::Loop(id)], &mut |stmt| nest.uses(stmt, &mut |node| counts[node] += 1));
-    for node in nest.used_in(&[Stmt::Loop(id)]).iter() {
+    let (mut counts, mut used) = (nest.node_map::<u32>(), NodeSet::default());
+    nest.walk(&[Stmt::Loop(id)], &mut |stmt| {
+        nest.uses(stmt, &mut |node| {
+            counts[node] += 1;
+            used.insert(node);
+        })
+    });
+    for node in nest.with_operands(used).iter() {
         nest.args(node).iter().for_each(|&arg| counts[arg] += 1);
     }
     counts
@@ -250,9 +256,8 @@ impl Reader<'_> {
     /// Whether an inner loop must run lane by lane: its trip count or an access is far from that of the next lane.
     fn walks_rows(&self, id: LoopId) -> bool {
         let nest = self.nest;
-        let is_far = |access| {
-            self.stride(access).is_none_or(|stride| stride.unsigned_abs() > MAX_FIELDS * nest.bytes(access))
-        };
+        let is_far =
+            |access| self.stride(access).is_none_or(|stride| stride.unsigned_abs() > MAX_FIELDS * nest.bytes(access));
         nest.is_straight(id)
             && (self.varying.meets(&nest[id].trip) || nest.accesses_in(&nest[id].body).into_iter().any(is_far))
     }
@@ -306,7 +311,7 @@ impl Reader<'_> {
             }
             _ => carried.next,
         };
-        while let Some(position) = rest.iter().position(|&index| !self.reads_any(id, passed(&all[index]), &rest)) {
+        while let Some(position) = self.first_unfed(id, &rest, &passed) {
             let index = rest.remove(position);
             let (init, next) = (self.node(all[index].init)?, self.node(passed(&all[index]))?);
             let range = self.graph[init].range.union(self.graph[next].range);
@@ -325,10 +330,20 @@ impl Reader<'_> {
         Ok(InnerLoop { id, steps, carried: carried.collected::<Result<_, _>>()? })
     }
 
-    /// Whether a node is computed from one of a loop's carried values of these numbers.
-    pub fn reads_any(&self, id: LoopId, node: nest::Node, carried: &[usize]) -> bool {
-        let currents = carried.iter().map(|&index| self.nest[id].carried[index].current);
-        self.nest.with_users(currents.collected()).contains(node)
+    /// The nodes that are computed from a loop's carried values of these numbers.
+    pub fn readers(&self, id: LoopId, carried: &[usize]) -> NodeSet {
+        self.nest.with_users(carried.iter().map(|&index| self.nest[id].carried[index].current).collected())
+    }
+
+    /// Among some carried values, the place of the first whose `input` is computed from none of them.
+    pub fn first_unfed(
+        &self,
+        id: LoopId,
+        carried: &[usize],
+        input: &dyn Fn(&nest::Carried) -> nest::Node,
+    ) -> Option<usize> {
+        let readers = self.readers(id, carried);
+        carried.iter().position(|&index| !readers.contains(input(&self.nest[id].carried[index])))
     }
 
     /// The leaves of a carried value and its result, if `range` is narrower than its type and nothing has read it yet.

@@ -56,7 +56,7 @@ impl Reader<'_> {
         let (nest, all) = (self.nest, &self.nest[self.id].carried);
         let mut rest: Vec<_> =
             (0..all.len()).filter(|&index| all[index].evolution == Evolution::Recurrence).collected();
-        while let Some(position) = rest.iter().position(|&index| !self.reads_any(self.id, all[index].next, &rest)) {
+        while let Some(position) = self.first_unfed(self.id, &rest, &|carried| carried.next) {
             let index = rest.remove(position);
             let Carried { init, current, next, result, .. } = all[index];
             if !self.is_known_early(next) {
@@ -103,9 +103,27 @@ impl Reader<'_> {
         nest.is_straight(self.id)
     }
 
-    pub(super) fn read_reductions(&mut self) -> Result<(), Refusal> {
+    /// The carried values that only a search can explain. Lanes hold only parts of them, so nothing else may read them.
+    pub(super) fn partial_values(&self) -> Result<Vec<usize>, Refusal> {
         let all = &self.nest[self.id].carried;
-        let mut unexplained = Vec::new();
+        let is_partial = |&index: &usize| match all[index].evolution {
+            Evolution::Reduction(_) if self.nest.op(all[index].next).is_some() => false,
+            Evolution::Last => false,
+            _ => self.kernel.delays.iter().all(|delay| delay.carried != index),
+        };
+        let partial: Vec<_> = (0..all.len()).filter(is_partial).collected();
+        if partial.is_empty() {
+            return Ok(partial);
+        }
+        let (used, readers) = (self.nest.used_in(&self.nest[self.id].body), self.readers(self.id, &partial));
+        let mut others = (0..all.len()).filter(|index| !partial.contains(index));
+        let is_read = partial.iter().any(|&index| used.contains(all[index].current))
+            || others.any(|index| readers.contains(all[index].next));
+        if is_read { Err(Refusal::Recurrence) } else { Ok(partial) }
+    }
+
+    pub(super) fn read_reductions(&mut self, partial: &[usize]) -> Result<(), Refusal> {
+        let all = &self.nest[self.id].carried;
         for (index, carried) in all.iter().enumerate() {
             match (carried.evolution, self.nest.op(carried.next)) {
                 (Evolution::Reduction(opcode), Some(op)) => {
@@ -117,14 +135,13 @@ impl Reader<'_> {
                     self.kernel.reductions.push(Reduction::Fold { carried: index, opcode, facts, term });
                 }
                 (Evolution::Last, _) => self.kernel.needs_scalar_end |= !self.follows_counter(carried.next),
-                _ if self.kernel.delays.iter().any(|delay| delay.carried == index) => {}
-                _ => unexplained.push(index),
+                _ => {}
             }
         }
-        let mut searches = Vec::new();
-        for &index in &unexplained {
+        let mut unexplained = Vec::new();
+        for &index in partial {
             match self.taken_when(&all[index]) {
-                Some((condition, value, source)) if !self.reads_any(self.id, source, &unexplained) => {
+                Some((condition, value, source)) if !self.readers(self.id, partial).contains(source) => {
                     let (key, notes) = (self.graph.number(condition), [(index, value)].into());
                     let (is_max, is_signed, takes_last, facts) = (true, true, true, Facts::empty());
                     self.kernel.reductions.push(Reduction::Search(Search {
@@ -137,22 +154,16 @@ impl Reader<'_> {
                         notes,
                     }));
                 }
-                _ => searches.push(index),
+                _ => unexplained.push(index),
             }
         }
-        let (partial, mut unexplained) = (unexplained, searches);
         while !unexplained.is_empty() {
-            let search = unexplained.iter().find_map(|&best| self.search(best, &unexplained, &partial));
+            let search = unexplained.iter().find_map(|&best| self.search(best, &unexplained, partial));
             let search = search.ok_or(Refusal::Recurrence)?;
             unexplained.retain(|&index| Some(index) != search.best && search.notes.iter().all(|note| note.0 != index));
             self.kernel.reductions.push(Reduction::Search(search));
         }
-        // Lanes hold only parts of these values, so nothing else may read them.
-        let used = self.nest.used_in(&self.nest[self.id].body);
-        let mut others = (0..all.len()).filter(|index| !partial.contains(index));
-        let is_read = partial.iter().any(|&index| used.contains(all[index].current))
-            || others.any(|index| self.reads_any(self.id, all[index].next, &partial));
-        if is_read { Err(Refusal::Recurrence) } else { Ok(()) }
+        Ok(())
     }
 
     /// Whether a node needs nothing of the loop but its counter.

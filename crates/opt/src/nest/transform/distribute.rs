@@ -89,6 +89,9 @@ fn partition(plan: &Plan, id: LoopId) -> Result<Vec<Part>, Refusal> {
     };
     body.iter().enumerate().for_each(|(piece, &stmt)| nest.defines(stmt, &mut |leaf| share(piece, leaf)));
     (body.len()..).zip(carried).for_each(|(piece, carried)| share(piece, carried.current));
+    if matches!(parts[..], [Part { is_cyclic: true, .. }]) {
+        return Ok(parts);
+    }
     // A part stands where its last statement does.
     sort_few(&mut parts, |part| (part.pieces & !(u64::MAX.unbounded_shl(body.len() as u32))).checked_ilog2());
 
