@@ -41,6 +41,15 @@ impl Folder<'_> {
         {
             return Some(self.select(condition, first.unwrap_or(a), second.unwrap_or(b)));
         }
+        // `x < low || x > high` comes as a select for each test.
+        for (outer, inner, is_conjunction) in [(a, b, false), (b, a, true)] {
+            if let Some(nested @ [other, yes, no]) = self.operands(inner, Select)
+                && nested[1 + usize::from(is_conjunction)] == outer
+                && let Some(merged) = self.merge_comparisons(condition, other, is_conjunction)
+            {
+                return Some(self.select(merged, yes, no));
+            }
+        }
         // A load that its guard turns off gives zero by itself.
         if self.known(b) == Some(0) && self.function().def(a).is_some_and(|load| load.guard() == Some(condition)) {
             return Some(a);
