@@ -35,6 +35,14 @@ impl Graph {
                 let facts = if is_whole { data.facts & Facts::INRANGE } else { Facts::empty() };
                 self.shift(data.opcode, ty, facts, x, amount)
             }
+            (Rotl | Rotr, &[amount]) => {
+                let (forth, back) = if data.opcode == Rotl { (Ishl, Ushr) } else { (Ushr, Ishl) };
+                self.share(x);
+                let opposite = self.sum(&[(amount, -1)], 0);
+                let first = self.shift(forth, ty, Facts::empty(), x, amount);
+                let second = self.shift(back, ty, Facts::empty(), x, opposite);
+                self.bitwise(Bor, first, second, bits)
+            }
             (Udiv | Sdiv | Urem | Srem, &[y]) => {
                 (self[y].is_uniform && bits <= 32).then(|| self.divide(data.opcode, x, y, bits))?
             }
