@@ -173,7 +173,7 @@ impl<'a> Search<'a> {
         self.priced += 1;
         let margin = if self.is_eager { margin::FORCED } else { margin };
         let price = price(&plan, self.isa, self.enabled, margin * self.price.cycles);
-        self.had_room = !price.vectors.is_empty() && price.vectors.iter().all(|vector| !vector.1.spills);
+        self.had_room = !price.vectors.is_empty() && price.vectors.iter().all(|vector| vector.1.room > 0);
         if price.cycles >= margin * self.price.cycles {
             return Err(NO_GAIN);
         }
@@ -378,10 +378,15 @@ impl<'a> Search<'a> {
         };
         // Registers are better spent on a second side of the tile, where there is one.
         let is_outermost = !self.loops().iter().any(|&outer| nest.loops_in(&nest[outer].body).contains(&id));
-        if self.price.vectors.iter().any(|(id, plan)| inner.contains(id) && plan.spills) {
-            return;
-        }
-        let (base, most) = (self.plan.clone(), nest[id].expected.min(if is_scalar && is_outermost { 8 } else { 4 }));
+        let room =
+            self.price.vectors.iter().filter(|vector| inner.contains(&vector.0)).map(|vector| vector.1.room).min();
+        let most = match room {
+            Some(0) => return,
+            Some(1 | 2) => 2,
+            _ if is_scalar && is_outermost => 8,
+            _ => 4,
+        };
+        let (base, most) = (self.plan.clone(), most.min(nest[id].expected));
         let fits = |factor: u32| factor <= most && factor as usize * accesses.len() <= MAX_COPIED_ACCESSES;
         // The first factor is the likeliest. If it wins its double may too, and otherwise its half.
         let shares_registers = inner.iter().any(|&inner| self.is_in_lanes(inner) && !self.is_vectorized(inner));

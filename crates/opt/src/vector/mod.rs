@@ -113,8 +113,8 @@ pub(crate) struct Plan {
     pub(crate) repeats: bool,
     /// What must be tested before the region.
     pub(crate) assumptions: Vec<Assumption>,
-    /// Whether it runs out of registers.
-    pub(crate) spills: bool,
+    /// About how many copies of it the registers would hold; 0 if it spills.
+    pub(crate) room: u32,
     scheme: Scheme,
     /// A scheme of a narrower unit, for runs of up to so many iterations.
     short: Option<(Scheme, u32)>,

@@ -113,7 +113,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa, li
     let Choice { scheme, cycles, price, .. } = best.ok_or(planner.refusal.unwrap_or(Refusal::NoVectorUnit))?;
     Ok(Plan {
         cycles,
-        spills: price.spills(),
+        room: price.room,
         repeats: planner.kernel.separates_arrays,
         assumptions: planner.kernel.assumptions,
         scheme,
@@ -187,7 +187,9 @@ impl Planner<'_> {
         let has_turned = wider.is_some_and(|wider| !wider.price.spills() && choice.score > wider.score);
         let jammed = if choice.price.spills() { 1.0 } else { gain::JAMMED };
         let least = jammed * choice.cycles * self.kernel.narrowest_element() as f32 / choice.scheme.base as f32;
-        !has_turned && least < self.limit && (choice.price.spills() || self.kernel.narrowest_carried().is_none_or(|bits| bits < choice.scheme.base))
+        !has_turned
+            && least < self.limit
+            && (choice.price.spills() || self.kernel.narrowest_carried().is_none_or(|bits| bits < choice.scheme.base))
     }
 
     /// Wider lanes can only save registers, or widening that the unit's loads can do.
