@@ -50,6 +50,15 @@ pub struct Search {
     pub notes: Vec<(usize, nest::Node)>,
 }
 
+/// How a carried value either stays or takes an expression of the counter.
+struct Taking {
+    condition: Node,
+    /// `None` if it always stays.
+    value: Option<nest::Node>,
+    /// The conditions of the source's selects.
+    sources: Vec<nest::Node>,
+}
+
 impl Reader<'_> {
     /// Finds the delays. This comes before anything reads them, since it gives them their ranges.
     pub(super) fn read_delays(&mut self) -> Result<(), Refusal> {
@@ -140,8 +149,11 @@ impl Reader<'_> {
         }
         let mut unexplained = Vec::new();
         for &index in partial {
-            match self.taken_when(&all[index]) {
-                Some((condition, value, source)) if !self.readers(self.id, partial).contains(source) => {
+            match self.taking(all[index].current, all[index].next, 0) {
+                Some(Taking { condition, value: Some(value), sources })
+                    if let readers = self.readers(self.id, partial)
+                        && !sources.iter().any(|&source| readers.contains(source)) =>
+                {
                     let (key, notes) = (self.graph.number(condition), [(index, value)].into());
                     let (is_max, is_signed, takes_last, facts) = (true, true, true, Facts::empty());
                     self.kernel.reductions.push(Reduction::Search(Search {
@@ -208,23 +220,38 @@ impl Reader<'_> {
         Some(search)
     }
 
-    /// For a carried value that either stays or takes an expression of the counter: when it does, that
-    /// expression, and the source's condition.
-    fn taken_when(&mut self, carried: &Carried) -> Option<(Node, nest::Node, nest::Node)> {
-        let [source, yes, no] = self.nest.operands_of(carried.next, Opcode::Select)?;
-        let condition = self.node(source).ok()?;
-        let holds = self.graph.truth(condition, self.nest[source].ty.bits());
-        let (taken, value) = match carried.current {
-            current if current == no => (holds, yes),
-            current if current == yes => (self.graph.not(holds), no),
-            _ => return None,
+    /// Reads `next` as selects between `current` and one expression of the counter.
+    fn taking(&mut self, current: nest::Node, next: nest::Node, depth: u32) -> Option<Taking> {
+        const DEEPEST: u32 = 4;
+        if next == current || (depth > 0 && self.follows_counter(next)) {
+            let value = (next != current).then_some(next);
+            return Some(Taking { condition: self.graph.always(value.is_some()), value, sources: Vec::new() });
+        }
+        let [source, yes, no] = self.nest.operands_of(next, Opcode::Select).filter(|_| depth < DEEPEST)?;
+        let (yes, mut no) = (self.taking(current, yes, depth + 1)?, self.taking(current, no, depth + 1)?);
+        if yes.value.zip(no.value).is_some_and(|(first, second)| first != second) {
+            return None;
+        }
+        let tested = self.node(source).ok()?;
+        let holds = self.graph.truth(tested, self.nest[source].ty.bits());
+        let fails = self.graph.not(holds);
+        let condition = match [yes.condition, no.condition].map(|arm| self.graph[arm].expr == Expr::Always(true)) {
+            [true, _] => self.graph.logic(Opcode::Bor, holds, no.condition),
+            [_, true] => self.graph.logic(Opcode::Bor, fails, yes.condition),
+            _ => {
+                let first = self.graph.logic(Opcode::Band, holds, yes.condition);
+                let second = self.graph.logic(Opcode::Band, fails, no.condition);
+                self.graph.logic(Opcode::Bor, first, second)
+            }
         };
-        self.follows_counter(value).then_some((taken, value, source))
+        no.sources.extend(yes.sources.into_iter().chain([source]));
+        Some(Taking { condition, value: yes.value.or(no.value), sources: no.sources })
     }
 
     /// What a carried value takes when a search finds a better key, and whether an equal key counts.
     fn note(&mut self, carried: &Carried, search: &Search, held: Node) -> Option<(nest::Node, bool)> {
-        let (taken, value, _) = self.taken_when(carried)?;
+        let Taking { condition: taken, value, .. } = self.taking(carried.current, carried.next, 0)?;
+        let value = value?;
         let (taken, is_negated) =
             if let Expr::Not(inner) = self.graph[taken].expr { (inner, true) } else { (taken, false) };
         // The condition is `lesser < greater`, or with the flag its opposite.
