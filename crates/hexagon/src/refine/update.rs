@@ -1,5 +1,7 @@
 //! Makes one instruction of a load, an operation on its value, and a store back to the same place.
 
+use alloc::vec::Vec;
+
 use looplift_mach::{Form, MFunction, MInst, Operand, Traits};
 
 use super::Definitions;
@@ -22,7 +24,8 @@ pub(super) fn run(func: &mut MFunction) {
     let mut definitions = None;
     for position in 0..func.layout.len() {
         let block = func.layout[position];
-        let mut has_addresses = false;
+        // The additions that indexed updates need, each with its update's position.
+        let mut addresses = Vec::new();
         for index in 2..func.blocks[block].insts.len() {
             let insts = &func.blocks[block].insts;
             let Some((load, updates)) = load_of_same_place(func, &insts[..=index]) else { continue };
@@ -36,25 +39,22 @@ pub(super) fn run(func: &mut MFunction) {
                 continue;
             };
             let form = updates[usize::from(amount.imm().is_some())];
-            let operands: &[Operand] = match store.operands[..] {
-                [base, Operand::Imm(offset), _] if form.fields[1].fits(offset) => {
-                    &[base, offset.into(), amount, operation.into()]
+            let (memory, origin) = (store.memory, store.origin);
+            let (base, offset) = match store.operands[..] {
+                [base, Operand::Imm(offset), _] if form.fields[1].fits(offset) => (base, offset),
+                [base, scaled, shift, _] => {
+                    addresses.push(index);
+                    (func.op(&ADD_ASL, (base, scaled, shift)).into(), 0)
                 }
-                // Until the block is rebuilt, the index and its shift follow the operands.
-                [base, index, shift, _] => &[base, 0.into(), amount, operation.into(), index, shift],
                 _ => continue,
             };
-            let update = MInst { memory: store.memory, origin: store.origin, ..MInst::new(form, operands) };
-            has_addresses |= update.operands.len() > form.fields.len();
-            func.blocks[block].insts[index] = update;
+            let update = MInst::new(form, (base, offset, amount, operation));
+            func.blocks[block].insts[index] = MInst { memory, origin, ..update };
         }
-        if has_addresses {
-            for mut inst in core::mem::take(&mut func.blocks[block].insts) {
-                if let ([base, _, _, _, index, shift], true) = (&inst.operands[..], inst.form.traits.contains(UPDATES))
-                {
-                    inst.operands[0] = func.op(&ADD_ASL, (*base, *index, *shift)).into();
-                    inst.operands.truncate(inst.form.fields.len());
-                }
+        if !addresses.is_empty() {
+            let mut additions = addresses.into_iter().zip(func.take_emitted()).peekable();
+            for (index, inst) in core::mem::take(&mut func.blocks[block].insts).into_iter().enumerate() {
+                func.emitted.extend(additions.next_if(|next| next.0 == index).map(|(_, addition)| addition));
                 func.push(inst);
             }
             func.blocks[block].insts = func.take_emitted();
