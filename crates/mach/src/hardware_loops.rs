@@ -19,7 +19,12 @@ pub(crate) struct HardwareLoop {
     pub level: u8,
 }
 
-pub(crate) fn find(func: &Function, (cfg, loops): (&Cfg, &Loops), uses: &SecondaryMap<Value, u32>, machine: &Machine) -> Vec<HardwareLoop> {
+pub(crate) fn find(
+    func: &Function,
+    (cfg, loops): (&Cfg, &Loops),
+    uses: &SecondaryMap<Value, u32>,
+    machine: &Machine,
+) -> Vec<HardwareLoop> {
     const CALLS: u8 = u8::MAX;
     // How many levels are in use inside each loop. A call may use them all.
     let mut levels_inside = SecondaryMap::<Loop, u8>::new();

@@ -41,6 +41,7 @@ pub mod schedule;
 mod ssa;
 
 pub use assembler::{AsmName, Assembler, Code, Relocation, TrapSite};
+pub use buckets::Buckets;
 pub use cost::{Addressing, Cost, HelperNames, Machine, Need, Operation, Timing, UnitLoad};
 pub use form::{Codec, Field, Form, Role, Traits, Variant};
 pub use frame::{Area, CallLayout, Frame, Place};

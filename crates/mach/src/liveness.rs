@@ -118,7 +118,7 @@ pub(crate) fn remote_uses(func: &MFunction, cfg: &Cfg) -> (Vec<Block>, Vec<(Reg,
             }
         });
     }
-    (home, Buckets::new(func.register_count(), &remote_uses).items)
+    (home, Buckets::new(func.register_count(), remote_uses.iter().copied()).items)
 }
 
 impl Liveness {
@@ -144,19 +144,24 @@ impl Liveness {
                 }
             }
         }
-        Liveness { out: Buckets::new(func.blocks.len(), &out), marks: Vec::new(), walk: 0, live: Pressure::default() }
+        Liveness {
+            out: Buckets::new(func.blocks.len(), out.iter().copied()),
+            marks: Vec::new(),
+            walk: 0,
+            live: Pressure::default(),
+        }
     }
 
     /// The registers that a later block reads directly.
     pub fn live_out(&self, block: Block) -> &[Reg] {
-        self.out.get(block.as_u32())
+        &self.out[block.as_u32() as usize]
     }
 
     /// Starts a backward walk at the end of a block, and gives what is live there as its first peak.
     pub(crate) fn start_walk(&mut self, func: &MFunction, block: Block) -> Peak {
         self.marks.resize(func.register_count(), 0);
         (self.walk, self.live) = (self.walk + 2, Pressure::default());
-        for reg in self.out.get(block.as_u32()) {
+        for reg in &self.out[block.as_u32() as usize] {
             self.marks[reg.index()] = self.walk;
             self.live[reg.class()] += 1;
         }
@@ -217,7 +222,7 @@ impl Liveness {
             let mark = &mut self.marks[param.index()];
             *mark += u32::from(*mark == self.walk);
         }
-        for reg in self.out.get(block.as_u32()) {
+        for reg in &self.out[block.as_u32() as usize] {
             peak.idle[reg.class()] += i32::from(self.marks[reg.index()] == self.walk);
         }
         peak

@@ -64,7 +64,8 @@ impl Loops {
                 let mut latches = SmallVec::new();
                 cfg.predecessors(header).iter().copied().filter(is_latch).for_each(|edge| latches.push(edge));
                 let (around, children) = (forest.loops.next_key(), Vec::new());
-                let data = LoopData { header, latches, parent: None, children, depth: 1, first: 0, size: 1, around, next: 0 };
+                let data =
+                    LoopData { header, latches, parent: None, children, depth: 1, first: 0, size: 1, around, next: 0 };
                 forest.loops.push(data);
                 forest.claim_body(around, cfg, &mut stack);
             }
@@ -76,7 +77,8 @@ impl Loops {
     /// Walks back from the latches to the header, stepping over the inner loops already found.
     fn claim_body(&mut self, id: Loop, cfg: &Cfg, stack: &mut Vec<Block>) {
         self.innermost[self.loops[id].header] = id.into();
-        let follow = |stack: &mut Vec<Block>, edges: &[Predecessor]| edges.iter().for_each(|edge| stack.push(edge.block));
+        let follow =
+            |stack: &mut Vec<Block>, edges: &[Predecessor]| edges.iter().for_each(|edge| stack.push(edge.block));
         follow(stack, &self.loops[id].latches);
         while let Some(block) = stack.pop() {
             let Some(mut inner) = self.innermost(block) else {

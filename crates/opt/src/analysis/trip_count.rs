@@ -138,7 +138,13 @@ impl LatchTest {
         if self.cc.is_signed() { Facts::NSW } else { Facts::NUW }
     }
 
-    pub(super) fn trip_count(&self, func: &Function, flow: &Flow, induction: &Induction, id: Loop) -> Option<TripCount> {
+    pub(super) fn trip_count(
+        &self,
+        func: &Function,
+        flow: &Flow,
+        induction: &Induction,
+        id: Loop,
+    ) -> Option<TripCount> {
         match self.cc {
             IntCC::NotEqual => self.until_equal(func, flow, induction, id),
             _ => self.until_past(func, flow, induction, id),
@@ -186,7 +192,8 @@ impl LatchTest {
         if !(divides || no_wrap && has_one_end(func, flow, id)) {
             return None;
         }
-        let before = || Comparison { cc: self.cc, left: self.first.clone().plus(-self.step), right: self.bound.clone() };
+        let before =
+            || Comparison { cc: self.cc, left: self.first.clone().plus(-self.step), right: self.bound.clone() };
         let is_bounded = stride != 1
             || has_one_end(func, flow, id) && (no_wrap && is_after || walks_through_memory(func, flow, induction, id))
             || induction.proves(func, flow, flow.preheader(id), &before());

@@ -7,11 +7,10 @@
 use alloc::vec;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
-use core::ops::Index;
 
 use looplift_ir::Collect;
 use looplift_mach::schedule::{Reservations, needs};
-use looplift_mach::{Isa, MInst};
+use looplift_mach::{Buckets, Isa, MInst};
 use smallvec::SmallVec;
 
 use super::body::Body;
@@ -23,33 +22,7 @@ const PLACEMENTS_AN_ATTEMPT: usize = 16;
 const PLACEMENTS_IN_ALL: usize = 40;
 
 /// Edges between two nodes, grouped by one of their ends.
-#[derive(Default)]
-struct EdgeLists {
-    edges: Vec<Edge>,
-    starts: Vec<usize>,
-}
-
-impl EdgeLists {
-    fn new(edges: &[Edge], nodes: usize, by_target: bool) -> EdgeLists {
-        let end = |edge: &Edge| if by_target { edge.to } else { edge.from };
-        let (mut starts, mut grouped) = (vec![0; nodes + 1], edges.to_vec());
-        edges.iter().for_each(|edge| starts[end(edge)] += 1);
-        (0..nodes).for_each(|node| starts[node + 1] += starts[node]);
-        for edge in edges.iter().rev() {
-            starts[end(edge)] -= 1;
-            grouped[starts[end(edge)]] = *edge;
-        }
-        EdgeLists { edges: grouped, starts }
-    }
-}
-
-impl Index<usize> for EdgeLists {
-    type Output = [Edge];
-
-    fn index(&self, node: usize) -> &[Edge] {
-        &self.edges[self.starts[node]..self.starts[node + 1]]
-    }
-}
+type EdgeLists = Buckets<Edge>;
 
 pub(super) struct Search<'a> {
     body: &'a Body,
@@ -126,7 +99,10 @@ impl<'a> Search<'a> {
     fn group_edges(&mut self, mut edges: Vec<Edge>) {
         edges.extend_from_slice(&self.graph.edges);
         edges.retain(|edge| edge.from != edge.to);
-        self.neighbours = [true, false].map(|by_target| EdgeLists::new(&edges, self.body.insts.len(), by_target));
+        self.neighbours = [true, false].map(|by_target| {
+            let keyed = edges.iter().map(|&edge| (if by_target { edge.to } else { edge.from } as u32, edge));
+            EdgeLists::new(self.body.insts.len(), keyed)
+        });
     }
 
     /// The cycles that an iteration takes if the body is only list scheduled. A register's next value waits for the
@@ -170,7 +146,7 @@ impl<'a> Search<'a> {
     /// The nodes by their longest paths to the end, each after those that it waits for; `None` if they form a cycle.
     fn list_order(&self) -> Option<Vec<usize>> {
         let (mut height, [incoming, outgoing]) = (self.height.clone(), &self.neighbours);
-        for edge in outgoing.edges.iter().rev().filter(|edge| edge.distance == 0) {
+        for edge in outgoing.items.iter().rev().filter(|edge| edge.distance == 0) {
             height[edge.from] = height[edge.from].max(height[edge.to] + edge.latency);
         }
         let mut order: Vec<usize> = (0..height.len()).collected();
@@ -201,7 +177,7 @@ impl<'a> Search<'a> {
         let nodes = self.body.insts.len();
         self.limit_lifetimes(copies)?;
         self.budget = self.budget.saturating_sub(nodes / 2);
-        let earliest = earliest_times(&self.neighbours[1].edges, nodes, interval)?;
+        let earliest = earliest_times(&self.neighbours[1].items, nodes, interval)?;
         let end = stage_limit.map(|stages| (stages * interval) as i32);
         if end.is_some_and(|end| (0..nodes).any(|node| earliest[node] + self.height[node] >= end)) {
             return None;

@@ -58,8 +58,8 @@ pub struct Sections {
 impl Default for Sections {
     fn default() -> Sections {
         const TYPICAL: usize = 8;
-        let mut sections = Sections {
-            list: Vec::with_capacity(TYPICAL), marks: Vec::with_capacity(2 * TYPICAL), scale: [1; 3] };
+        let mut sections =
+            Sections { list: Vec::with_capacity(TYPICAL), marks: Vec::with_capacity(2 * TYPICAL), scale: [1; 3] };
         sections.list.push(Section { parent: 0, runs: [1; 3], is_loop: false });
         sections.marks.push((0, 0));
         sections

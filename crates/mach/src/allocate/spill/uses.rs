@@ -50,7 +50,7 @@ impl<'a> Uses<'a> {
             place += 1;
             blocks[block] = start..place;
         }
-        Uses { loops, blocks, reads: Buckets::new(definitions.len(), &found), definitions }
+        Uses { loops, blocks, reads: Buckets::new(definitions.len(), found.iter().copied()), definitions }
     }
 
     fn range(&self, id: Loop) -> Range<u32> {
@@ -60,7 +60,7 @@ impl<'a> Uses<'a> {
 
     /// How often a register is read in a loop.
     pub(super) fn weight_in(&self, reg: Reg, id: Loop) -> f32 {
-        let (reads, range) = (self.reads.get(reg.number), self.range(id));
+        let (reads, range) = (&self.reads[reg.index()], self.range(id));
         let before =
             |place: u32| reads[..reads.partition_point(|read| read.0 < place)].last().map_or(0.0, |read| read.1);
         before(range.end) - before(range.start)
@@ -70,7 +70,7 @@ impl<'a> Uses<'a> {
     /// left first, then the instructions.
     pub(super) fn distance(&self, reg: Reg, block: Block, index: usize) -> (u32, u32) {
         const MOST_LEVELS: usize = 8;
-        let (reads, here) = (self.reads.get(reg.number), self.blocks[block].start + 1 + index as u32);
+        let (reads, here) = (&self.reads[reg.index()], self.blocks[block].start + 1 + index as u32);
         let from = |place: u32| reads.get(reads.partition_point(|read| read.0 < place)).map(|read| read.0);
         let next = from(here);
         let around = core::iter::successors(self.loops.innermost(block), |&id| self.loops[id].parent);
