@@ -15,6 +15,8 @@ use super::values::Body;
 use crate::{Case, Dice};
 
 const ARRAYS: usize = 4;
+/// What the emulator has between two guard pages.
+const MOST_BYTES: u32 = 256 << 10;
 
 /// A loop's trip count, or the length of a row.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,9 +96,17 @@ pub fn case(dice: &mut Dice) -> Case {
     let longest = if is_long { 8300 } else { [0, 300, 140, 20][depth] };
     let mut size =
         |most: i32| i64::from(dice.pick(&[most, most, most / 2, 17, 4]).min(most)) - i64::from(dice.below(5));
-    let sizes: Vec<[i64; 2]> = (0..4).map(|_| [size(longest), size(if depth == 1 { 9 } else { 7 })]).collect();
-    let needed = sizes.iter().flat_map(|&sizes| arrays.iter().map(move |array| array.extent(sizes)));
-    let bytes = (needed.map(|(low, high)| high - low).max().unwrap_or(0) as u32 + 160).next_multiple_of(8);
+    let mut sizes: Vec<[i64; 2]> = (0..4).map(|_| [size(longest), size(if depth == 1 { 9 } else { 7 })]).collect();
+    let needed = |sizes: [i64; 2]| {
+        let spans = arrays.iter().map(|array| array.extent(sizes)).map(|(low, high)| high - low);
+        (spans.max().unwrap_or(0) as u32 + 160).next_multiple_of(8)
+    };
+    for sizes in &mut sizes {
+        while needed(*sizes) > MOST_BYTES && sizes[0] > 0 {
+            sizes[0] /= 2;
+        }
+    }
+    let bytes = sizes.iter().map(|&sizes| needed(sizes)).max().unwrap_or(0);
     let names: Vec<_> = (0..ARRAYS).map(|index| format!("array{index}{}", dice.pick(&["", "", "_low"]))).collect();
 
     let mut calls = Vec::new();
