@@ -130,7 +130,8 @@ pub fn mutate(original: &[u8], dice: &mut Dice) -> Vec<u8> {
             0 => Vec::new(),
             1 => dice.pick(&NUMBERS).into(),
             2 => (0..place.len().clamp(1, 4)).map(|_| dice.below(256) as u8).collect(),
-            3 => bytes[place.clone()].repeat(dice.pick(&[2, 2, 300])),
+            // A piece that is itself repeated would grow to gigabytes.
+            3 => bytes[place.clone()].repeat(if place.len() < 1 << 16 { dice.pick(&[2, 2, 300]) } else { 2 }),
             4 => {
                 bytes.get_mut(place.start).into_iter().for_each(|byte| *byte ^= 1 << dice.below(8));
                 continue;
