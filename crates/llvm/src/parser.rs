@@ -143,7 +143,7 @@ impl<'a> Parser<'a> {
         if align.is_power_of_two() { Ok(align) } else { self.fail(token, "an alignment must be a power of two") }
     }
 
-    /// The base-two logarithm of the alignment of a global or an `alloca`, which has a limit.
+    /// The base-two logarithm of the alignment of a global or a stack slot, which has a limit.
     pub fn storage_alignment(&self, align: u32) -> Result<u8> {
         match align.max(1).ilog2() as u8 {
             log2 @ ..=looplift::ir::limits::LOG2_ALIGN => Ok(log2),

@@ -115,6 +115,7 @@ fn refusals_name_the_cause_and_its_place() {
         (within(&diamond("%y = phi i32 [%x, %then], [%x, %0]")), "7:28: `%x` is not defined on every path"),
         (within("%x = add i64 %n, 1"), "2:16: `%n` is not a value of type i64"),
         (within("%x = load atomic i64, ptr null seq_cst, align 8"), "2:20: an atomic operation must"),
+        ("define void @f(ptr byval(i32) align 131072 %p) { ret void }".into(), "1:44: the alignment before this is"),
         ("attributes #0 = { nounwind returns_twice }".into(), "1:12: a function that returns twice"),
         ("@x = thread_local global i32 0".into(), "1:6: the attribute `thread_local`"),
         ("@x = global [4000000000 x i32] zeroinitializer".into(), "1:13: this type is too large"),

@@ -40,9 +40,9 @@ impl<'a> Reader<'a, '_> {
                 .collect();
             let value = match attributes.byval {
                 Some(copied) if attributes.align == 0 => {
-                    self.copy_to_stack(shared, parts, self.parser.types.layout(copied).align)
+                    self.copy_to_stack(shared, parts, self.parser.types.layout(copied).align)?
                 }
-                Some(_) => self.copy_to_stack(shared, parts, attributes.align),
+                Some(_) => self.copy_to_stack(shared, parts, attributes.align)?,
                 None => self.incoming_value(ty, parts, attributes.extension),
             };
             if attributes.noalias && attributes.byval.is_none() && ty == POINTER {
@@ -57,13 +57,13 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Gives a `byval` parameter an address.
-    fn copy_to_stack(&mut self, shared: Option<SharedWord>, mut words: Parts, align: u32) -> Operand {
+    fn copy_to_stack(&mut self, shared: Option<SharedWord>, mut words: Parts, align: u32) -> Result<Operand> {
         words.insert_many(0, shared.map(|word| self.out.func.blocks[self.out.block].params[word.param]));
-        let address = self.stack_slot(4 * words.len() as u32, align.max(4));
+        let address = self.stack_slot(4 * words.len() as u32, align.max(4))?;
         for (index, word) in (0..).zip(words) {
             self.out.store(MemFlags::trusted(4), word, address, 4 * index);
         }
-        Operand::new(POINTER, shared.map_or(address, |word| self.out.iadd_imm(address, word.used_bytes.into())))
+        Ok(Operand::new(POINTER, shared.map_or(address, |word| self.out.iadd_imm(address, word.used_bytes.into()))))
     }
 
     /// The value of parts that other code made, whose unused bits may hold anything.

@@ -11,9 +11,10 @@ use crate::lexer::{Kind, Token};
 use crate::types::{BOOL, MAX_INT_BITS, POINTER, Shape, Ty};
 
 impl Reader<'_, '_> {
-    pub(super) fn stack_slot(&mut self, size: u32, align: u32) -> Value {
-        let slot = self.out.func.stack_slots.push(StackSlotData { size, log2_align: align.max(1).ilog2() as u8 });
-        self.out.stack_addr(I32, slot, 0)
+    pub(super) fn stack_slot(&mut self, size: u32, align: u32) -> Result<Value> {
+        let log2_align = self.parser.storage_alignment(align)?;
+        let slot = self.out.func.stack_slots.push(StackSlotData { size, log2_align });
+        Ok(self.out.stack_addr(I32, slot, 0))
     }
 
     pub(super) fn alloca(&mut self, at: Token) -> Result<Operand> {
@@ -22,7 +23,6 @@ impl Reader<'_, '_> {
         while self.has_more() {
             if self.parser.eat_word("align") {
                 align = self.parser.alignment()?;
-                self.parser.storage_alignment(align)?;
             } else {
                 count = self.typed().map(|count| self.known(&count))?;
             }
@@ -32,7 +32,7 @@ impl Reader<'_, '_> {
             return self.parser.fail(at, "a dynamic `alloca`, as for a variable-length array, is not supported");
         };
         match count.checked_mul(layout.size.into()) {
-            Some(size @ 0..=0x7fff_ffff) => Ok(Operand::new(POINTER, self.stack_slot(size as u32, align))),
+            Some(size @ 0..=0x7fff_ffff) => Ok(Operand::new(POINTER, self.stack_slot(size as u32, align)?)),
             _ => self.parser.fail(at, "this `alloca` is too large"),
         }
     }
