@@ -31,6 +31,7 @@ impl Case {
     pub fn interpret(&self, module: &Module, steps: u64) -> Result<Outcome, Error> {
         let mut interpreter = Interpreter::new(module)?;
         interpreter.steps_left = steps;
+        interpreter.define_host("system_call", crate::generate::system_call);
         let mut outcome = Outcome::default();
         for (name, args) in &self.calls {
             outcome.results.push(match interpreter.call(name, args) {

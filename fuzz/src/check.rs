@@ -82,6 +82,8 @@ impl Checker {
         note_panics();
         // Catching traps saves every register, which would hide one that the code fails to.
         self.settings.explicit_traps = expected.results.iter().any(Result::is_err);
+        let pins = |func: &Function| func.all_insts().any(|inst| func[inst].opcode == ir::Opcode::SetPinnedReg);
+        self.settings.context_register |= case.module.functions.iter().any(pins);
         (self.settings.remarks, self.settings.assembly) = (self.counts.is_some(), self.counts.is_some());
         if let Some(counts) = &mut self.counts {
             case.module.functions.iter().for_each(|func| counts.add_opcodes(func));

@@ -87,21 +87,18 @@ fn the_fuzz_targets_take_any_bytes() {
 }
 
 #[test]
-fn the_generators_reach_every_opcode_with_a_determined_result() {
-    use Opcode::*;
-    // These concern the machine around the function; the embedding tests cover them.
-    let runtime = [GetPinnedReg, SetPinnedReg, GetStackPointer, CallCatching, Unwind, SystemCall, SyncCode];
+fn the_generators_reach_every_opcode() {
     let (target, mut missing): (_, BTreeSet<Opcode>) = (m55(), Opcode::ALL.iter().copied().collect());
     for round in 0..1000 {
         let rows = (0..40).map(|index| Generator::Table.numbered((40 * round + index) * 7919, &target));
         for func in rows.chain([Generator::Flow.numbered(round, &target)]).flat_map(|case| case.module.functions) {
             func.all_insts().for_each(|inst| _ = missing.remove(&func[inst].opcode));
         }
-        if missing.len() <= runtime.len() {
+        if missing.is_empty() {
             break;
         }
     }
-    assert_eq!(missing, runtime.into());
+    assert_eq!(missing, BTreeSet::new());
 }
 
 #[test]

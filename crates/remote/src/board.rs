@@ -8,6 +8,7 @@ use looplift::{Architecture, Target};
 pub const PAGE: u32 = 1 << 16;
 /// With the stack, this many slots need as many guards as every MPU has regions to spare.
 pub const SLOT_COUNT: u32 = 5;
+/// The most that [`Emulator::write_guarded`](crate::Emulator::write_guarded) can put between two guard pages.
 pub const SLOT_BYTES: u32 = 4 * PAGE;
 const STACK_BYTES: u32 = 32 * PAGE;
 

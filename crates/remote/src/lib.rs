@@ -23,6 +23,7 @@ mod firmware;
 pub mod monitor;
 mod protocol;
 
+pub use board::SLOT_BYTES;
 pub use emulator::{Emulator, Guarded, Qemu, emulate, reuse};
 pub use protocol::Remote;
 

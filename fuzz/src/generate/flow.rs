@@ -1,5 +1,6 @@
 //! Ordinary functions: branches, switches, loops, irreducible flow and calls. All of them end.
 
+use looplift::Target;
 use looplift::ir::types::{F32, F64, I8, I16, I32, I64};
 use looplift::ir::{
     AbiParam, Block, Edge, Function, InstBuilder, IntCC, Linkage, MemFlags, Module, Opcode, OpcodeBuilder, Payload,
@@ -7,6 +8,7 @@ use looplift::ir::{
 };
 
 use super::memory::{ALIGN, ATOMIC_KINDS, ATOMIC_TYPES, Area, MEMORY, OUTPUT};
+use super::runtime::{THROWER, harmless_service};
 use super::shapes::{SCALARS, VECTOR_BYTES, vectors_of};
 use super::values::Body;
 use super::{OUTPUT_BYTES, data, random_calls};
@@ -14,16 +16,25 @@ use crate::{Case, Dice};
 
 const MEMORY_BYTES: u32 = 2048;
 
-pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
-    let palette = palette(dice, vector_bytes);
+/// What the functions of a module share.
+struct Surroundings<'a> {
+    palette: &'a [Type],
+    callees: Vec<(String, Signature)>,
+    service: u32,
+    has_thrower: bool,
+}
+
+pub fn case(dice: &mut Dice, target: &Target) -> Case {
+    let palette = palette(dice, target.isa().machine().vector_bytes);
     let mut module = Module::default();
     let lane = dice.pick(&palette).lane_type();
     module.data =
         vec![data(MEMORY, dice.lanes(lane, MEMORY_BYTES), ALIGN), data(OUTPUT, vec![0; OUTPUT_BYTES as usize], ALIGN)];
-    let mut callees = Vec::<(String, Signature)>::new();
+    let mut around =
+        Surroundings { palette: &palette, callees: Vec::new(), service: harmless_service(target), has_thrower: false };
     for index in 0..dice.pick(&[0, 0, 1, 1, 2, 3]) {
         let mut signature = signature(dice, &palette);
-        if let Some((_, last)) = callees.last().filter(|_| dice.chance(40)) {
+        if let Some((_, last)) = around.callees.last().filter(|_| dice.chance(40)) {
             signature.returns = last.returns.clone();
         }
         let recurses = dice.chance(15);
@@ -31,20 +42,26 @@ pub fn case(dice: &mut Dice, vector_bytes: &[u32]) -> Case {
         let mut func = Function::new(format!("f{index}"), signature);
         (func.linkage, func.no_inline) = (dice.pick(&[Linkage::Local, Linkage::Export]), dice.chance(60));
         let budget = dice.between(1, 25);
-        fill(&mut func, dice, &palette, &callees, budget, recurses);
-        callees.push((func.name.clone(), func.signature.clone()));
+        fill(&mut func, dice, &around, budget, recurses);
+        around.callees.push((func.name.clone(), func.signature.clone()));
         module.functions.push(func);
     }
     if dice.chance(10) {
         let (func, signature) = variadic(dice);
-        callees.push((func.name.clone(), signature));
+        around.callees.push((func.name.clone(), signature));
         module.functions.push(func);
+    }
+    if dice.chance(8) {
+        let (mut func, budget) = (Function::new(THROWER, Signature::new(&[I32], &[I32])), dice.between(1, 25));
+        fill(&mut func, dice, &around, budget, false);
+        module.functions.push(func);
+        around.has_thrower = true;
     }
     // Legalization leaves this signature as it is.
     let params: Vec<Type> = (0..dice.between(1, 6)).map(|_| dice.pick(&palette).lane_type()).collect();
     let mut main = Function::new("main", Signature::new(&params, &[I32]));
     let budget = dice.pick(&[4, 10, 25, 50, 120]) >> u32::from(palette.iter().any(|ty| ty.bytes() > 32));
-    fill(&mut main, dice, &palette, &callees, budget, false);
+    fill(&mut main, dice, &around, budget, false);
     let calls = random_calls(dice, &main, 4);
     module.functions.push(main);
     Case { module, calls, steps: 20_000 }
@@ -105,17 +122,12 @@ fn signature(dice: &mut Dice, palette: &[Type]) -> Signature {
 }
 
 /// A function that `recurses` calls itself as often as the low bits of its last parameter say.
-fn fill(
-    func: &mut Function,
-    dice: &mut Dice,
-    palette: &[Type],
-    callees: &[(String, Signature)],
-    budget: i32,
-    recurses: bool,
-) {
-    let (mut body, params) = Body::start(func, dice);
-    let depth = params.last().copied().filter(|_| recurses);
-    (body.palette, body.callees, body.budget, body.pool) = (palette.into(), callees.into(), budget, params);
+fn fill(func: &mut Function, dice: &mut Dice, around: &Surroundings, budget: i32, recurses: bool) {
+    let (mut body, mut params) = Body::start(func, dice);
+    let (depth, callees) = (params.last().copied().filter(|_| recurses), &around.callees);
+    body.catcher = params.pop_if(|_| body.b.func.name == THROWER);
+    (body.palette, body.callees, body.budget, body.pool) = (around.palette.into(), callees.clone(), budget, params);
+    (body.service, body.can_catch) = (around.service, around.has_thrower);
     let base = body.symbol_address(MEMORY);
     // Functions disagree about which half is in which scope, as an inliner must allow for.
     for (half, scope) in (0..).zip(body.dice.pick(&[[0, 0], [0, 0], [1, 2], [2, 1]])) {
@@ -174,6 +186,7 @@ impl Body<'_> {
                 let loaded = self.access(opcode, ty, is_guarded);
                 self.pool.extend(loaded);
             }
+            70 | 71 if self.can_catch => self.use_machine(),
             70..=74 => self.call(),
             75 => self.copy_or_fill(),
             76 => {
@@ -182,6 +195,7 @@ impl Body<'_> {
                 self.pool.extend(old);
             }
             77 if self.dice.chance(40) => self.rare_trap(),
+            77 if self.dice.chance(50) => self.use_machine(),
             77 => self.oddity(),
             78 | 79 if ty.is_float() => {
                 let integers = [(); 3].map(|()| self.value(ty.as_int()));
@@ -271,7 +285,10 @@ impl Body<'_> {
 
     fn jump_table(&mut self, targets: &[Block]) {
         let (any, cases) = (self.value(I32), self.dice.pick(&[0, 1, 3, 4, 8, 17]));
-        let index = self.b.ins().op_imm(Opcode::Band, any, self.dice.pick(&[3, 7, 15, -1]));
+        // So long a table needs another form on Thumb-2.
+        let is_huge = self.dice.below(1000) == 0;
+        let (cases, mask) = if is_huge { (17_000, 0x3fff) } else { (cases, self.dice.pick(&[3, 7, 15, -1])) };
+        let index = self.b.ins().op_imm(Opcode::Band, any, mask);
         let mut edges = (0..=cases).map(|_| Edge::new(self.dice.pick(targets), &[])).collect::<Vec<_>>();
         self.b.ins().br_table(index, edges.remove(0), edges);
     }
@@ -465,6 +482,11 @@ impl Body<'_> {
     }
 
     fn leave(&mut self) {
+        if let Some(catcher) = self.catcher.filter(|_| self.dice.chance(70)) {
+            let result = self.value(I32);
+            self.b.ins().unwind(catcher, result);
+            return;
+        }
         let returns = self.b.func.signature.returns.clone();
         let alike = self.callees.iter().find(|(_, callee)| callee.returns == returns).cloned();
         match alike {

@@ -7,6 +7,7 @@ mod flow;
 mod idiom;
 mod memory;
 mod nest;
+mod runtime;
 mod shapes;
 mod table;
 mod values;
@@ -16,6 +17,7 @@ use std::sync::LazyLock;
 use looplift::Target;
 use looplift::ir::{Data, DataValue, Facts, Function, Inst, Opcode, Typing};
 
+pub(crate) use self::runtime::system_call;
 use crate::{Case, Dice};
 
 const OUTPUT_BYTES: u32 = 512;
@@ -54,7 +56,7 @@ impl Generator {
     pub fn case(self, dice: &mut Dice, target: &Target) -> Case {
         match self {
             Generator::Flow => {
-                let mut case = flow::case(dice, target.isa().machine().vector_bytes);
+                let mut case = flow::case(dice, target);
                 add_true_facts(&mut case, dice);
                 case
             }

@@ -15,8 +15,6 @@ use super::values::Body;
 use crate::{Case, Dice};
 
 const ARRAYS: usize = 4;
-/// What the emulator has between two guard pages.
-const MOST_BYTES: u32 = 256 << 10;
 
 /// A loop's trip count, or the length of a row.
 #[derive(Clone, Copy, PartialEq)]
@@ -102,7 +100,7 @@ pub fn case(dice: &mut Dice) -> Case {
         (spans.max().unwrap_or(0) as u32 + 160).next_multiple_of(8)
     };
     for sizes in &mut sizes {
-        while needed(*sizes) > MOST_BYTES && sizes[0] > 0 {
+        while needed(*sizes) > looplift_remote::SLOT_BYTES && sizes[0] > 0 {
             sizes[0] /= 2;
         }
     }

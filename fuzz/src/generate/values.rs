@@ -29,6 +29,12 @@ pub struct Body<'a> {
     pub callees: Vec<(String, Signature)>,
     /// How many more statements to generate.
     pub budget: i32,
+    /// What `system_call` may ask for.
+    pub service: u32,
+    /// Whether the module has a function for `call_catching`.
+    pub can_catch: bool,
+    /// In that function, the address to unwind with.
+    pub catcher: Option<Value>,
     /// Floats that, if they are NaNs, may have any sign and payload.
     open: HashSet<Value>,
 }
@@ -41,8 +47,9 @@ impl<'a> Body<'a> {
         b.append_block_params_for_function_params(entry);
         b.switch_to_block(entry);
         let params = b.block_params(entry).to_vec();
-        let (pool, variables, areas, callees, open) = Default::default();
-        (Body { b, dice, palette: vec![I32], pool, variables, areas, callees, budget: 0, open }, params)
+        let (pool, variables, areas, callees, budget, service, can_catch, catcher, open) = Default::default();
+        let palette = vec![I32];
+        (Body { b, dice, palette, pool, variables, areas, callees, budget, service, can_catch, catcher, open }, params)
     }
 
     pub fn type_of(&self, value: Value) -> Type {
