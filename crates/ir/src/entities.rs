@@ -1,5 +1,14 @@
 //! Typed indices into the tables of a [`Function`](crate::Function).
 
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+/// A map with room for `count` entities, which is quicker to fill than one that grows.
+pub fn sized_map<K: EntityRef, T: Clone + Default>(count: usize) -> SecondaryMap<K, T> {
+    let mut map = SecondaryMap::new();
+    map.resize(count);
+    map
+}
+
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
         $(#[$doc])*

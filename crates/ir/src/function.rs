@@ -393,18 +393,14 @@ impl Function {
         }
     }
 
-    /// A map with room for every value, which is quicker to fill than one that grows.
+    /// A map with room for every value.
     pub fn value_map<T: Clone + Default>(&self) -> SecondaryMap<Value, T> {
-        let mut map = SecondaryMap::new();
-        map.resize(self.values.len());
-        map
+        crate::sized_map(self.values.len())
     }
 
     /// As [`value_map`](Self::value_map), for blocks.
     pub fn block_map<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
-        let mut map = SecondaryMap::new();
-        map.resize(self.blocks.len());
-        map
+        crate::sized_map(self.blocks.len())
     }
 
     /// Makes room for this many more instructions, each with a result.

@@ -45,7 +45,7 @@ pub use collect::{Collect, Collection};
 pub use condition::{FloatCC, IntCC};
 pub use cranelift_entity as entity;
 pub use data_value::DataValue;
-pub use entities::{Block, Constant, FuncRef, GlobalValue, Inst, SigRef, StackSlot, Value, Variable};
+pub use entities::{Block, Constant, FuncRef, GlobalValue, Inst, SigRef, StackSlot, Value, Variable, sized_map};
 pub use facts::{Access, AliasScope, Facts, LoopHint, LoopHints, MemFlags};
 pub use frontend::FunctionBuilder;
 pub use function::{BlockData, Callee, Edge, Function, StackSlotData, Symbol, ValueDef};

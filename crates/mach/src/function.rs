@@ -300,11 +300,9 @@ impl MFunction {
         counts
     }
 
-    /// A map with room for every block, which is quicker to fill than one that grows.
+    /// A map with room for every block.
     pub fn block_map<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
-        let mut map = SecondaryMap::new();
-        map.resize(self.blocks.len());
-        map
+        looplift_ir::sized_map(self.blocks.len())
     }
 
     /// How many edges lead to each block.

@@ -10,7 +10,7 @@ use looplift_ir::{Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, Payload, 
 use looplift_mach::RemarkKind;
 
 use crate::Context;
-use crate::analysis::condition::{as_icmp, of_edge};
+use crate::analysis::condition::{latch_test, of_edge};
 use crate::analysis::{Atom, Flow, Induction, TripCount, constant_step, edge_mut};
 use crate::simplify::{Folder, Numbering};
 
@@ -107,13 +107,6 @@ pub(crate) fn end_by_counting_down(func: &mut Function, flow: &Flow, id: Loop) {
 fn is_marked(func: &Function, flow: &Flow, id: Loop) -> bool {
     of_edge(func, flow.loops[id].latches[0])
         .is_some_and(|(condition, _)| func.operands_of::<1>(condition, Opcode::LoopDec).is_some())
-}
-
-/// The latch's condition, and the comparison under which the loop goes on.
-pub(crate) fn latch_test(func: &Function, flow: &Flow, id: Loop) -> Option<(Value, (IntCC, Value, Value))> {
-    let (condition, truth) = of_edge(func, flow.loops[id].latches[0])?;
-    let (cc, x, y) = as_icmp(func, condition)?;
-    Some((condition, (if truth { cc } else { cc.complement() }, x, y)))
 }
 
 /// The outermost of the nearest loops around, or the loop itself, in which its count stays the same.

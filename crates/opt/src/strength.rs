@@ -16,7 +16,7 @@ use looplift_mach::{Addressing, Isa, Operation};
 use smallvec::SmallVec;
 
 use crate::Context;
-use crate::analysis::condition::{as_icmp, of_edge};
+use crate::analysis::condition::latch_test;
 use crate::analysis::{Atom, Flow, Induction, Poly, edge, edge_mut};
 use crate::edit::{close_loops, for_each_use, set_jump};
 
@@ -362,9 +362,8 @@ impl Reducer<'_> {
 
 /// Whether the test that ends a loop reads one of its variables.
 fn is_tested(func: &Function, flow: &Flow, induction: &Induction, id: Loop, variable: Value) -> bool {
-    let test = of_edge(func, flow.loops[id].latches[0]).and_then(|(test, _)| as_icmp(func, test));
     let reads = |side| induction.local(side).atoms().any(|atom| atom == Atom::Value(variable));
-    test.is_some_and(|(_, x, y)| reads(x) || reads(y))
+    latch_test(func, flow, id).is_some_and(|(_, (_, x, y))| reads(x) || reads(y))
 }
 
 fn set_address(func: &mut Function, access: Inst, base: Value, offset: i32) {

@@ -9,8 +9,9 @@ use looplift_ir::{Block, Collect, Edge, Function, Inst, InstBuilder, LoopHint, O
 use looplift_mach::{Isa, Operation, OptLevel, RemarkKind, UnitLoad};
 
 use crate::Context;
+use crate::analysis::condition::latch_test;
 use crate::analysis::{Flow, Induction, TripCount, constant_step, edge};
-use crate::counters::{end_by_counting_down, latch_test};
+use crate::counters::end_by_counting_down;
 use crate::edit::{Renaming, clone_region, close_loops, code_size, copy_params, set_jump};
 
 const PASS: &str = "unroll";

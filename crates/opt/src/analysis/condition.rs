@@ -54,6 +54,13 @@ pub fn of_edge(func: &Function, from: Predecessor) -> Option<(Value, bool)> {
     (branch.opcode == Opcode::Brif).then(|| (func.resolve(branch.args[0]), from.edge == 0))
 }
 
+/// The latch's condition, and the comparison under which the loop goes on.
+pub fn latch_test(func: &Function, flow: &Flow, id: Loop) -> Option<(Value, (IntCC, Value, Value))> {
+    let (condition, truth) = of_edge(func, flow.loops[id].latches[0])?;
+    let (cc, x, y) = as_icmp(func, condition)?;
+    Some((condition, (if truth { cc } else { cc.complement() }, x, y)))
+}
+
 /// A condition whose truth is known, and those of its parts whose truth follows.
 pub fn parts(func: &Function, condition: Value, truth: bool) -> SmallVec<[Value; 8]> {
     let mut parts = SmallVec::from_buf_and_len([condition; 8], 1);

@@ -8,7 +8,7 @@ use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
 use looplift_ir::{Facts, Function, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Value};
 
-use super::condition::{as_icmp, implies, of_edge};
+use super::condition::{as_icmp, implies, latch_test, of_edge};
 use super::range::{Range, possible_bits};
 use super::{Atom, Comparison, Flow, Induction, Poly, Term, constant_step, edge};
 
@@ -121,7 +121,7 @@ impl LatchTest {
             func.def(value).is_some_and(|data| data.facts.intersects(Facts::NSW | Facts::NUW))
                 && flow.back_edge(func, id).args.contains(&value)
         };
-        let test = of_edge(func, flow.loops[id].latches[0]).and_then(|(condition, _)| as_icmp(func, condition));
+        let test = latch_test(func, flow, id).map(|(_, test)| test);
         matches!(test, Some((IntCC::Equal | IntCC::NotEqual, x, y)) if !is_safe_step(x) && !is_safe_step(y))
     }
 

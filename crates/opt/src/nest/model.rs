@@ -248,11 +248,9 @@ impl Nest {
         self.nodes.len()
     }
 
-    /// A map with room for every node, which is quicker to fill than one that grows.
+    /// A map with room for every node.
     pub fn node_map<T: Clone + Default>(&self) -> SecondaryMap<Node, T> {
-        let mut map = SecondaryMap::new();
-        map.resize(self.node_count());
-        map
+        looplift_ir::sized_map(self.node_count())
     }
 
     /// The operation that a node is, if it is one.
