@@ -7,8 +7,6 @@ pub const VECTORS: bool = cfg!(feature = "vectors");
 pub const LOOP_PASSES: bool = cfg!(feature = "loop-passes");
 /// Whether the compiler can make remarks, print assembly, and check its own work.
 pub const DIAGNOSTICS: bool = cfg!(feature = "diagnostics");
-/// Whether `-O0` has a register allocator of its own.
-pub(crate) const FAST_ALLOCATOR: bool = cfg!(feature = "fast-allocator");
 /// Whether some back end issues its instructions in packets.
 pub(crate) const PACKETS: bool = cfg!(feature = "packets");
 /// Whether some back end has vectors of 64 bytes or more, beside shorter ones.

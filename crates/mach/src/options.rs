@@ -9,7 +9,7 @@ use crate::features::DIAGNOSTICS;
 /// How hard the compiler works.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OptLevel {
-    /// No optimization, and the fast register allocator.
+    /// No optimization.
     O0,
     /// The scalar passes that gain most for their time, if-conversion and hardware loops.
     O1,

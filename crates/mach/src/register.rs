@@ -46,14 +46,16 @@ impl Class {
         matches!(self, Class::IntPair | Class::VecWide)
     }
 
+    /// The number of its file.
+    #[inline]
+    pub(crate) const fn file(self) -> usize {
+        // Two bits for each class. A `match` would cost a load, and a check of each index that it gives.
+        0b11_01_01_10_00_00 >> (2 * self as u32) & 3
+    }
+
     /// Where the class's file starts in a [`RegSet`].
     const fn first_bit(self) -> u32 {
-        match self {
-            Class::Int | Class::IntPair => 0,
-            Class::Vec | Class::VecWide => 32,
-            Class::Pred => 64,
-            Class::VecPred => 96,
-        }
+        32 * self.file() as u32
     }
 }
 
@@ -287,7 +289,13 @@ impl RegisterFile {
 
     /// The units of the register of a class that starts at `first_unit`.
     pub(crate) const fn units(&self, class: Class, first_unit: u8) -> RegSet {
-        RegSet::of(class, ((1 << self.width(class)) - 1) << first_unit)
+        RegSet::of(class, self.run(class, first_unit))
+    }
+
+    /// The same, as a bit for each unit of the class's file.
+    #[inline]
+    pub(crate) const fn run(&self, class: Class, first_unit: u8) -> u32 {
+        ((1 << self.width(class)) - 1) << first_unit
     }
 
     /// The [`pinned`](Self::pinned) register if `options` keep it from the allocator, or else nothing.

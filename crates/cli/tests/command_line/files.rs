@@ -142,3 +142,13 @@ fn any_number_of_threads_gives_the_same_output() {
         shell.succeed(&format!("{} && {} && cmp out1 out5", compile(1), compile(5)));
     }
 }
+
+#[test]
+fn the_context_register_must_be_reserved() {
+    let source = "function %pin(i32) {\nblock0(v0: i32):\n set_pinned_reg v0\n return\n}";
+    let shell = Shell::with(&[("pin.clif", source)]);
+    for cpu in ["cortex-m4", "hexagonv66"] {
+        shell.fail(&format!("looplift compile pin.clif --cpu {cpu}"), 1, &["`set_pinned_reg` needs the setting"]);
+        shell.succeed(&format!("looplift compile pin.clif --cpu {cpu} --context-register"));
+    }
+}

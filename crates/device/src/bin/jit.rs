@@ -27,7 +27,6 @@ fn run() -> Result<(), Error> {
     looplift_device::print_footprint();
     check_vectors(&jit, &mut context)?;
     check_host_calls(&mut jit, &mut context)?;
-    // Without the feature `fast-allocator`, this level shares the allocator of the others.
     jit.reset(Settings::at(OptLevel::O0));
     check_dot_product(&mut jit, &mut context)
 }

@@ -77,6 +77,6 @@ impl Selector<'_, '_> {
 
     /// An operand, in the general register `number`.
     fn arg_in(&mut self, index: usize, number: u8) -> Reg {
-        self.cx.copy_to_fixed(self.data.args[index], number)
+        self.arg_reg(index).at(number)
     }
 }

@@ -24,7 +24,7 @@ pub struct LoopData {
     /// The loop around this one.
     pub parent: Option<Loop>,
     /// The loops directly inside this one.
-    pub children: Vec<Loop>,
+    pub children: SmallVec<[Loop; 4]>,
     /// 1 for an outermost loop.
     pub depth: u32,
     /// The loop is `size` consecutive blocks of the nested order, from `first`.
@@ -60,10 +60,14 @@ impl Loops {
         for &header in cfg.order().iter().rev() {
             let is_latch = |edge: &Predecessor| dominators.dominates(header, edge.block);
             if cfg.predecessors(header).iter().any(is_latch) {
-                forest.innermost.resize(cfg.nodes.len());
+                if forest.loops.is_empty() {
+                    forest.innermost.resize(cfg.nodes.len());
+                    forest.loops.reserve(8);
+                    stack.reserve(16);
+                }
                 let mut latches = SmallVec::new();
                 cfg.predecessors(header).iter().copied().filter(is_latch).for_each(|edge| latches.push(edge));
-                let (around, children) = (forest.loops.next_key(), Vec::new());
+                let (around, children) = (forest.loops.next_key(), SmallVec::new());
                 let data =
                     LoopData { header, latches, parent: None, children, depth: 1, first: 0, size: 1, around, next: 0 };
                 forest.loops.push(data);

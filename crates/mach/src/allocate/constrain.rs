@@ -1,13 +1,12 @@
-//! Brings a function into the shape that regalloc2 takes, with copies and blocks on edges.
+//! Brings a function into the shape that [`assign`](super::assign) takes, with copies and blocks on edges.
 
 use alloc::vec::Vec;
 
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 
-use crate::features::VECTORS;
-use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits, pseudo};
+use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits};
 
-/// Also orders the blocks, since regalloc2 weighs a use by the loops that the order shows around it.
+/// Also orders the blocks: each after those that dominate it and, above `-O0`, those of a loop together.
 pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option<Loops>) {
     split_critical_edges(func);
     let is_whole = |reg: &Reg| *reg == reg.whole();
@@ -40,47 +39,10 @@ pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option
     let cfg = Cfg::new(func);
     let loops = (func.options.level != OptLevel::O0).then(|| Loops::new(&cfg, &Dominators::new(&cfg)));
     func.layout = loops.as_ref().map_or(cfg.order(), Loops::order).to_vec();
-    if let Some(loops) = &loops {
+    if loops.is_some() {
         merge_trivial_params(func, &cfg);
-        if VECTORS {
-            free_fixed_results(func, &cfg, loops);
-        }
     }
     (cfg, loops)
-}
-
-/// Copies what a loop of one block keeps in a fixed register, where the loop ends. To make room later on, regalloc2
-/// then spills the copy, and not the value inside the loop.
-fn free_fixed_results(func: &mut MFunction, cfg: &Cfg, loops: &Loops) {
-    let mut copies = Vec::new();
-    for id in loops.inner_first() {
-        let &[header, latch] = loops.blocks(id) else { continue };
-        let [one, other] = &func.blocks[header].edges[..] else { continue };
-        let (exit, [back]) = (if one.block == latch { other } else { one }.block, &func.blocks[latch].edges[..]) else {
-            continue;
-        };
-        for inst in func.blocks[header].insts.iter().filter(|inst| !inst.is(Traits::BRANCH)) {
-            for reg in inst.defs().filter(|reg| reg.fixed().is_some() && back.args.contains(&reg.whole())) {
-                if cfg.predecessors(exit).len() == 1 {
-                    copies.push((reg.whole(), id, exit));
-                }
-            }
-        }
-    }
-    if copies.is_empty() {
-        return;
-    }
-    let mut names = alloc::vec![None; func.register_count()];
-    for &(reg, id, _) in &copies {
-        names[reg.index()] = Some((id, func.new_reg(reg.class())));
-    }
-    func.rename_uses_in(|block, reg| {
-        names[reg.index()].filter(|&(id, _)| !loops.contains(id, block)).map_or(reg, |it| it.1)
-    });
-    for (reg, _, exit) in copies {
-        let copy = names[reg.index()].map(|(_, name)| MInst::new(&pseudo::COPY, (Operand::Def(name), reg)));
-        func.blocks[exit].insts.insert(0, copy.expect("it was named"));
-    }
 }
 
 /// Removes each parameter that only ever gets one register, as all of a block with one predecessor do.
@@ -128,7 +90,9 @@ fn split_critical_edges(func: &mut MFunction) {
             continue;
         }
         for index in 0..func.blocks[block].edges.len() {
-            if entries[func.blocks[block].edges[index].block] > 1 {
+            let edge = &func.blocks[block].edges[index];
+            // Other levels remove the parameters of a block with one predecessor.
+            if entries[edge.block] > 1 || !edge.args.is_empty() && func.options.level == OptLevel::O0 {
                 let middle = func.split_edge(block, index);
                 func.layout.push(middle);
             }

@@ -4,12 +4,8 @@
 
 use alloc::vec::Vec;
 
-use regalloc2::{MachineEnv, PReg, PRegSet};
-
-use super::Side;
-use super::problem::{REGALLOC_CLASSES, register_limit};
+use super::assign::{LOW_REGISTERS, takes_low_register};
 use crate::liveness::Peak;
-use crate::register::set_bits;
 use crate::{Class, Error, MFunction, Pressure, RegSet, RegisterFile, Traits};
 
 /// The registers of each class, for one function.
@@ -25,17 +21,17 @@ pub(super) struct Partition<'a> {
 }
 
 impl<'a> Partition<'a> {
-    /// `peaks` has an entry for each block of the layout, or none if pressure was not measured.
+    /// `peaks` has an entry for each block of the layout.
     pub(super) fn new(func: &MFunction, file: &'a RegisterFile, peaks: &[Peak]) -> Result<Partition<'a>, Error> {
         let all = file.allocatable - file.pinned_units(func.options);
         let mut partition =
             Partition { file, all, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
-        let mut limit = None;
+        let mut needs_low_register = false;
         for inst in func.all_insts() {
             let mut operands = Pressure::default();
             for (index, operand) in inst.operands.iter().enumerate() {
                 let Some(reg) = operand.reg().filter(|reg| reg.is_virtual()) else { continue };
-                limit = inst.form.fields.get(index).and_then(register_limit).or(limit);
+                needs_low_register |= inst.form.fields.get(index).is_some_and(takes_low_register);
                 if let Some(first) = reg.fixed() {
                     partition.fixed[usize::from(reg.class().is_wide())] |= file.units(reg.class(), first);
                 }
@@ -45,15 +41,15 @@ impl<'a> Partition<'a> {
                 partition.least.raise(reg.class(), operands[reg.class()]);
             }
         }
-        if let Some(limit) = limit {
+        if needs_low_register {
             // An operand that takes only the first few registers needs one of them to stay single.
-            let free = ((1 << limit) - 1) & all.units(Class::Int) & !partition.fixed[1].units(Class::Int);
+            let free = LOW_REGISTERS & all.units(Class::Int) & !partition.fixed[1].units(Class::Int);
             partition.fixed[0] |= RegSet::of(Class::Int, free & free.wrapping_neg());
         }
         if partition.fixed[0].intersects(partition.fixed[1]) {
             return Err(Error::Internal("a register is needed both alone and as part of a wider one".into()));
         }
-        for Side([single, wide, predicate]) in [Side::VECTOR, Side::SCALAR] {
+        for &[single, wide, predicate] in Class::ALL.as_chunks().0 {
             let mut units = all.units(single);
             if partition.least[wide] > 0 {
                 let count = partition.wide_count(func, peaks, [single, wide], units.count_ones() as i32);
@@ -68,8 +64,9 @@ impl<'a> Partition<'a> {
         Ok(partition)
     }
 
-    pub(super) fn uses(&self, side: Side) -> bool {
-        side.0.iter().any(|&class| self.least[class] > 0)
+    /// For each class, a bit for the first unit of each of its registers.
+    pub(super) fn shares(&self) -> [u32; 6] {
+        self.registers
     }
 
     /// Whether the register that starts at `unit` is one of a class's.
@@ -102,31 +99,6 @@ impl<'a> Partition<'a> {
             limits.across_calls[class] = (registers & self.file.callee_saved.units(class)).count_ones() as i32;
         }
         limits
-    }
-
-    /// The registers of a side, and those of them that are callee-saved.
-    pub(super) fn environment(&self, side: Side) -> (MachineEnv, PRegSet) {
-        let [mut preferred, mut others] = [[PRegSet::empty(); 3]; 2];
-        let mut callee_saved = PRegSet::empty();
-        for (index, class) in side.0.into_iter().enumerate() {
-            for first in set_bits(self.registers[class as usize]) {
-                let (reg, has) = (PReg::new(first.into(), REGALLOC_CLASSES[index]), |set: RegSet| {
-                    set.units(class) >> first & 1 != 0
-                });
-                let sets = if has(self.file.preferred) { &mut preferred } else { &mut others };
-                sets[index].add(reg);
-                if has(self.file.callee_saved) {
-                    callee_saved.add(reg);
-                }
-            }
-        }
-        let environment = MachineEnv {
-            preferred_regs_by_class: preferred,
-            non_preferred_regs_by_class: others,
-            scratch_by_class: [None; 3],
-            fixed_stack_slots: Vec::new(),
-        };
-        (environment, callee_saved)
     }
 
     /// How many wide registers to make of `units` units.

@@ -45,6 +45,8 @@ pub fn lower(ir: &Function, isa: &dyn Isa, options: Options) -> Result<MFunction
     ssa::remove_dead_code(&mut func);
     if optimizes {
         ssa::improve(&mut func, isa);
+    } else {
+        ssa::shorten_long_lives(&mut func, isa);
     }
     Ok(func)
 }
@@ -93,6 +95,12 @@ impl Walk<'_> {
                 Opcode::Return => cx.lower_return(&data.args),
                 Opcode::Call | Opcode::CallIndirect | Opcode::ReturnCall | Opcode::ReturnCallIndirect => {
                     cx.lower_call(inst)?;
+                }
+                Opcode::GetPinnedReg | Opcode::SetPinnedReg if !cx.options.pinned_register => {
+                    return Err(Error::Unsupported(format!(
+                        "`{}` needs the setting `context_register`",
+                        data.opcode.name()
+                    )));
                 }
                 Opcode::Unreachable => _ = cx.emit(&pseudo::CONTINUE, ()),
                 Opcode::AliasDomain => _ = cx.emit(&pseudo::BARRIER, ()),

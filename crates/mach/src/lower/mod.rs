@@ -135,13 +135,6 @@ impl<'a> Lowering<'a> {
         self.ir.value_type(value)
     }
 
-    /// A copy of a word that must be in the general register `number`. The allocator cannot put one value in two
-    /// places at once.
-    pub fn copy_to_fixed(&mut self, value: Value, number: u8) -> Reg {
-        let reg = self.reg(value);
-        self.copy(crate::Class::Int, reg).at(number)
-    }
-
     /// Emits an instruction that leaves a word in the first general register, and gives that word.
     pub fn push_with_fixed_result(&mut self, inst: MInst) -> Reg {
         let result = self.new_reg(crate::Class::Int);

@@ -1,119 +1,130 @@
 //! Removes the instructions and block parameters that no side effect depends on.
+//!
+//! Blocks are swept backwards, which meets most reads before their definitions. A block is swept again if something
+//! that it defines is found to be needed later, as across a back edge.
 
 use alloc::vec;
 use alloc::vec::Vec;
 
-use cranelift_entity::SecondaryMap;
-use looplift_ir::graph::Cfg;
-use looplift_ir::{Block, Collect};
+use looplift_ir::Block;
 
-use crate::{MFunction, Reg};
+use crate::{MFunction, MInst, MemoryRef, OptLevel, Reg};
 
-#[derive(Clone, Copy)]
-enum Definition {
+/// After this many sweeps every parameter counts as needed, which bounds the work.
+const MOST_SWEEPS: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
     Unknown,
-    Inst(Block, u32),
-    Param(Block, u32),
+    /// It was not needed yet when a sweep of this block depended on that.
+    Passed(Block),
+    Needed,
 }
 
-struct Marker<'a> {
-    func: &'a MFunction,
-    definitions: Vec<Definition>,
-    /// Where each block's instructions start in `live_insts`.
-    first_inst: SecondaryMap<Block, u32>,
-    live_insts: Vec<bool>,
-    live_regs: Vec<bool>,
-    work: Vec<Definition>,
+struct Marks {
+    needs: Vec<Need>,
+    is_stale: Vec<bool>,
+    has_stale: bool,
 }
 
-impl Marker<'_> {
+impl Marks {
+    #[inline]
     fn need(&mut self, reg: Reg) {
-        if reg.is_virtual() && !core::mem::replace(&mut self.live_regs[reg.index()], true) {
-            self.work.push(self.definitions[reg.index()]);
+        if reg.is_virtual()
+            && let Need::Passed(block) = core::mem::replace(&mut self.needs[reg.index()], Need::Needed)
+        {
+            (self.is_stale[block.as_u32() as usize], self.has_stale) = (true, true);
         }
     }
 
-    fn keep(&mut self, block: Block, index: u32) {
-        let first = self.first_inst[block] as usize;
-        if core::mem::replace(&mut self.live_insts[first + index as usize], true) {
-            return;
+    #[inline]
+    fn is_needed(&mut self, reg: Reg, block: Block) -> bool {
+        let need = &mut self.needs[reg.index()];
+        if *need != Need::Needed {
+            *need = Need::Passed(block);
         }
-        let (before, rest) = self.func.blocks[block].insts.split_at(index as usize);
-        rest[0].uses().for_each(|reg| self.need(reg));
-        let mut state = rest[0].state_read();
-        for (index, inst) in before.iter().enumerate().rev() {
-            if state == 0 {
-                break;
+        *need == Need::Needed
+    }
+
+    /// Finds which instructions of a block are live.
+    fn sweep(&mut self, block: Block, insts: &[MInst], memory: &[MemoryRef], are_live: &mut [bool]) {
+        let mut state = 0;
+        for (inst, is_live) in insts.iter().zip(are_live).rev() {
+            if !*is_live {
+                *is_live = inst.defs().any(|reg| reg.is_virtual() && self.is_needed(reg, block))
+                    || inst.state_written() & state != 0
+                    || inst.has_side_effects(memory);
+                if !*is_live {
+                    continue;
+                }
+                inst.uses().for_each(|reg| self.need(reg));
             }
-            if inst.state_written() & state != 0 {
-                self.work.push(Definition::Inst(block, index as u32));
-                // A guarded writer also reads the state, and so keeps the one before it.
-                state &= !inst.state_written();
-            } else if self.live_insts[first + index] {
-                state &= !inst.state_read();
-            }
+            // A guarded writer also reads the state, and so keeps the one before it.
+            state = state & !inst.state_written() | inst.state_read();
         }
     }
 }
 
-/// Removes what is dead, and unreachable blocks.
+/// Removes what is dead. At `-O0` all parameters stay, so that one sweep is enough.
 pub fn remove_dead_code(func: &mut MFunction) {
-    let cfg = Cfg::new(func);
-    cfg.drop_unreachable(&mut func.layout);
-    let mut marker = Marker {
-        func,
-        definitions: vec![Definition::Unknown; func.register_count()],
-        first_inst: func.block_map(),
-        live_insts: Vec::new(),
-        live_regs: vec![false; func.register_count()],
-        work: Vec::new(),
+    let MFunction { layout, blocks, memory, .. } = &*func;
+    let mut marks = Marks {
+        needs: vec![Need::Unknown; func.register_count()],
+        is_stale: vec![true; blocks.len()],
+        has_stale: true,
     };
-    let mut count = 0;
-    for &block in &func.layout {
-        marker.first_inst[block] = count;
-        count += func.blocks[block].insts.len() as u32;
-        for (param, index) in func.blocks[block].params.iter().zip(0..) {
-            marker.definitions[param.index()] = Definition::Param(block, index);
+    let mut are_live = vec![false; layout.iter().map(|&block| blocks[block].insts.len()).sum()];
+    let mut sweeps_left = if func.options.level == OptLevel::O0 { 0 } else { MOST_SWEEPS };
+    while core::mem::take(&mut marks.has_stale) {
+        if sweeps_left == 0 {
+            layout.iter().flat_map(|&block| &blocks[block].params).for_each(|&param| marks.need(param));
         }
-        for (inst, index) in func.blocks[block].insts.iter().zip(0..) {
-            for reg in inst.defs().filter(|reg| reg.is_virtual()) {
-                marker.definitions[reg.index()] = Definition::Inst(block, index);
-            }
-            if inst.has_side_effects(&func.memory) {
-                marker.work.push(Definition::Inst(block, index));
-            }
-        }
-    }
-    marker.live_insts.resize(count as usize, false);
-    while let Some(definition) = marker.work.pop() {
-        match definition {
-            Definition::Unknown => {}
-            Definition::Inst(block, index) => marker.keep(block, index),
-            Definition::Param(block, index) => {
-                for from in cfg.predecessors(block) {
-                    marker.need(func.blocks[from.block].edges[from.edge as usize].args[index as usize]);
+        sweeps_left = sweeps_left.wrapping_sub(1);
+        let mut end = are_live.len();
+        for &block in layout.iter().rev() {
+            let data = &blocks[block];
+            for edge in &data.edges {
+                for (&arg, &param) in edge.args.iter().zip(&blocks[edge.block].params) {
+                    if marks.is_needed(param, edge.block) {
+                        marks.need(arg);
+                    }
                 }
             }
+            end -= data.insts.len();
+            if core::mem::take(&mut marks.is_stale[block.as_u32() as usize]) {
+                marks.sweep(block, &data.insts, memory, &mut are_live[end..][..data.insts.len()]);
+            }
         }
     }
-    let Marker { live_insts, live_regs, .. } = marker;
-    let mut live_insts = live_insts.into_iter();
+    remove_unmarked(func, &are_live, |reg| marks.needs[reg.index()] == Need::Needed);
+}
+
+fn remove_unmarked(func: &mut MFunction, mut are_live: &[bool], is_needed: impl Fn(&Reg) -> bool) {
+    let mut loses_params = false;
     for &block in &func.layout {
-        // A packet that loses its first instruction still starts there.
-        let mut is_joined = true;
-        func.blocks[block].insts.retain_mut(|inst| {
-            let is_live = live_insts.next() == Some(true);
-            inst.joins_packet &= is_joined;
-            is_joined = is_live || inst.joins_packet;
-            is_live
-        });
-        if func.blocks[block].params.iter().any(|param| !live_regs[param.index()]) {
-            let params = core::mem::take(&mut func.blocks[block].params);
-            for from in cfg.predecessors(block) {
-                let mut is_live = params.iter().map(|param| live_regs[param.index()]);
-                func.blocks[from.block].edges[from.edge as usize].args.retain(|_| is_live.next() == Some(true));
-            }
-            func.blocks[block].params = params.into_iter().filter(|param| live_regs[param.index()]).collected();
+        let data = &mut func.blocks[block];
+        let own = are_live.split_off(..data.insts.len()).unwrap_or_default();
+        loses_params |= !data.params.iter().all(&is_needed);
+        if own.contains(&false) {
+            // A packet that loses its first instruction still starts there.
+            let (mut own, mut is_joined) = (own.iter(), true);
+            data.insts.retain_mut(|inst| {
+                let is_live = own.next() == Some(&true);
+                inst.joins_packet &= is_joined;
+                is_joined = is_live || inst.joins_packet;
+                is_live
+            });
         }
+    }
+    if loses_params {
+        for &block in &func.layout {
+            let mut edges = core::mem::take(&mut func.blocks[block].edges);
+            for edge in &mut edges {
+                let mut params = func.blocks[edge.block].params.iter();
+                edge.args.retain(|_| params.next().is_some_and(&is_needed));
+            }
+            func.blocks[block].edges = edges;
+        }
+        func.layout.iter().for_each(|&block| func.blocks[block].params.retain(&is_needed));
     }
 }

@@ -1,5 +1,5 @@
 //! Keeps values in memory if so many of them live through so many blocks that the sets of live
-//! registers, here and in regalloc2, would grow with the square of the function.
+//! registers would grow with the square of the function.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -16,9 +16,6 @@ const SHORT: usize = 64;
 const MOST_ENTRIES: usize = 1 << 19;
 /// The first long-lived values, such as the arguments, stay in registers.
 const SPARED: usize = 64;
-/// Beyond this many blocks none does. Once regalloc2 has listed the conflicts of such a value, each later list costs
-/// it as much to clear.
-const MOST_BLOCKS_TO_SPARE: usize = 1 << 14;
 
 /// Where a value is kept.
 #[derive(Clone)]
@@ -28,18 +25,17 @@ struct Place {
     name: Option<(Block, Reg)>,
 }
 
-pub(super) fn run(func: &mut MFunction, isa: &dyn Isa) {
+pub(crate) fn shorten_long_lives(func: &mut MFunction, isa: &dyn Isa) {
     if func.layout.len().saturating_mul(func.register_count()) <= MOST_ENTRIES {
         return;
     }
     let (mut long, mut is_plain) = (long_lived(func), [None; Class::ALL.len()]);
     long.retain(|reg| *is_plain[reg.class() as usize].get_or_insert_with(|| has_plain_spills(reg.class(), isa)));
-    let spared = if func.layout.len() > MOST_BLOCKS_TO_SPARE { 0 } else { SPARED };
-    if long.len() <= spared || spared > 0 && long.len().saturating_mul(func.layout.len()) <= MOST_ENTRIES {
+    if long.len() <= SPARED || long.len().saturating_mul(func.layout.len()) <= MOST_ENTRIES {
         return;
     }
     let mut places: Vec<Option<Place>> = vec![None; func.register_count()];
-    for reg in &long[spared..] {
+    for reg in &long[SPARED..] {
         places[reg.index()] =
             Some(Place { offset: func.frame.new_spill_slot(reg.class(), isa.registers()), name: None });
     }

@@ -6,6 +6,7 @@ mod long_lives;
 mod post_increment;
 
 pub use dead_code::remove_dead_code;
+pub(crate) use long_lives::shorten_long_lives;
 
 use crate::features::LOOP_PASSES;
 use crate::{Isa, MFunction};
@@ -15,7 +16,7 @@ pub(crate) fn improve(func: &mut MFunction, isa: &dyn Isa) {
     isa.refine(func);
     remove_dead_code(func);
     post_increment::run(func, isa);
-    long_lives::run(func, isa);
+    shorten_long_lives(func, isa);
     if LOOP_PASSES && func.layout.iter().any(|&block| func.blocks[block].depth > 0) {
         hoist::run(func, isa.registers());
     }

@@ -66,7 +66,7 @@ impl Selector<'_, '_> {
 
     fn with_fixed_registers(&mut self, form: &'static Form, args: &[Value], registers: &[u8]) -> MInst {
         let mut inst = MInst::new(form, ());
-        inst.operands.extend(args.iter().zip(registers).map(|(&arg, &number)| self.copy_to_fixed(arg, number).into()));
+        inst.operands.extend(args.iter().zip(registers).map(|(&arg, &number)| self.reg(arg).at(number).into()));
         inst
     }
 

@@ -1,7 +1,7 @@
 //! HVX operations that move lanes: widening, narrowing, permutations and reductions.
 
 use looplift_ir::{Opcode, Payload, Type, Value};
-use looplift_mach::{Class, Form, Operation, OptLevel, Reg};
+use looplift_mach::{Form, Operation, Reg};
 
 use super::{ByLane, RightShift, by_lane, for_lanes, lanewise, repeated, takes_second, widens_signed};
 use crate::HVX_BYTES;
@@ -41,9 +41,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
         VzipLow | VzipHigh | VunzipEven | VunzipOdd => {
             Rule::value(if matches!(opcode, VzipLow | VzipHigh) { &VSHUFF } else { &VDEAL }, shared, |s| {
                 let (form, [x, y], second) = (s.form, s.args(), takes_second(s.data.opcode));
-                s.half_of_pair(form, [x, y], second, |s| {
-                    op!(s, form, y, x, LowRegister::Number(-(s.data.ty.lane_bytes() as i32)))
-                })
+                s.half_of_pair(form, [x, y], second, |s| op!(s, form, y, x, s.number(-(s.data.ty.lane_bytes() as i32))))
             })
         }
         InarrowZip | SnarrowZip | UnarrowZip | UunarrowZip | Inarrow | Snarrow | Unarrow | Uunarrow => {
@@ -57,7 +55,7 @@ pub(super) fn rule(operation: &Operation) -> Option<Rule> {
             match s.constant(s.arg(2)) {
                 Some(bytes) => s.align_by(x, y, bytes & (BYTES - 1)),
                 None if x == y => op!(s, &VROR, x, s.modulo_size(s.arg(2))),
-                None => op!(s, &VALIGN, y, x, LowRegister::Value(s.modulo_size(s.arg(2)))),
+                None => op!(s, &VALIGN, y, x, s.modulo_size(s.arg(2))),
             }
         }),
         Vreverse | Bswap => Rule::value(&VDELTA, 1, |s| {
@@ -165,7 +163,7 @@ impl Selector<'_, '_> {
             1..8 => op!(self, &VALIGN_I, y, x, bytes),
             _ if BYTES - bytes < 8 => op!(self, &VLALIGN_I, y, x, BYTES - bytes),
             _ if x == y => op!(self, &VROR, x, self.number(bytes)),
-            _ => op!(self, &VALIGN, y, x, LowRegister::Number(bytes)),
+            _ => op!(self, &VALIGN, y, x, self.number(bytes)),
         }
     }
 
@@ -194,7 +192,7 @@ impl Selector<'_, '_> {
             (false, false) if !truncates || bits == 16 => narrowing.shifting,
             _ => return None,
         };
-        Some(op!(self, form, y, x, LowRegister::Number(amount)))
+        Some(op!(self, form, y, x, self.number(amount)))
     }
 
     fn narrow(&mut self) -> Reg {
@@ -204,7 +202,7 @@ impl Selector<'_, '_> {
             (Some(zipped), ..) => zipped,
             (None, Some(form), _) if !is_zip(opcode) => return op!(self, form, y, x),
             (None, _, Some(form)) => op!(self, form, y, x),
-            _ => op!(self, narrowing.shifting, y, x, LowRegister::Number(0)),
+            _ => op!(self, narrowing.shifting, y, x, self.number(0)),
         };
         if is_zip(opcode) { zipped } else { op!(self, if ty.lane_bits() == 8 { &VDEAL_B } else { &VDEAL_H }, zipped) }
     }
@@ -260,25 +258,5 @@ impl Selector<'_, '_> {
             };
         }
         op!(self, &VEXTRACT, vector, self.number(0))
-    }
-}
-
-/// An input that must be in r0 to r7.
-enum LowRegister {
-    Value(Value),
-    Number(i32),
-}
-
-impl crate::select::Input for LowRegister {
-    fn operand(self, s: &mut Selector) -> looplift_mach::Operand {
-        let mut reg = match self {
-            LowRegister::Value(value) => s.reg(value),
-            LowRegister::Number(number) => s.number(number),
-        };
-        if reg.part_index().is_some() {
-            reg = s.copy(Class::Int, reg);
-        }
-        // The fast allocator can be told only a fixed register.
-        if s.options.level == OptLevel::O0 { reg.at(7) } else { reg }.into()
     }
 }

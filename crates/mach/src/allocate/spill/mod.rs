@@ -1,7 +1,7 @@
-//! Lowers register pressure to what fits, before regalloc2 runs.
+//! Lowers register pressure to what fits, before registers are assigned.
 //!
-//! regalloc2 spills at the point of a conflict, which is often inside a loop, and cannot make a
-//! constant again. Here each block is walked with the set of values that are *resident* in
+//! [`assign`](super::assign) spills where a file runs out, which is often inside a loop, and cannot
+//! make a constant again. Here each block is walked with the set of values that are *resident* in
 //! registers; when one more is needed, the value that is read last gives way (Belady's rule, carried
 //! across blocks as by Braun and Hack). A loop starts with only as many values as it can keep, so
 //! those that merely pass through are saved before it and restored after it.
@@ -45,7 +45,7 @@ struct Spiller<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     liveness: &'a mut Liveness,
-    /// What fits. A class that is left to regalloc2 has no limit.
+    /// What fits. A class that is left to `assign` has no limit.
     limits: Peak,
     loop_peaks: SecondaryMap<Loop, Peak>,
     uses: Uses<'a>,
@@ -112,7 +112,7 @@ pub(super) fn run(
 }
 
 /// The registers to keep free in an innermost loop, if values that only pass through can yield
-/// them. Without any, regalloc2 often finds no assignment, and spills inside the loop.
+/// them. Without any, the loop often gets moves, and a worse schedule.
 fn headroom(func: &MFunction, loops: &Loops, block: Block, class: Class, limits: Peak) -> i32 {
     let is_innermost = loops.innermost(block).is_some_and(|id| loops[id].children.is_empty());
     if is_innermost && !func.blocks[block].cold { 1 + i32::from(limits.anywhere[class] > 8) } else { 0 }

@@ -1,9 +1,9 @@
-//! Gives fixed registers to a loop of one block that would leave regalloc2 no room.
+//! Gives fixed registers to a loop of one block that has none to spare.
 //!
-//! Such a loop fits the register files, but not their division for the whole function, or only
-//! with none to spare, where regalloc2 spills inside it. So it is [coloured](colour) on its own,
-//! from whole files. Until the rest is allocated, one instruction stands in for it, which like a
-//! call has its inputs and results in fixed registers and overwrites some others.
+//! Such a loop fits the register files, but not their division for the whole function, or only just, where choosing
+//! registers one at a time leaves moves inside it. So it is [coloured](colour) on its own, from whole files. Until the
+//! rest is allocated, one instruction stands in for it, which like a call has its inputs and results in fixed registers
+//! and overwrites some others.
 
 mod colour;
 mod webs;
@@ -54,7 +54,7 @@ pub(super) fn take_out(
     let mut taken_out = Vec::new();
     for (position, peak) in peaks.iter().enumerate() {
         let needed = peak.needed();
-        let is_tight = |class: Class| needed[class] > 2 && needed[class] + 1 >= limits[class];
+        let is_tight = |class: Class| needed[class] > 2 && needed[class] >= limits[class];
         if !LOOP_PASSES || !Class::ALL.into_iter().any(is_tight) || needed.excess(file) > 0 {
             continue;
         }
@@ -145,7 +145,7 @@ impl TightLoop {
     fn take_out(func: &mut MFunction, shape: Shape, mut body: Body, units: &[u8]) -> TightLoop {
         let mut insts = core::mem::take(&mut body.insts);
         for inst in &mut insts {
-            super::assign(inst, |reg, _| reg.is_virtual().then(|| units[body.web(reg)].into()));
+            super::make_physical(inst, |_, reg| units[body.web(reg)]);
         }
         let [mut header, mut latch] = [shape.header, shape.latch].map(|block| core::mem::take(&mut func.blocks[block]));
         latch.insts = insts.split_off(body.header_length);

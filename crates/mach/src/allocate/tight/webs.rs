@@ -9,7 +9,7 @@ use looplift_ir::{Collect, HashMap};
 use smallvec::SmallVec;
 
 use super::Shape;
-use crate::allocate::problem::register_limit;
+use crate::allocate::assign::{LOW_REGISTERS, takes_low_register};
 use crate::{Class, MFunction, MInst, Operand, Reg, Role, Traits};
 
 pub(super) struct Value {
@@ -156,7 +156,8 @@ impl Body {
             let web = self.web(reg);
             self.webs[web].allowed &= match reg.fixed() {
                 Some(unit) => 1 << unit,
-                None => field.and_then(register_limit).map_or(u32::MAX, |count| (1 << count) - 1),
+                None if field.is_some_and(takes_low_register) => LOW_REGISTERS,
+                None => u32::MAX,
             };
         }
     }

@@ -262,14 +262,9 @@ impl Selector<'_, '_> {
     fn store_interleaved(&mut self, vectors: &[Reg], address: Reg, size: i32) {
         let (first_unit, address) = (self.register_run(vectors.len()), Operand::from(address));
         let (early, last) = if vectors.len() == 2 { (&VST2_EARLY, &VST2_LAST) } else { (&VST4_EARLY, &VST4_LAST) };
-        // The allocator cannot put one value in two places at once.
-        let distinct = |(index, &vector): (usize, &Reg)| {
-            if vectors[..index].contains(&vector) { self.copy(Class::VecWide, vector) } else { vector }
-        };
-        let vectors: ValueRegs = vectors.iter().enumerate().map(distinct).collected();
         for part in 0..vectors.len() as i32 - 1 {
-            self.interleaved_part(early, &vectors, [address, size.into(), part.into()], first_unit);
+            self.interleaved_part(early, vectors, [address, size.into(), part.into()], first_unit);
         }
-        self.interleaved_part(last, &vectors, [address, 0.into(), size.into()], first_unit);
+        self.interleaved_part(last, vectors, [address, 0.into(), size.into()], first_unit);
     }
 }
