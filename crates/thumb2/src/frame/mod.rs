@@ -169,7 +169,12 @@ impl Shape {
         let Some(base) = inst.form.field(Role::Base) else { return self.address(inst.reg(0), place, 0, out) };
         let has_own_scratch = inst.form == &LDR && inst.guard.is_none();
         let scratch = if has_own_scratch { inst.reg(0) } else { gpr(u32::from(inst.reg(0) == gpr(0))) };
-        (inst.operands[base], inst.operands[index], inst.memory) = (scratch.into(), 0.into(), None);
+        let borrowed = if has_own_scratch { 0 } else { BORROWED_BYTES };
+        // The access adds the low bits itself, which mostly leaves one addition.
+        let whole = place.1.wrapping_add(if place.0 { 0 } else { borrowed });
+        let low = [0xfff, 0xff].into_iter().map(|mask| whole & mask).find(|&low| inst.form.fields[index].fits(low));
+        let (low, place) = low.map_or((0, place), |low| (low, (place.0, place.1.wrapping_sub(low))));
+        (inst.operands[base], inst.operands[index], inst.memory) = (scratch.into(), low.into(), None);
         if has_own_scratch {
             self.address(scratch, place, 0, out);
             return out.push(inst);
@@ -218,9 +223,13 @@ const BORROWED_BYTES: i32 = 8;
 
 /// Appends `body`, in which `scratch` is free and the stack pointer is `BORROWED_BYTES` lower.
 pub(crate) fn borrowing(scratch: Reg, out: &mut Vec<MInst>, body: impl FnOnce(&mut Vec<MInst>)) {
-    out.push(MInst::new(&STR_PRE, (scratch, SP, -BORROWED_BYTES, width::WORD)));
+    let restore = MInst::new(&LDR_POST, (scratch, SP, BORROWED_BYTES, width::WORD));
+    // Accesses in a row borrow it once.
+    if out.pop_if(|last| *last == restore).is_none() {
+        out.push(MInst::new(&STR_PRE, (scratch, SP, -BORROWED_BYTES, width::WORD)));
+    }
     body(out);
-    out.push(MInst::new(&LDR_POST, (scratch, SP, BORROWED_BYTES, width::WORD)));
+    out.push(restore);
 }
 
 /// Splits a number into some that one instruction each can add. Zero has none.
