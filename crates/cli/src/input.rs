@@ -1,5 +1,6 @@
 //! Reading a source file in any format, and pointing at its lines.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -78,7 +79,10 @@ impl Source {
             let (line, last) = valid.split(|&byte| byte == b'\n').enumerate().last().unwrap_or_default();
             anyhow!("{name}:{}:{}: this is not UTF-8 text; save the file as UTF-8", line + 1, last.len() + 1)
         })?;
-        let text = ir::text::normalize(&text).into_owned();
+        let text = match ir::text::normalize(&text) {
+            Cow::Borrowed(same) if same.len() == text.len() => text,
+            changed => changed.into_owned(),
+        };
         let format = format.unwrap_or_else(|| guess_format(&text));
         Ok(Source { name, text, binary: Vec::new(), format })
     }

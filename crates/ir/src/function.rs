@@ -106,10 +106,18 @@ pub struct Symbol {
     pub offset: i32,
 }
 
+/// The results of an instruction, in a third of the room that a small vector would take.
+#[derive(Clone, Copy, Debug)]
+struct Results {
+    count: u32,
+    /// The one result; or, as a number, where several start in [`Function::result_lists`].
+    first: Value,
+}
+
 #[derive(Clone, Debug)]
 struct InstNode {
     data: InstData,
-    results: SmallVec<[Value; 2]>,
+    results: Results,
     block: Block,
     source: SourceLoc,
 }
@@ -141,6 +149,7 @@ pub struct Function {
     pub constants: PrimaryMap<Constant, Vec<u8>>,
     insts: PrimaryMap<Inst, InstNode>,
     values: PrimaryMap<Value, (Type, ValueDef)>,
+    result_lists: Vec<Value>,
 }
 
 // Firmware calls the commonest accessors, since their bounds checks at every use would cost flash.
@@ -206,15 +215,24 @@ impl Function {
     /// Makes an instruction and its results, in no block yet.
     pub fn make_inst(&mut self, data: InstData, source: SourceLoc) -> Inst {
         let inst = self.insts.next_key();
-        let mut results = SmallVec::new();
-        if data.opcode.has_one_result() {
-            results = SmallVec::from_buf_and_len([self.values.push((data.ty, ValueDef::Result(inst))); 2], 1);
+        let results = if data.opcode.has_one_result() {
+            Results { count: 1, first: self.values.push((data.ty, ValueDef::Result(inst))) }
         } else {
-            self.result_types(&data)
-                .iter()
-                .for_each(|&ty| results.push(self.values.push((ty, ValueDef::Result(inst)))));
-        }
+            let types = self.result_types(&data);
+            let values: SmallVec<[Value; 4]> =
+                types.iter().map(|&ty| self.values.push((ty, ValueDef::Result(inst)))).collected();
+            self.list_results(&values)
+        };
         self.insts.push(InstNode { data, results, block: Block::reserved_value(), source })
+    }
+
+    fn list_results(&mut self, values: &[Value]) -> Results {
+        if let [first] = *values {
+            return Results { count: 1, first };
+        }
+        let first = Value::from_u32(self.result_lists.len() as u32);
+        self.result_lists.extend_from_slice(values);
+        Results { count: values.len() as u32, first }
     }
 
     /// The types of the results that an instruction has.
@@ -257,14 +275,17 @@ impl Function {
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     pub fn results(&self, inst: Inst) -> &[Value] {
-        &self.insts[inst].results
+        match &self.insts[inst].results {
+            Results { count: 1, first } => core::slice::from_ref(first),
+            Results { count, first } => &self.result_lists[first.as_u32() as usize..][..*count as usize],
+        }
     }
 
     /// The first result of an instruction.
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     pub fn result(&self, inst: Inst) -> Value {
-        self.insts[inst].results[0]
+        self.results(inst)[0]
     }
 
     /// The block that an instruction was last placed in.
@@ -409,6 +430,13 @@ impl Function {
         self.values.reserve(insts);
     }
 
+    /// Gives back the room that its tables have for more. That is worth it where many functions wait to be compiled.
+    pub fn shrink_to_fit(&mut self) {
+        self.insts.shrink_to_fit();
+        self.values.shrink_to_fit();
+        self.blocks.shrink_to_fit();
+    }
+
     /// How many times each value is an operand or an edge's argument.
     pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
         let mut counts = self.value_map();
@@ -465,7 +493,8 @@ impl Function {
     }
 
     pub(crate) fn append_with_results(&mut self, block: Block, data: InstData, results: &[Value], source: SourceLoc) {
-        let inst = self.insts.push(InstNode { data, results: results.into(), block, source });
+        let listed = self.list_results(results);
+        let inst = self.insts.push(InstNode { data, results: listed, block, source });
         results.iter().for_each(|&result| self.values[result].1 = ValueDef::Result(inst));
         self.blocks[block].insts.push(inst);
     }

@@ -4,8 +4,6 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Index;
 
-use looplift_ir::Collect;
-
 /// Items grouped by key. Those of one key keep their order.
 pub struct Buckets<T> {
     /// Where each key's items start, and then where the last end.
@@ -24,7 +22,7 @@ impl<T: Copy> Buckets<T> {
             end += *start;
             *start = end;
         }
-        let mut items: Vec<T> = keyed.clone().map(|(_, item)| item).collected();
+        let mut items = keyed.clone().next().map_or(Vec::new(), |(_, any)| vec![any; end as usize]);
         for (key, item) in keyed.rev() {
             starts[key as usize] -= 1;
             items[starts[key as usize] as usize] = item;

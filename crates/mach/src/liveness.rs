@@ -111,12 +111,18 @@ pub(crate) fn remote_uses(func: &MFunction, cfg: &Cfg) -> (Vec<Block>, Vec<(Reg,
     let mut home = vec![func.layout[0]; func.register_count()];
     let mut remote_uses = Vec::with_capacity(home.len());
     for &block in cfg.order() {
-        func.blocks[block].for_each_def(|reg| home[reg.index()] = block);
-        func.blocks[block].for_each_use(|reg| {
-            if home[reg.index()] != block {
+        let data = &func.blocks[block];
+        data.params.iter().for_each(|param| home[param.index()] = block);
+        let mut read = |home: &[Block], reg: Reg| {
+            if reg.is_virtual() && home[reg.index()] != block {
                 remote_uses.push((reg.number, (reg.whole(), block)));
             }
-        });
+        };
+        for operand in data.insts.iter().flat_map(|inst| &inst.operands[..]) {
+            operand.used().inspect(|&reg| read(&home, reg));
+            operand.defined().filter(|reg| reg.is_virtual()).inspect(|reg| home[reg.index()] = block);
+        }
+        data.edges.iter().flat_map(|edge| &edge.args).for_each(|&arg| read(&home, arg));
     }
     (home, Buckets::new(func.register_count(), remote_uses.iter().copied()).items)
 }

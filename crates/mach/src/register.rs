@@ -280,11 +280,8 @@ pub struct RegisterFile {
 impl RegisterFile {
     /// The units in a register of a class.
     pub const fn width(&self, class: Class) -> u32 {
-        match class {
-            Class::IntPair => 2,
-            Class::VecWide => self.wide_vector_units as u32,
-            _ => 1,
-        }
+        // Four bits for each class, which takes no branch.
+        (0x10_1121 | (self.wide_vector_units as u32) << 16) >> (4 * class as u32) & 0xf
     }
 
     /// The units of the register of a class that starts at `first_unit`.

@@ -181,6 +181,7 @@ impl<'a> Reader<'a, '_> {
         if !self.restricted.is_empty() {
             provenance::assign_scopes(func, &self.restricted, &self.derived);
         }
+        func.shrink_to_fit();
         Ok(())
     }
 

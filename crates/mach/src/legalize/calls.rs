@@ -67,6 +67,7 @@ pub(super) fn fit_convention(func: &mut Function, isa: &dyn Isa) {
             }
         }
     }
+    func.resolve_aliases();
 }
 
 fn through_memory(signature: &Signature) -> Signature {

@@ -34,11 +34,14 @@ pub fn legalize(func: &mut Function, isa: &dyn Isa, options: Options) -> Result<
     cfg.drop_unreachable(&mut func.layout);
     vector::run(func, isa)?;
     calls::fit_convention(func, isa);
-    let mut legalizer = Legalizer { isa, pending: Vec::new(), trap_blocks: Vec::new(), has_counters: false };
+    let mut legalizer =
+        Legalizer { isa, pending: Vec::new(), trap_blocks: Vec::new(), has_counters: false, has_replaced: false };
     for position in 0..func.layout.len() {
         legalizer.block(func, func.layout[position])?;
     }
-    func.resolve_aliases();
+    if legalizer.has_replaced {
+        func.resolve_aliases();
+    }
     if legalizer.has_counters {
         loops::revert_impossible(func, isa, options);
     }
@@ -52,6 +55,7 @@ struct Legalizer<'a> {
     /// The latest blocks that only trap.
     trap_blocks: Vec<Block>,
     has_counters: bool,
+    has_replaced: bool,
 }
 
 /// Whether shared code lowers an opcode, whatever the back end says.
@@ -110,7 +114,7 @@ impl Legalizer<'_> {
                 b.place(inst);
                 continue;
             }
-            b.source = b.func.source(inst);
+            (b.source, self.has_replaced) = (b.func.source(inst), true);
             let (first_block, first_inst, first_new) =
                 (b.block, b.func.blocks[b.block].insts.len(), b.func.layout.len());
             let results = match data.opcode {

@@ -8,6 +8,7 @@ use core::ops::Range;
 
 use looplift_ir::Block;
 use looplift_ir::graph::Cfg;
+use smallvec::SmallVec;
 
 use super::lives::Wish;
 use super::moves::Move;
@@ -143,27 +144,39 @@ impl Walk<'_> {
             self.recall(end, 0);
         }
         let params = core::mem::take(&mut self.func.blocks[block].params);
+        let mut homes = SmallVec::<[Option<u8>; 16]>::new();
         for (&param, &arg) in params.iter().zip(&self.func.blocks[model].edges[0].args) {
             let home = self.home(arg).filter(|_| self.own.values[arg.index()].visit < self.visit);
+            homes.push(home);
             let wish = &mut self.own.lives[param].wish;
             if let Some(unit) = home.filter(|_| wish.strength <= weight) {
                 *wish = Wish { unit, strength: weight };
             }
         }
         self.release_dead();
-        if !predecessors().all(|from| is_walked(self, from)) {
-            self.leave_unsafe_units();
-        }
+        let is_loop = !predecessors().all(|from| is_walked(self, from));
+        let mut model_moves = is_loop && self.leave_unsafe_units();
         let passing = self.remember();
         self.place_params(&params);
-        (self.func.blocks[block].params, self.own.borders.of(block).start) = (params, passing.clone());
+        model_moves |=
+            params.iter().zip(homes).any(|(&param, home)| home.map(Arrival::Unit) != Some(self.value(param).arrival));
+        (self.func.blocks[block].params, self.own.borders.of(block).start) = (params, passing);
+        let mut is_disturbed = false;
         for from in predecessors() {
-            if is_walked(self, from) {
+            if is_walked(self, from) && (from != model || model_moves) {
+                is_disturbed = true;
                 let end = self.own.borders.of(from).end.clone();
                 self.recall(end, 0);
                 self.connect(from, self.visit);
             }
         }
+        if is_disturbed {
+            self.start_as_arranged(block);
+        }
+    }
+
+    fn start_as_arranged(&mut self, block: Block) {
+        let passing = self.own.borders.of(block).start.clone();
         self.recall(passing, 0);
         for index in 0..self.func.blocks[block].params.len() {
             let param = self.func.blocks[block].params[index];
@@ -173,8 +186,9 @@ impl Walk<'_> {
         }
     }
 
-    /// Before a loop, moves the values that would otherwise move within it.
-    fn leave_unsafe_units(&mut self) {
+    /// Before a loop, moves the values that would otherwise move within it. Tells whether there were any.
+    fn leave_unsafe_units(&mut self) -> bool {
+        let mut has_moved = false;
         self.for_each_resident(self.taken, |walk, value, unit| {
             let unsafe_units = walk.own.lives[value].unsafe_units | walk.reserved_from(value);
             if walk.file.run(value.class(), unit) & unsafe_units != 0
@@ -182,8 +196,10 @@ impl Walk<'_> {
             {
                 walk.release(value);
                 walk.occupy(value, better);
+                has_moved = true;
             }
         });
+        has_moved
     }
 
     fn place_params(&mut self, params: &[Reg]) {
