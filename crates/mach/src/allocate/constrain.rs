@@ -4,14 +4,12 @@ use alloc::vec::Vec;
 
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 
-use crate::{Class, MFunction, MInst, Operand, OptLevel, Reg, RegSet, RegisterFile, Role, Traits};
+use crate::{MFunction, MInst, Operand, OptLevel, Reg, Role, Traits};
 
 /// Also orders the blocks: each after those that dominate it and, above `-O0`, those of a loop together.
-pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option<Loops>) {
+pub(crate) fn prepare(func: &mut MFunction) -> (Cfg, Option<Loops>) {
     split_critical_edges(func);
     let is_whole = |reg: &Reg| *reg == reg.whole();
-    // Most functions have no block that needs it.
-    let mut needed_singles = None;
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let data = &func.blocks[block];
@@ -19,10 +17,6 @@ pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option
         if args_are_whole && !data.insts.iter().any(has_constraints) {
             continue;
         }
-        let fixed_singles = *needed_singles.get_or_insert_with(|| {
-            let fixed = fixed_singles(func);
-            fixed | leave_room_for_singles(func, fixed, file)
-        });
         let mut edges = core::mem::take(&mut func.blocks[block].edges);
         for mut inst in core::mem::take(&mut func.blocks[block].insts) {
             if inst.is(Traits::BRANCH) {
@@ -31,7 +25,7 @@ pub(crate) fn prepare(func: &mut MFunction, file: &RegisterFile) -> (Cfg, Option
                 }
             }
             isolate_operands(func, &mut inst);
-            split_contested(func, inst, fixed_singles, file);
+            func.push(inst);
         }
         func.blocks[block].edges = edges;
         func.blocks[block].insts = func.take_emitted();
@@ -102,7 +96,7 @@ fn split_critical_edges(func: &mut MFunction) {
 
 fn has_constraints(inst: &MInst) -> bool {
     inst.operands.iter().any(|operand| match *operand {
-        _ if operand.reg().is_some_and(|reg| reg.fixed().is_some() && reg.class().is_wide()) => true,
+        Operand::Use(reg) => reg.fixed().is_some() && reg.part_index().is_some(),
         Operand::Modify { from, to } => {
             from.class() != to.class()
                 || from != from.whole()
@@ -143,88 +137,6 @@ fn isolate_operands(func: &mut MFunction, inst: &mut MInst) {
                 inst.operands[index] = Operand::Modify { from, to };
             }
             _ => {}
-        }
-    }
-}
-
-/// The units that some operand needs as a single register.
-fn fixed_singles(func: &MFunction) -> RegSet {
-    let regs = func.all_insts().flat_map(|inst| &inst.operands).filter_map(Operand::reg);
-    let singles = regs.filter(|reg| !reg.operand_class().is_wide());
-    singles.filter_map(|reg| Some(RegSet::of(reg.class(), 1 << reg.fixed()?))).fold(RegSet::EMPTY, RegSet::union)
-}
-
-/// An instruction that needs consecutive wide vectors has them fixed, but any others would do. They all move up if the
-/// singles need the lower half of the file. Gives the units that wide arguments must then leave to singles too.
-fn leave_room_for_singles(func: &mut MFunction, fixed_singles: RegSet, file: &RegisterFile) -> RegSet {
-    const HALF: u8 = 16;
-    let is_movable = |inst: &MInst| !inst.is(Traits::CALL | Traits::EXIT) && !inst.is_pseudo();
-    let wide_unit = |reg: Reg| reg.fixed().filter(|_| reg.class() == Class::VecWide);
-    let (mut taken, mut has_singles) = (0_u32, false);
-    for inst in func.all_insts() {
-        for reg in inst.operands.iter().filter_map(Operand::reg) {
-            has_singles |= reg.class() == Class::Vec;
-            let fixed = wide_unit(reg).filter(|_| is_movable(inst));
-            taken |= fixed.map_or(0, |unit| file.units(Class::VecWide, unit).units(Class::Vec));
-        }
-    }
-    let (fills_half, singles) = (taken.count_ones() >= HALF.into(), fixed_singles.units(Class::Vec));
-    if !has_singles || !fills_half && taken & singles == 0 {
-        return RegSet::EMPTY;
-    }
-    // Where there is no room above for them all, the lower ones share the registers of the upper.
-    let is_clear = |&step: &u8| taken.leading_zeros() >= step.into() && taken << step & singles == 0;
-    let (step, end) = [HALF, HALF / 2].into_iter().find(is_clear).map_or((HALF, HALF), |step| (step, 2 * HALF));
-    for &block in &func.layout {
-        for inst in func.blocks[block].insts.iter_mut().filter(|inst| is_movable(inst)) {
-            for index in 0..inst.operands.len() {
-                if let Some(unit) = inst.operands[index].reg().and_then(wide_unit).filter(|&unit| unit < end) {
-                    inst.fix(index, unit + step);
-                }
-            }
-        }
-    }
-    RegSet::of(Class::Vec, if fills_half { (1 << step) - 1 } else { 0 })
-}
-
-/// Emits `inst`. A wide argument or result in units that must be singles travels as its units.
-pub(super) fn split_contested(func: &mut MFunction, mut inst: MInst, fixed_singles: RegSet, file: &RegisterFile) {
-    let mut results = Vec::new();
-    let mut index = inst.form.fields.len();
-    while let Some(&operand) = inst.operands.get(index) {
-        index += 1;
-        let Some((reg, first)) = operand.reg().and_then(|reg| Some((reg, reg.fixed()?))) else { continue };
-        let (single, width) = (reg.class().single(), file.width(reg.class()));
-        if !reg.class().is_wide() || !fixed_singles.intersects(file.units(reg.class(), first)) {
-            continue;
-        }
-        index -= 1;
-        inst.operands.remove(index);
-        let mut pieces = Vec::new();
-        for unit in 0..width as u8 {
-            // A value may fill only part of its register, and another argument the rest.
-            let is_taken = |other: &Operand| {
-                let same_direction = other.defined().is_some() == operand.defined().is_some();
-                same_direction
-                    && other.reg().is_some_and(|other| other.class() == single && other.fixed() == Some(first + unit))
-            };
-            if inst.operands.iter().any(is_taken) {
-                continue;
-            }
-            inst.operands.push(if operand.defined().is_some() {
-                Operand::Def(pieces.push_mut((unit, func.new_reg(single))).1.at(first + unit))
-            } else {
-                func.copy(single, reg.whole().part(unit)).at(first + unit).into()
-            });
-        }
-        results.extend(operand.defined().map(|reg| (reg.whole(), pieces)));
-    }
-    func.push(inst);
-    for (result, pieces) in results {
-        let empty = func.undefined(result.class());
-        pieces.into_iter().fold(empty, |wide, (unit, piece)| func.copy_into(wide, unit, piece));
-        if let Some(to) = func.emitted.last_mut().and_then(|last| last.operands[0].defined_mut()) {
-            *to = to.renamed(result);
         }
     }
 }

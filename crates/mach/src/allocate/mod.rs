@@ -38,12 +38,12 @@ impl Allocator {
         observe: &mut dyn FnMut(&'static str, &MFunction),
     ) -> Result<(), Error> {
         let file = isa.registers();
-        let (mut cfg, mut loops) = constrain::prepare(func, file);
+        let (mut cfg, mut loops) = constrain::prepare(func);
         let mut tight_loops = Vec::new();
         let (mut liveness, mut shares) = (Liveness::new(func, &cfg), [u32::MAX; 6]);
         if let Some(loops) = &mut loops {
             let mut peaks = liveness.peaks(func);
-            let partition = Partition::new(func, file, &peaks)?;
+            let partition = Partition::new(func, file, &peaks);
             tight_loops = tight::take_out(func, isa, (&cfg, loops), (&mut liveness, &peaks), &partition, scheduler)?;
             if !tight_loops.is_empty() {
                 cfg = Cfg::new(func);

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use super::assign::{LOW_REGISTERS, takes_low_register};
 use crate::liveness::Peak;
-use crate::{Class, Error, MFunction, Pressure, RegSet, RegisterFile, Traits};
+use crate::{Class, MFunction, Pressure, RegSet, RegisterFile, Traits};
 
 /// The registers of each class, for one function.
 pub(super) struct Partition<'a> {
@@ -22,7 +22,7 @@ pub(super) struct Partition<'a> {
 
 impl<'a> Partition<'a> {
     /// `peaks` has an entry for each block of the layout.
-    pub(super) fn new(func: &MFunction, file: &'a RegisterFile, peaks: &[Peak]) -> Result<Partition<'a>, Error> {
+    pub(super) fn new(func: &MFunction, file: &'a RegisterFile, peaks: &[Peak]) -> Partition<'a> {
         let all = file.allocatable - file.pinned_units(func.options);
         let mut partition =
             Partition { file, all, least: Pressure::default(), fixed: Default::default(), registers: [0; 6] };
@@ -46,9 +46,6 @@ impl<'a> Partition<'a> {
             let free = LOW_REGISTERS & all.units(Class::Int) & !partition.fixed[1].units(Class::Int);
             partition.fixed[0] |= RegSet::of(Class::Int, free & free.wrapping_neg());
         }
-        if partition.fixed[0].intersects(partition.fixed[1]) {
-            return Err(Error::Internal("a register is needed both alone and as part of a wider one".into()));
-        }
         for &[single, wide, predicate] in Class::ALL.as_chunks().0 {
             let mut units = all.units(single);
             if partition.least[wide] > 0 {
@@ -61,7 +58,7 @@ impl<'a> Partition<'a> {
             partition.registers[single as usize] = units;
             partition.registers[predicate as usize] = file.allocatable.units(predicate);
         }
-        Ok(partition)
+        partition
     }
 
     /// For each class, a bit for the first unit of each of its registers.
@@ -82,12 +79,6 @@ impl<'a> Partition<'a> {
     /// Every unit that there is to allocate.
     pub(super) fn all(&self) -> RegSet {
         self.all
-    }
-
-    /// The units that belong to no wide register.
-    pub(super) fn singles(&self) -> RegSet {
-        let singles = Pressure::FILES.into_iter().map(|class| RegSet::of(class, self.registers[class as usize]));
-        singles.fold(RegSet::EMPTY, RegSet::union)
     }
 
     /// How many values of each class can be in registers at once.
@@ -140,6 +131,7 @@ impl<'a> Partition<'a> {
         let is_saved = |group: &u32| self.file.callee_saved.units(single) & group != 0;
         let (mut saved, mut scratch): (Vec<u32>, Vec<u32>) = free.into_iter().partition(is_saved);
         let peak = peaks.iter().copied().reduce(Peak::max);
+        chosen.truncate(count as usize);
         let forced = chosen.len() as i32;
         let across_calls = peak.map_or(0, |peak| peak.across_calls[wide].min((count + 1) / 2));
         for index in forced..count {

@@ -54,7 +54,7 @@ impl Colouring<'_> {
         let busy = points.clone().fold(RegSet::EMPTY, |busy, point| busy | self.taken[point as usize]);
         let free = self.partition.all() - busy;
         let is_possible = |&unit: &u8| {
-            // Outside the loop, a wide register can be its units, but not the other way round.
+            // The stand-in overwrites whole registers of each share, which could not spare a single inside a wide one.
             let can_be_seen = class.is_wide() || self.partition.has(class, unit);
             web.allowed >> unit & 1 != 0
                 && self.partition.units(class, unit) - free == RegSet::EMPTY

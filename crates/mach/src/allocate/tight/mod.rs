@@ -15,7 +15,6 @@ use looplift_ir::graph::{Cfg, Loops};
 use looplift_ir::{Block, Collect, LoopHint};
 use webs::Body;
 
-use super::constrain::split_contested;
 use super::partition::Partition;
 use crate::features::LOOP_PASSES;
 use crate::liveness::Peak;
@@ -73,7 +72,7 @@ pub(super) fn take_out(
             colour::check(&body, &units, file)?;
         }
         let stand_in = stand_in(func, shape, (&body, &units), &is_live_after, partition);
-        split_contested(func, stand_in, partition.singles(), file);
+        func.push(stand_in);
         taken_out.push(TightLoop::take_out(func, shape, body, &units));
     }
     Ok(taken_out)
