@@ -151,6 +151,10 @@ impl Cursor<'_> {
     pub fn place(&mut self, inst: Inst) {
         self.func.set_inst_block(inst, self.block);
         let insts = &mut self.func.blocks[self.block].insts;
+        if insts.capacity() == 0 {
+            // Most blocks then never grow.
+            insts.reserve(16);
+        }
         if self.behind == 0 { insts.push(inst) } else { insts.insert(insts.len() - self.behind, inst) }
     }
 

@@ -36,8 +36,8 @@ impl Generator {
         if optimizes {
             isa.tidy(&mut func);
             self.scheduler.after_layout(&mut func, isa);
+            remove_barriers(&mut func);
         }
-        remove_barriers(&mut func);
         observe("layout", &func);
         isa.finish(&mut func)?;
         Assembler::run(isa, &mut func)

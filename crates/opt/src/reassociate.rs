@@ -105,7 +105,8 @@ impl Chains<'_> {
     /// The operands of the chain that ends in `root`, in their present order, and its other instructions.
     fn gather(&self, func: &Function, root: Inst) -> (Vec<Leaf>, Vec<Inst>) {
         let (mut leaves, mut links) = (Vec::new(), Vec::new());
-        let mut stack: Vec<Leaf> = alloc::vec![Leaf { value: func.result(root), is_negated: false }];
+        let mut stack: smallvec::SmallVec<[Leaf; 8]> =
+            smallvec::smallvec![Leaf { value: func.result(root), is_negated: false }];
         while let Some(leaf) = stack.pop() {
             let link = func.def_inst(leaf.value).filter(|&inst| {
                 let is_inner = self.uses[leaf.value] == 1 && func.inst_block(inst) == func.inst_block(root);

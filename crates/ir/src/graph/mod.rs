@@ -59,7 +59,7 @@ struct Node {
     /// How many blocks the walk had found before this one.
     preorder: u32,
     /// In the order of the walk, so the first is the edge that found the block.
-    predecessors: SmallVec<[Predecessor; 3]>,
+    predecessors: SmallVec<[Predecessor; 4]>,
 }
 
 const UNREACHED: u32 = u32::MAX;

@@ -95,6 +95,9 @@ impl Trace {
             program.steps[steps.end - 1].branches = !data.edges.is_empty();
             program.blocks.push(Outline { steps, params, successors, args });
         }
+        if program.values.len() > VReg::MAX {
+            return Err(Error::Unsupported("it has too many values for the setting `check`".into()));
+        }
         let environment = MachineEnv {
             preferred_regs_by_class: [PRegSet::empty(); 3],
             non_preferred_regs_by_class: [PRegSet::empty(); 3],
@@ -161,7 +164,10 @@ struct Program {
 impl Program {
     fn value(&mut self, reg: Reg, part: u8) -> VReg {
         let next = self.values.len();
-        VReg::new(*self.values.entry((reg.number, part)).or_insert(next), register(reg.class(), 0).class())
+        VReg::new(
+            *self.values.entry((reg.number, part)).or_insert(next) % (VReg::MAX + 1),
+            register(reg.class(), 0).class(),
+        )
     }
 
     fn list(&mut self, regs: &[Reg], file: &RegisterFile) -> Vec<VReg> {

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use smallvec::SmallVec;
 
-use crate::{Form, Isa, MFunction, Reg, RegSet, Traits, pseudo};
+use crate::{Form, Isa, MFunction, OptLevel, Reg, RegSet, Traits, pseudo};
 
 /// How many moves are remembered.
 const RECENT: usize = 6;
@@ -20,6 +20,7 @@ struct Move {
 /// calls.
 pub(super) fn expand(func: &mut MFunction, isa: &dyn Isa) {
     let (file, frame) = (isa.registers(), &mut func.frame);
+    let is_scheduled = func.options.level != OptLevel::O0;
     let mut recent = SmallVec::<[Move; RECENT]>::new();
     for &block in &func.layout {
         let data = &mut func.blocks[block];
@@ -42,7 +43,7 @@ pub(super) fn expand(func: &mut MFunction, isa: &dyn Isa) {
                 }
             }
             if inst.is_pseudo() {
-                return *inst.form == pseudo::BARRIER || *inst.form == pseudo::CONTINUE;
+                return *inst.form == pseudo::BARRIER && is_scheduled || *inst.form == pseudo::CONTINUE;
             }
             if inst.is(Traits::EXIT) {
                 return true;

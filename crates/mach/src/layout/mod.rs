@@ -163,6 +163,7 @@ fn point_loops_at_their_heads(func: &mut MFunction) {
 fn place_branches(func: &mut MFunction, isa: &dyn Isa) {
     let entries = func.entry_counts();
     let order = core::mem::take(&mut func.layout);
+    func.layout.reserve(order.len());
     let mut falls_alone = false;
     for (position, &block) in order.iter().enumerate() {
         let next = order.get(position + 1).copied();

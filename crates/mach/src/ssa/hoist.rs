@@ -11,15 +11,26 @@ use crate::{Liveness, MFunction, MInst, Operand, Pressure, Reg, RegisterFile, Tr
 
 pub(super) fn run(func: &mut MFunction, file: &RegisterFile) {
     let (cfg, loops) = with_preheaders(func);
-    let mut liveness = Liveness::new(func, &cfg);
     let mut home = vec![func.layout[0]; func.register_count()];
+    let mut has_invariant = false;
+    for &block in loops.order() {
+        func.blocks[block].for_each_def(|reg| home[reg.index()] = block);
+        if let Some(id) = loops.innermost(block).filter(|_| !has_invariant) {
+            let is_outside = |reg: Reg| !reg.is_virtual() || !loops.contains(id, home[reg.index()]);
+            let is_invariant = |inst: &MInst| inst.uses().all(is_outside) && inst.movable_result().is_some();
+            has_invariant = func.blocks[block].insts.iter().any(is_invariant);
+        }
+    }
+    if !has_invariant {
+        return;
+    }
+    let mut liveness = Liveness::new(func, &cfg);
     let mut is_wanted = vec![false; func.register_count()];
     let mut peaks = SecondaryMap::<Loop, Pressure>::new();
     let mut all_live = SecondaryMap::<Loop, Pressure>::new();
     let mut has_calls = SecondaryMap::<Loop, bool>::new();
     let mut own_blocks = SecondaryMap::<Loop, Vec<_>>::new();
     for &block in loops.order() {
-        func.blocks[block].for_each_def(|reg| home[reg.index()] = block);
         let Some(id) = loops.innermost(block) else { continue };
         func.blocks[block].insts.iter().for_each(|inst| note_wanted(inst, &mut is_wanted));
         if !func.blocks[block].cold || func.blocks[loops[id].header].cold {

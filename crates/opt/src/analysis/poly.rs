@@ -27,7 +27,7 @@ pub enum Atom {
 #[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term<A = Atom> {
     /// The atoms, sorted; none for the constant term.
-    pub factors: SmallVec<[A; 2]>,
+    pub factors: SmallVec<[A; 3]>,
     /// The number, which is not zero.
     pub coefficient: i32,
 }
@@ -46,8 +46,8 @@ impl<A: Copy> Term<A> {
     fn new(factors: &[A], coefficient: i32) -> Self {
         let factors = match *factors {
             [] => SmallVec::new(),
-            [only] => SmallVec::from_buf_and_len([only; 2], 1),
-            [first, second] => SmallVec::from_buf([first, second]),
+            [only] => SmallVec::from_buf_and_len([only; 3], 1),
+            [first, second] => SmallVec::from_buf_and_len([first, second, second], 2),
             _ => SmallVec::from_slice(factors),
         };
         Term { factors, coefficient }
@@ -63,7 +63,7 @@ impl<A: Copy> Clone for Term<A> {
 
 impl<A: Copy> Clone for Polynomial<A> {
     fn clone(&self) -> Self {
-        let mut copy = Self::default();
+        let mut copy = Polynomial { terms: SmallVec::with_capacity(self.terms.len()) };
         self.terms.iter().for_each(|term| copy.terms.push(term.clone()));
         copy
     }

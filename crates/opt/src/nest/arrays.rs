@@ -150,7 +150,7 @@ fn conflicts(arrays: &[Array], a: usize, b: usize) -> bool {
 }
 
 fn group(nest: &Nest, early: &[AccessId]) -> Vec<Vec<AccessId>> {
-    let mut strides: Vec<SmallVec<[Node; 2]>> = Vec::new();
+    let mut strides: Vec<SmallVec<[Node; 3]>> = Vec::new();
     let mut accesses = nest.accesses_in(&nest.top.body);
     early.iter().for_each(|&id| accesses.push(id));
     for term in accesses.iter().flat_map(|&id| nest[id].address.terms()) {

@@ -311,7 +311,7 @@ impl Nest {
     }
 
     /// The accesses of a body, at any depth, in program order.
-    pub fn accesses_in(&self, body: &[Stmt]) -> SmallVec<[AccessId; 8]> {
+    pub fn accesses_in(&self, body: &[Stmt]) -> SmallVec<[AccessId; 16]> {
         let mut found = SmallVec::new();
         self.walk(body, &mut |stmt| _ = stmt.as_access().map(|id| found.push(id)));
         found

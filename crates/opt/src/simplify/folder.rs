@@ -9,6 +9,8 @@ use super::table::{Key, Known, Table};
 use crate::analysis::condition::{as_icmp, implies, parts};
 use crate::analysis::range::Range;
 
+const TYPICAL_LOG: usize = 96;
+
 enum Undo {
     Entry,
     /// The value's earlier entry of `bounded`.
@@ -34,7 +36,7 @@ pub struct Numbering {
 impl Numbering {
     /// A numbering for a walk over a whole function, which pools its constants.
     pub(super) fn pooling(func: &Function) -> Numbering {
-        let (log, pool) = (Vec::with_capacity(64), Some(Vec::with_capacity(16)));
+        let (log, pool) = (Vec::with_capacity(TYPICAL_LOG), Some(Vec::with_capacity(16)));
         Numbering { bounded: func.value_map(), bounds: Vec::with_capacity(16), log, pool, ..Numbering::default() }
     }
 
@@ -57,6 +59,7 @@ impl Numbering {
     }
 
     fn learn(&mut self, key: Key, known: Known) {
+        self.log.reserve(if self.log.capacity() == 0 { TYPICAL_LOG } else { 0 });
         self.table.push(key, known);
         self.log.push(Undo::Entry);
     }

@@ -71,7 +71,7 @@ pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> Change {
         memory: Memory::default(),
         exits: func.block_map(),
         contents_after: func.block_map(),
-        saved_cells: Vec::new(),
+        saved_cells: Vec::with_capacity(32),
         expands_division: cx.options.level != OptLevel::Os || !has_divider(),
     };
     let mut scopes: Vec<(Block, usize)> = Vec::with_capacity(16);

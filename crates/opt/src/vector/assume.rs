@@ -1,8 +1,6 @@
 //! Ranges that a loop's scalars almost surely have, and that make its lanes narrower. They are tested before the
 //! region, whose original code runs if one fails, so each must be one that real callers keep.
 
-use alloc::vec::Vec;
-
 use looplift_ir::Opcode::*;
 use looplift_ir::types::{I8, I32};
 use looplift_ir::{Collect, Type};
@@ -26,7 +24,7 @@ pub(crate) struct Assumption {
 impl Reader<'_> {
     pub(super) fn make_assumptions(&mut self) {
         let (nest, used) = (self.nest, self.nest.used_in(&[Stmt::Loop(self.id)]));
-        let varying: Vec<_> = used.iter().filter(|&node| self.varying.contains(node)).collected();
+        let varying: smallvec::SmallVec<[_; 32]> = used.iter().filter(|&node| self.varying.contains(node)).collected();
         for &node in &varying {
             if let Some([sum, amount]) = nest.operands_of(node, Sshr).or(nest.operands_of(node, Ushr))
                 && let Some(fraction) = nest.constant_of(amount)

@@ -31,7 +31,7 @@ struct Starts<'a> {
 }
 
 pub(super) fn run(isa: &Thumb2, func: &mut MFunction) {
-    let mut positions = SecondaryMap::new();
+    let mut positions = func.block_map();
     func.layout.iter().enumerate().for_each(|(position, &block)| positions[block] = position);
     let (cfg, live_out) = (Cfg::new(func), live_out(func, &isa.registers));
     let has_start = |&block: &Block| func.blocks[block].insts.iter().any(|inst| inst.is(Traits::LOOP_START));

@@ -201,7 +201,7 @@ impl Walk<'_> {
         for &(member, strength) in own.kin.iter().skip(1).filter(|_| own.kin[0].0 == value) {
             if strength > own.lives[member].wish.strength {
                 own.lives[member].wish = Wish { unit, strength };
-                if !own.wishers.contains(&member) {
+                if self.costs.level != OptLevel::O0 && !own.wishers.contains(&member) {
                     let start = own.lives[member].start;
                     own.wishers.insert(own.wishers.partition_point(|&other| own.lives[other].start < start), member);
                     own.wishers.truncate(MOST_WISHERS);

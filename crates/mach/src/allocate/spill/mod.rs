@@ -296,8 +296,10 @@ impl Spiller<'_> {
         });
 
         let is_kept = |value: Reg| !self.is_limited(value) || candidates.iter().any(|&(_, kept)| kept == value);
-        let mut join =
-            Join { params: params.iter().map(|&param| (param, is_kept(param))).collected(), values: Vec::new() };
+        let mut join = Join {
+            params: params.iter().map(|&param| (param, is_kept(param))).collected(),
+            values: Vec::with_capacity(candidates.len()),
+        };
         for (position, &(param, _)) in join.params.iter().enumerate().filter(|(_, (_, stays))| !stays) {
             self.slots.keep_in_slot(param);
             if let Some([latch]) = heads.map(|id| &self.loops[id].latches[..]) {
@@ -355,7 +357,8 @@ impl Spiller<'_> {
             self.slots.store(self.func, param, name);
         }
         let passed = changing().filter(|((_, stays), _)| *stays).map(|(_, arg)| arg).chain(&join.values);
-        let args = passed.map(|&value| fetch(self.func, &mut self.slots, value)).collected();
+        let mut args = Vec::with_capacity(join.params.len() + join.values.len());
+        passed.for_each(|&value| args.push(fetch(self.func, &mut self.slots, value)));
         let data = &mut self.func.blocks[block];
         data.edges[0].args = args;
         let end = data.insts.len() - 1;

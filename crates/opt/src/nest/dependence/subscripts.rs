@@ -24,7 +24,7 @@ enum Variable {
     First(LoopId),
     Second(LoopId),
     /// A product of values in a trip count.
-    Parameter(SmallVec<[Node; 2]>),
+    Parameter(SmallVec<[Node; 3]>),
 }
 
 /// The pairs of iterations in which two accesses touch a byte in common.
