@@ -11,6 +11,8 @@ pub enum Excess {
     Accesses,
     /// Values that are live at once.
     Values,
+    /// Masks that live through many blocks.
+    Masks,
     /// Branches that join again.
     Diamonds,
     /// Branches to one block.
@@ -123,6 +125,19 @@ impl Writer {
             Excess::Values => {
                 let loads = (0..size / 2).map(|n| value!(self, "load.i32 volatile aligned v0+{}", 4 * n)).collect();
                 self.combine(loads)
+            }
+            Excess::Masks => {
+                let mask = |_| {
+                    let [x, y] = [0, 128].map(|offset| value!(self, "load.i32x32 volatile aligned v0+{offset}"));
+                    value!(self, "mask_icmp eq {x}, {y}")
+                };
+                for mask in Vec::from_iter((0..size / 8).map(mask)) {
+                    let (then, join, test) = (self.block(), self.block(), value!(self, "load.i32 volatile aligned v0"));
+                    line!(self, "brif {test}, {then}, {join}\n{then}:");
+                    let lanes = value!(self, "mask_to_vector {mask}");
+                    line!(self, "store volatile aligned {lanes}, v0\njump {join}\n{join}:");
+                }
+                first
             }
             Excess::Diamonds => (0..size / 8).fold(first, |x, n| {
                 let (then, join, merged, bit) =

@@ -19,8 +19,13 @@ fn huge_functions_compile_within_bounds() {
     assert!(excesses.len() > 10, "{excesses:?}");
     let targets = ["cortex-m55", "hexagonv66 +hvx"].into_iter().cycle();
     for (excess, target) in excesses.iter().zip(targets) {
-        // A debug build checks each allocation, which takes more than quadratic time in the depth of loops.
-        let size = if excess == "depth" { 500 } else { size };
+        let size = match &excess[..] {
+            // A debug build checks each allocation, which takes more than quadratic time in the depth of loops.
+            "depth" => 500,
+            // So many are kept in memory from the start.
+            "masks" => 4400,
+            _ => size,
+        };
         let mut shell = Command::new("sh");
         shell.args(["-c", "ulimit -v 1000000; ulimit -t 90; exec \"$@\"", "sh", HARNESS, "large"]);
         let output = shell.args([excess, &size.to_string(), "--target", target]).output().unwrap();

@@ -32,7 +32,7 @@ fn is_aligned(area: Area) -> bool {
 }
 
 pub(crate) fn store(from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
-    let form = match from.class() {
+    let form = match from.operand_class() {
         Class::Int => &STORE_W,
         Class::IntPair => &STORE_D,
         Class::Vec if is_aligned(area) => &VSTORE,
@@ -54,7 +54,7 @@ pub(crate) fn store(from: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
 }
 
 pub(crate) fn load(to: Reg, area: Area, offset: i32, out: &mut Vec<MInst>) {
-    let form = match to.class() {
+    let form = match to.operand_class() {
         Class::Int => &LOAD_W,
         Class::IntPair => &LOAD_D,
         Class::Vec if is_aligned(area) => &VLOAD,

@@ -16,7 +16,6 @@ use alloc::vec::Vec;
 
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 use partition::Partition;
-pub(crate) use spill::has_plain_spills;
 
 use crate::schedule::Scheduler;
 use crate::{Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Reg, Role};

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use smallvec::SmallVec;
 
-use crate::{Area, Isa, Link, MFunction, MInst, MemoryRef, Operand, RegSet, RegisterFile, Role, Traits, pseudo};
+use crate::{Area, Isa, Link, MInst, MemoryRef, Operand, RegSet, RegisterFile, Role, Traits, pseudo};
 
 /// `to` issues at least `latency` cycles after `from`; with 0, later in the same cycle will do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,14 +121,6 @@ impl MemoryRef {
             required: false,
             readonly: false,
         })
-    }
-
-    /// Describes the access of `bytes` in the spill area that was emitted last.
-    pub(crate) fn describe_last_spill(func: &mut MFunction, bytes: u32) {
-        if let Some(inst) = func.emitted.last_mut() {
-            inst.memory = Some(func.memory.len() as u32);
-            func.memory.extend(MemoryRef::of_spill(inst, bytes));
-        }
     }
 
     /// Whether it is in the spill area, which nothing else overlaps.

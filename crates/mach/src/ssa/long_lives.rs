@@ -7,8 +7,8 @@ use alloc::vec::Vec;
 use looplift_ir::Block;
 use looplift_ir::graph::Cfg;
 
-use crate::allocate::has_plain_spills;
-use crate::{Area, Class, Isa, MFunction, MemoryRef, Operand, Reg, Traits};
+use super::spill_code;
+use crate::{Isa, MFunction, Operand, Reg, Traits};
 
 /// The blocks that a value may live through without being counted.
 const SHORT: usize = 64;
@@ -29,8 +29,7 @@ pub(crate) fn shorten_long_lives(func: &mut MFunction, isa: &dyn Isa) {
     if func.layout.len().saturating_mul(func.register_count()) <= MOST_ENTRIES {
         return;
     }
-    let (mut long, mut is_plain) = (long_lived(func), [None; Class::ALL.len()]);
-    long.retain(|reg| *is_plain[reg.class() as usize].get_or_insert_with(|| has_plain_spills(reg.class(), isa)));
+    let long = long_lived(func);
     if long.len() <= SPARED || long.len().saturating_mul(func.layout.len()) <= MOST_ENTRIES {
         return;
     }
@@ -52,10 +51,9 @@ pub(crate) fn shorten_long_lives(func: &mut MFunction, isa: &dyn Isa) {
             }
             let local = if is_written { reg.whole() } else { func.new_reg(reg.class()) };
             match is_written {
-                true => isa.store_frame(local, Area::Spills, *offset, &mut func.emitted),
-                false => isa.load_frame(local, Area::Spills, *offset, &mut func.emitted),
+                true => spill_code::store(func, isa, local, *offset),
+                false => spill_code::load(func, isa, local, *offset),
             }
-            MemoryRef::describe_last_spill(func, isa.registers().spill_bytes(reg.class()));
             *name = Some((block, local));
             reg.renamed(local)
         };

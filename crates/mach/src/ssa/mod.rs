@@ -4,6 +4,7 @@ mod dead_code;
 mod hoist;
 mod long_lives;
 mod post_increment;
+pub(crate) mod spill_code;
 
 pub use dead_code::remove_dead_code;
 pub(crate) use long_lives::shorten_long_lives;

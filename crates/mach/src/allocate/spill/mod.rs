@@ -22,7 +22,7 @@ use smallvec::SmallVec;
 use uses::Uses;
 
 use crate::liveness::Peak;
-use crate::{Area, Class, Isa, Liveness, MFunction, MInst, Operand, Pressure, Reg, Role, Traits, pseudo};
+use crate::{Class, Isa, Liveness, MFunction, MInst, Operand, Pressure, Reg, Role, Traits, pseudo};
 
 /// A value that is in a register, and that register.
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ struct Spiller<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     liveness: &'a mut Liveness,
-    /// What fits. A class that is left to `assign` has no limit.
+    /// What fits. A class that is not spilled here has no limit.
     limits: Peak,
     loop_peaks: SecondaryMap<Loop, Peak>,
     uses: Uses<'a>,
@@ -72,8 +72,8 @@ pub(super) fn run(
         let is_crowded = |(&block, peak): (&Block, &Peak)| {
             peak.idle[class] > 0 && peak.excess(class, limits) + headroom(func, loops, block, class, limits) > 0
         };
-        if (overall.excess(class, limits) > 0 || func.layout.iter().zip(peaks).any(is_crowded))
-            && has_plain_spills(class, isa)
+        // A scalar predicate is better left to `assign`, which spills it without taking a general register.
+        if class != Class::Pred && (overall.excess(class, limits) > 0 || func.layout.iter().zip(peaks).any(is_crowded))
         {
             is_needed = true;
         } else {
@@ -115,14 +115,12 @@ pub(super) fn run(
 /// them. Without any, the loop often gets moves, and a worse schedule.
 fn headroom(func: &MFunction, loops: &Loops, block: Block, class: Class, limits: Peak) -> i32 {
     let is_innermost = loops.innermost(block).is_some_and(|id| loops[id].children.is_empty());
-    if is_innermost && !func.blocks[block].cold { 1 + i32::from(limits.anywhere[class] > 8) } else { 0 }
-}
-
-/// Whether one instruction saves a register of the class. Others need scratch registers.
-pub(crate) fn has_plain_spills(class: Class, isa: &dyn Isa) -> bool {
-    let mut insts = Vec::new();
-    isa.store_frame(Reg::physical(class, 0), Area::Spills, 0, &mut insts);
-    insts.len() == 1 && insts[0].form.size != 0 && !matches!(class, Class::Pred | Class::VecPred)
+    // Too few vector predicates are there to keep one free.
+    if is_innermost && !func.blocks[block].cold && class != Class::VecPred {
+        1 + i32::from(limits.anywhere[class] > 8)
+    } else {
+        0
+    }
 }
 
 impl Spiller<'_> {

@@ -5,7 +5,8 @@ use alloc::vec::Vec;
 
 use looplift_ir::Collect;
 
-use crate::{Area, Isa, MFunction, MInst, MemoryRef, Operand, Reg, Traits, pseudo};
+use crate::ssa::spill_code;
+use crate::{Area, Isa, MFunction, MInst, Operand, Reg, Traits, pseudo};
 
 #[derive(Clone, Copy, Default)]
 struct Value {
@@ -82,26 +83,21 @@ impl<'a> Slots<'a> {
         self.values[value.index()].passed_to.filter(|_| self.values[value.index()].shares_slot).unwrap_or(value)
     }
 
-    fn access(&mut self, func: &mut MFunction, value: Reg, emit: impl FnOnce(i32, &mut Vec<MInst>)) {
-        let bytes = self.isa.registers().spill_bytes(value.class());
+    fn offset(&mut self, func: &mut MFunction, value: Reg) -> i32 {
         let owner = self.owner(value);
         let slot = &mut self.values[owner.index()].offset;
-        emit(
-            *slot.get_or_insert_with(|| func.frame.new_spill_slot(value.class(), self.isa.registers())),
-            &mut func.emitted,
-        );
-        MemoryRef::describe_last_spill(func, bytes);
+        *slot.get_or_insert_with(|| func.frame.new_spill_slot(value.class(), self.isa.registers()))
     }
 
     /// Emits a store of `from` to the slot of `value`.
     pub(super) fn store(&mut self, func: &mut MFunction, value: Reg, from: Reg) {
-        let isa = self.isa;
-        self.access(func, value, |offset, out| isa.store_frame(from, Area::Spills, offset, out));
+        let offset = self.offset(func, value);
+        spill_code::store(func, self.isa, from, offset);
     }
 
     /// Emits what puts `value` in a new register.
     pub(super) fn reload(&mut self, func: &mut MFunction, value: Reg) -> Reg {
-        let (isa, to) = (self.isa, func.new_reg(value.class()));
+        let to = func.new_reg(value.class());
         if let Some(recipe) = self.values[value.index()].recipe {
             func.push(self.recipes[recipe as usize].clone())
                 .operands
@@ -110,7 +106,8 @@ impl<'a> Slots<'a> {
                 .for_each(|reg| *reg = to);
         } else {
             self.values[value.index()].is_reloaded = true;
-            self.access(func, value, |offset, out| isa.load_frame(to, Area::Spills, offset, out));
+            let offset = self.offset(func, value);
+            spill_code::load(func, self.isa, to, offset);
         }
         to
     }

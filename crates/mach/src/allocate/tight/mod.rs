@@ -50,10 +50,11 @@ pub(super) fn take_out(
     scheduler: &mut Scheduler,
 ) -> Result<Vec<TightLoop>, Error> {
     let (file, limits) = (isa.registers(), partition.limits().anywhere);
-    let mut taken_out = Vec::new();
+    // A move costs a packet its schedule, so such a loop needs a register to spare as well.
+    let (margin, mut taken_out) = (i32::from(isa.machine().has_packets()), Vec::new());
     for (position, peak) in peaks.iter().enumerate() {
         let needed = peak.needed();
-        let is_tight = |class: Class| needed[class] > 2 && needed[class] >= limits[class];
+        let is_tight = |class: Class| needed[class] > 2 && needed[class] + margin >= limits[class];
         if !LOOP_PASSES || !Class::ALL.into_iter().any(is_tight) || needed.excess(file) > 0 {
             continue;
         }
