@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use super::ObjectModule;
-use crate::{Context, Error, ir};
+use crate::{Context, Error, OptLevel, ir};
 
 impl ObjectModule {
     /// As [`define_module`](crate::Module::define_module), on up to `threads` threads. The output,
@@ -20,24 +20,30 @@ impl ObjectModule {
         let functions = self.begin(module)?;
         let (first, total) = (self.next_number(), functions.len());
         let queue = Mutex::new(functions.into_iter().enumerate());
-        let work = || {
-            let (mut context, mut results) = (Context::default(), Vec::new());
-            while let Some((index, func)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+        let work = |is_helper: bool| {
+            let (mut context, mut results, mut originals) = (Context::default(), Vec::new(), Vec::new());
+            while let Some((index, mut func)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
                 progress(index, total);
+                // Freeing the caller's memory here makes the threads contend for the allocator's locks. Only at `-O0`
+                // does a copy cost more than that.
+                if is_helper && self.settings.level != OptLevel::O0 {
+                    let copy = func.clone();
+                    originals.push(core::mem::replace(&mut func, copy));
+                }
                 let result = self.compile_numbered(&mut context, func, first + index as u32, None);
                 if results.push_mut((index, result)).1.is_err() {
                     // Every earlier function has been started, so the first error is still found.
                     queue.lock().into_iter().for_each(|mut queue| queue.by_ref().for_each(drop));
                 }
             }
-            results
+            (results, originals)
         };
         let mut results = thread::scope(|scope| {
-            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, || work(true)).ok();
             let others: Vec<_> = (1..threads.min(total)).filter_map(spawn).collect();
-            let mut results = work();
+            let mut results = work(false).0;
             for other in others {
-                results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).0);
             }
             results
         });
