@@ -16,11 +16,11 @@ const MOST_WISHERS: usize = 48;
 pub(super) struct Costs {
     /// For each class, a bit for the first unit of each register.
     registers: [u32; 6],
+    /// Those of them in its share of the file.
+    shares: [u32; 6],
     preferred: Units,
     /// The callee-saved units that nothing has used yet.
     unsaved: Units,
-    /// Those of them in its share of the file.
-    shares: [u32; 6],
     /// The general registers that are left to the values that need low ones.
     reserved: u32,
     /// The units that the current packet writes.

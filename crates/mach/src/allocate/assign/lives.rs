@@ -152,6 +152,7 @@ impl Lives {
         links.map(|link| (link.other, link.weight))
     }
 
+    #[inline]
     pub(super) fn has_links(&self, value: Reg) -> bool {
         self[value].first_link != 0
     }
