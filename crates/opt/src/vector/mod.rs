@@ -12,6 +12,7 @@ mod kernel;
 mod planner;
 mod price;
 mod reductions;
+mod runs;
 
 use alloc::vec::Vec;
 use core::fmt;

@@ -14,7 +14,8 @@ use super::emit::{Emitter, State, access_cost};
 use super::graph::Graph;
 use super::groups::{Group, Walk};
 use super::kernel::Kernel;
-use super::price::{self, Price, Sizes};
+use super::price::{self, Price};
+use super::runs::{self, Sizes};
 use super::{Plan, Refusal, Scheme, Shape};
 use crate::analysis::sort_few;
 use crate::nest::{self, Generator, LockStep, LoopId, Nest, Stmt};
@@ -61,7 +62,7 @@ fn better(x: Option<Choice>, y: Option<Choice>) -> Option<Choice> {
 fn by_length(wide: Choice, narrow: Choice, sizes: Sizes) -> Option<(Choice, u32)> {
     let [_, at_short, at_long] = [0, 1, 2].map(|size| wide.price.cycles[size] - narrow.price.cycles[size]);
     let least = [0, 1, 2].map(|size| wide.price.cycles[size].min(narrow.price.cycles[size]));
-    let cycles = wide.cycles * price::mean(least) / price::mean(wide.price.cycles);
+    let cycles = wide.cycles * runs::mean(least) / runs::mean(wide.price.cycles);
     let most = sizes[1] + ((sizes[2] - sizes[1]) as f32 * at_short / (at_short - at_long)) as u32;
     (at_short > 0.0 && cycles < SECOND_UNIT_GAIN * wide.cycles.min(narrow.cycles))
         .then_some((Choice { cycles, ..wide }, most))
@@ -103,7 +104,7 @@ pub(crate) fn plan(nest: &Nest, id: LoopId, allowed: LockStep, isa: &dyn Isa, li
             match best
                 .zip(narrower)
                 .filter(|_| LONG_VECTORS && nest.top.body.contains(&Stmt::Loop(id)))
-                .and_then(|(wide, narrow)| by_length(wide, narrow, price::sizes(nest, id)))
+                .and_then(|(wide, narrow)| by_length(wide, narrow, runs::sizes(nest, id)))
             {
                 Some((both, most)) => (best, short) = (Some(both), narrower.map(|choice| (choice.scheme, most))),
                 None => best = better(best, narrower),
@@ -262,7 +263,7 @@ impl Planner<'_> {
             return None;
         }
         // Copies that leave even a short run some full strips gain while they fit, so the most come first.
-        let shortest = price::sizes(self.nest, self.id)[0];
+        let shortest = runs::sizes(self.nest, self.id)[0];
         [4, 2].into_iter().find_map(|factor| {
             let (copies, step) = (factor * scheme.copies, factor * scheme.step());
             let is_apt = copies <= 4 && factor <= price.room && (step <= shortest || factor == 2 && trip.is_none());
@@ -281,7 +282,7 @@ impl Planner<'_> {
         let price = self.price(scheme);
         match price {
             Ok(price) => {
-                let cycles = price.cycles_per_iteration(price::sizes(self.nest, self.id))
+                let cycles = price.cycles_per_iteration(runs::sizes(self.nest, self.id))
                     * self.nest.expected_trip(self.id) as f32;
                 let score = cycles * (1.0 + INSTRUCTION_WEIGHT * price.instructions as f32);
                 Some(Choice { scheme, cycles, score, price })

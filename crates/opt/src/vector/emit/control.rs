@@ -7,7 +7,7 @@ use looplift_ir::{Collect, InstBuilder, IntCC, LoopHint, LoopHints, OpcodeBuilde
 use super::Emitter;
 use crate::nest::Values;
 use crate::vector::Shape;
-use crate::vector::price::Sizes;
+use crate::vector::runs::Sizes;
 
 /// The carried values of the next iteration, and whether there is one.
 type Latch = (Values, Value);

@@ -9,7 +9,7 @@ use super::stores::MAX_SCALAR_STORES;
 use super::{Emitter, Strip};
 use crate::nest::Values;
 use crate::vector::groups::Group;
-use crate::vector::price::{Sizes, sizes};
+use crate::vector::runs::{Sizes, sizes};
 use crate::vector::{Length, Refusal};
 
 impl Emitter<'_, '_> {

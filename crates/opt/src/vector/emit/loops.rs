@@ -11,8 +11,8 @@ use super::{Emitter, Strip};
 use crate::nest::{self, Evolution, Values};
 use crate::vector::graph::Source;
 use crate::vector::kernel::{InnerLoop, Step};
-use crate::vector::price::{Sizes, sizes};
 use crate::vector::reductions::Reduction;
+use crate::vector::runs::{Sizes, sizes};
 use crate::vector::{Refusal, Scheme, Shape};
 
 /// The most iterations whose positions 16-bit lanes hold, with room for a last strip.

@@ -34,7 +34,7 @@ use looplift_mach::{Isa, Operation};
 
 use super::graph::{Graph, Node, Source};
 use super::kernel::Kernel;
-use super::price::Sections;
+use super::runs::Sections;
 use super::{Refusal, Scheme};
 use crate::nest::{self, Generator, LoopId, Stmt, Values};
 

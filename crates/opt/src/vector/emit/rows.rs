@@ -15,7 +15,7 @@ use super::{Emitter, State};
 use crate::nest::Values;
 use crate::vector::graph::Source;
 use crate::vector::kernel::Rows;
-use crate::vector::price::{Sizes, sizes, typical_size};
+use crate::vector::runs::{Sizes, sizes, typical_size};
 use crate::vector::{Scheme, Shape};
 
 impl<'g> Emitter<'_, 'g> {

@@ -1,6 +1,8 @@
 //! Estimates the cycles of emitted code, as it will be once later passes have hoisted what is
 //! invariant, dropped what is dead, turned indices into pointers, and pipelined the innermost loops.
 
+mod fit;
+
 use alloc::vec::Vec;
 use core::mem::replace;
 
@@ -10,96 +12,12 @@ use looplift_ir::{Collect, Function, Inst, InstData, Opcode, Typing, Value};
 use looplift_mach::{Class, Isa, Operation, UnitLoad};
 use smallvec::SmallVec;
 
-use crate::nest::{LoopId, Nest};
-
-/// A number for two short runs of a loop, and one for a long run, which counts as much as both.
-pub type Sizes = [u32; 3];
-
-/// The trip counts that costs assume of a loop.
-pub fn sizes(nest: &Nest, id: LoopId) -> Sizes {
-    let expected = nest.expected_trip(id).min(1 << 20);
-    // None is a multiple of a vector's lanes.
-    let guesses = [expected * 3 / 8, expected * 11 / 8, expected * 16 + 16].map(|size| size | 3);
-    // An edit can leave a loop whose guard never lets it run, with a count of 0.
-    nest[id].trip.as_constant().map_or(guesses, |trip| [(trip as u32).max(1); 3])
-}
-
-/// The geometric mean of a figure over the sizes.
-pub fn mean([shortest, short, long]: [f32; 3]) -> f32 {
-    let between = |x: f32, y: f32| (0..8).fold((x + y) / 2.0, |root, _| (root + x * y / root) / 2.0);
-    between(between(shortest, short), long)
-}
-
-pub fn typical_size(sizes: Sizes) -> f32 {
-    mean(sizes.map(|size| size as f32))
-}
+use super::runs::{Sections, Sizes, mean};
 
 /// The cycles that it takes to enter and leave a loop, or to branch around code.
 const BRANCH_CYCLES: f32 = 3.0;
 /// The instructions that an operation which the target lacks is taken to need.
 const EMULATION_CYCLES: u32 = 8;
-
-struct Section {
-    parent: usize,
-    /// How often it runs in one run of the whole loop.
-    runs: Sizes,
-    is_loop: bool,
-}
-
-/// A tree of stretches of code. Each is numbered after those that enclose it, and the first is the whole.
-pub struct Sections {
-    list: Vec<Section>,
-    /// The number of an instruction, and the section that it and those after it are in.
-    marks: Vec<(usize, usize)>,
-    /// What the runs of new sections are multiplied by.
-    pub scale: Sizes,
-}
-
-impl Default for Sections {
-    fn default() -> Sections {
-        const TYPICAL: usize = 8;
-        let mut sections =
-            Sections { list: Vec::with_capacity(TYPICAL), marks: Vec::with_capacity(2 * TYPICAL), scale: [1; 3] };
-        sections.list.push(Section { parent: 0, runs: [1; 3], is_loop: false });
-        sections.marks.push((0, 0));
-        sections
-    }
-}
-
-impl Sections {
-    fn current(&self) -> usize {
-        self.marks[self.marks.len() - 1].1
-    }
-
-    /// How often the current section runs.
-    pub fn runs(&self) -> Sizes {
-        self.list[self.current()].runs
-    }
-
-    pub fn open(&mut self, func: &Function, runs: Sizes, is_loop: bool) {
-        let runs = core::array::from_fn(|size| runs[size].saturating_mul(self.scale[size]));
-        self.list.push(Section { parent: self.current(), runs, is_loop });
-        self.marks.push((func.inst_count(), self.list.len() - 1));
-    }
-
-    pub fn close(&mut self, func: &Function) {
-        self.marks.push((func.inst_count(), self.list[self.current()].parent));
-    }
-
-    fn of(&self, inst: Inst) -> usize {
-        self.marks[self.marks.partition_point(|mark| mark.0 <= inst.index()) - 1].1
-    }
-
-    /// Where an instruction of a section ends up, if the innermost of its operands is in `needed`.
-    fn hoisted(&self, section: usize, needed: usize) -> usize {
-        let (mut place, mut enclosing) = (section, section);
-        while enclosing > needed {
-            let Section { parent, is_loop, .. } = self.list[enclosing];
-            (place, enclosing) = (if is_loop { parent } else { place }, parent);
-        }
-        place
-    }
-}
 
 /// What some code costs.
 #[derive(Clone, Copy, Debug)]
@@ -159,14 +77,6 @@ struct Work {
     /// Whether it is a loop whose hardware masks its last iteration, and so has one stage.
     is_predicated: bool,
     insts: SmallVec<[Inst; 32]>,
-}
-
-/// How a loop fits its registers.
-struct Fit {
-    /// The cycles that it loses to values which do not fit.
-    spills: u32,
-    is_crowded: bool,
-    room: u32,
 }
 
 struct Pricer<'a> {
@@ -429,69 +339,6 @@ impl Pricer<'_> {
             _ => false,
         };
         (!is_folded).then(|| Operation::of(self.func, data))
-    }
-
-    /// The units of the general and of the vector file that a value takes.
-    fn units(&self, value: Value) -> [u32; 2] {
-        let classes: &[Class] = match self.opcode_of(value) {
-            Some(Opcode::Iconst) => &[],
-            Some(Opcode::Splat) if !self.values[value].stands_alone => &[Class::Int],
-            _ => self.isa.classes(self.func.value_type(value)).unwrap_or(&[]),
-        };
-        let mut units = [0; 2];
-        for &class in classes {
-            if let Some(file) = [Class::Int, Class::Vec].iter().position(|&file| file == class.single()) {
-                units[file] += self.isa.registers().width(class);
-            }
-        }
-        units
-    }
-
-    fn fit(&mut self, insts: &[Inst], section: usize) -> Fit {
-        let (func, registers, live) = (self.func, self.isa.registers(), section + 1);
-        let (mut now, mut most, mut carried) = ([0; 2], [0; 2], [0; 2]);
-        let is_work = |this: &Self, inst: Inst| func.results(inst).first().is_none_or(|&it| !this.values[it].is_linear);
-        let change = |total: &mut [u32; 2], units: [u32; 2], apply: fn(u32, u32) -> u32| {
-            *total = [apply(total[0], units[0]), apply(total[1], units[1])];
-        };
-        // Invariants, pointers and carried values hold their registers throughout.
-        for &inst in insts {
-            for &arg in if is_work(self, inst) { &func[inst].args[..] } else { &[] } {
-                let placed = &mut self.values[arg];
-                let is_shared = placed.section < section || placed.is_linear;
-                if (is_shared || func.def(arg).is_none()) && replace(&mut placed.is_live_in, live) != live {
-                    let units = self.units(arg);
-                    change(&mut now, units, u32::wrapping_add);
-                    change(&mut carried, if is_shared { [0; 2] } else { units }, u32::wrapping_add);
-                }
-            }
-        }
-        for &inst in insts.iter().rev() {
-            if !is_work(self, inst) {
-                continue;
-            }
-            for &result in func.results(inst).iter().filter(|&&result| self.values[result].is_live_in == live) {
-                change(&mut now, self.units(result), u32::wrapping_sub);
-            }
-            for &arg in &func[inst].args {
-                if replace(&mut self.values[arg].is_live_in, live) != live {
-                    change(&mut now, self.units(arg), u32::wrapping_add);
-                }
-            }
-            change(&mut most, now, u32::max);
-        }
-        let vector_units = (self.isa.machine().vector_bytes[0] / registers.vector_unit_bytes.max(1)).max(1);
-        let counts = [registers.count(Class::Int) - 1, registers.count(Class::Vec)];
-        // Another copy carries as much again, and has some temporaries of its own.
-        let room = |file: usize| {
-            let spare = counts[file].checked_sub(most[file]);
-            spare.map_or(0, |spare| (2 * spare).checked_div(3 * carried[file]).map_or(u32::MAX, |more| 1 + more))
-        };
-        Fit {
-            spills: most[0].saturating_sub(counts[0]) + 3 * most[1].saturating_sub(counts[1]).div_ceil(vector_units),
-            is_crowded: 3 * most[1] > 2 * counts[1],
-            room: room(0).min(room(1)),
-        }
     }
 }
 
