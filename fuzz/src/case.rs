@@ -28,9 +28,9 @@ pub struct Outcome {
 
 impl Case {
     /// Makes the calls on the interpreter, in `module`, which has this case's data and entry points.
-    pub fn interpret(&self, module: &Module, steps: u64) -> Result<Outcome, Error> {
+    pub fn interpret(&self, module: &Module, steps: u64, is_legalized: bool) -> Result<Outcome, Error> {
         let mut interpreter = Interpreter::new(module)?;
-        interpreter.steps_left = steps;
+        (interpreter.steps_left, interpreter.freezes_poison) = (steps, is_legalized);
         interpreter.define_host("system_call", crate::generate::system_call);
         let mut outcome = Outcome::default();
         for (name, args) in &self.calls {
@@ -51,7 +51,7 @@ impl Case {
 
     /// What must happen, unless the case breaks a promise or runs too long.
     pub fn expected(&self) -> Result<Outcome, Error> {
-        self.interpret(&self.module, self.steps)
+        self.interpret(&self.module, self.steps, false)
     }
 
     /// The first way in which `actual` is not `expected`.
@@ -82,7 +82,7 @@ impl Case {
             whole.calls.push((name, Vec::new()));
         }
         let steps = self.module.data.iter().fold(self.steps, |steps, data| steps + 10 * u64::from(data.size));
-        let results = whole.interpret(&whole.module, steps).map(|outcome| outcome.results).unwrap_or_default();
+        let results = whole.interpret(&whole.module, steps, false).map(|outcome| outcome.results).unwrap_or_default();
         let mut text = format!("{header}\n");
         for func in &whole.module.functions {
             _ = write!(text, "\n{func}");

@@ -177,22 +177,26 @@ impl Checker {
         // Traps stay as they are, since the interpreter has no state to return through.
         let settings = Settings { explicit_traps: false, ..self.settings.clone() };
         let ([mut staged, mut module], history) = self.optimize(case, &settings)?;
+        let check = |module: &ir::Module, pass: &str| {
+            let details = match case.interpret(module, 2000 * case.steps, pass == "legalize") {
+                Ok(actual) => case.difference(expected, &actual),
+                Err(error) => Some(error.to_string()),
+            };
+            details.map_or(Ok(()), |details| Err(Failure { kind: format!("{WRONG} from {pass}"), details }))
+        };
+        if let Err(failure) = check(&module, "optimization") {
+            check(&staged, "inline")?;
+            for (pass, index, func) in history.stages {
+                staged.functions[index] = func;
+                check(&staged, pass)?;
+            }
+            return Err(failure);
+        }
         for func in &mut module.functions {
             self.context.run_pass(&self.target, &settings, func, "legalize")?;
         }
         looplift::add_helpers(&mut module, &self.target);
-        let check = |module: &ir::Module| match case.interpret(module, 2000 * case.steps) {
-            Ok(actual) => compare(case, expected, &actual).map_err(|failure| failure.details),
-            Err(error) => Err(error.to_string()),
-        };
-        let blame = |pass: &str, details| Failure { kind: format!("{WRONG} from {pass}"), details };
-        let Err(details) = check(&module) else { return Ok(()) };
-        check(&staged).map_err(|details| blame("inline", details))?;
-        for (pass, index, func) in history.stages {
-            staged.functions[index] = func;
-            check(&staged).map_err(|details| blame(pass, details))?;
-        }
-        Err(blame("legalize", details))
+        check(&module, "legalize")
     }
 
     fn emulate(&mut self, case: &Case) -> Result<Outcome, Error> {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use looplift::ir::{DataValue, Opcode, text, types::I32};
-use looplift::{Settings, Target};
+use looplift::{OptLevel, Settings, Target};
 use looplift_fuzz::{Case, Checker, Dice, Generator, Oracle, c_api, checkers, choose_settings, robustness, wasm};
 
 fn scaled(count: u64) -> u64 {
@@ -76,6 +76,20 @@ fn a_false_promise_of_alignment_is_caught() {
     assert!(checker.check(Oracle::Qemu, &case(1), &expected).is_ok());
     let failure = checker.check(Oracle::Qemu, &case(8), &expected).unwrap_err();
     assert!(failure.details.contains("a misaligned access of 8 bytes"), "{failure:?}");
+}
+
+#[test]
+fn legalized_code_may_pass_on_and_index_by_unused_poison() {
+    for unused in ["v3 = fcvt_from_sint.f64 v1", "v2 = splat.i32x4 v1\n v3 = swizzle v2, v2"] {
+        let source =
+            format!("function %main(i32) -> i32 {{ block0(v0: i32): v1 = iadd nsw v0, v0\n {unused}\n return v0 }}");
+        let calls = vec![("main".into(), vec![DataValue::int(I32, i32::MAX.into())])];
+        let mut checker = Checker::new("cortex-m3".parse().unwrap());
+        checker.settings = Settings::at(OptLevel::O0);
+        assert!(
+            checker.assert_right(Oracle::Passes, &Case { module: text::parse(&source).unwrap(), calls, steps: 100 })
+        );
+    }
 }
 
 #[test]

@@ -106,7 +106,7 @@ fn add_true_facts(case: &mut Case, dice: &mut Dice) {
         for (index, inst, facts) in (0..3).map(|_| dice.pick(&sites)).collect::<Vec<_>>() {
             bolder.functions[index][inst].facts |= dice.pick(facts);
         }
-        if case.interpret(&bolder, case.steps).is_ok_and(|outcome| outcome == expected) {
+        if case.interpret(&bolder, case.steps, false).is_ok_and(|outcome| outcome == expected) {
             case.module = bolder;
         }
     }

@@ -88,6 +88,9 @@ pub struct Interpreter<'a> {
     pub steps_left: u64,
     /// The reserved context register.
     pub pinned_register: u32,
+    /// Whether poison is just some value, as on a machine. Legalized code needs this, since it turns arithmetic
+    /// into calls, branches and accesses. It is off at first.
+    pub freezes_poison: bool,
     programs: Vec<Program<'a>>,
     addresses: HashMap<String, u32>,
     /// The name at each code address. The first are those of `programs`.
@@ -106,6 +109,7 @@ impl<'a> Interpreter<'a> {
             memory: Memory::new(),
             steps_left: u64::MAX,
             pinned_register: 0,
+            freezes_poison: false,
             programs: module.functions.iter().map(Program::new).collect(),
             addresses: HashMap::default(),
             code_names: Vec::new(),
@@ -221,6 +225,9 @@ impl<'a> Interpreter<'a> {
             (GetStackPointer, _) => give(self.stack_pointer),
             (SetPinnedReg, _) => self.pinned_register = self.scalar(data.args[0])? as u32,
             _ => self.compute(func, inst, out)?,
+        }
+        if self.freezes_poison {
+            out.iter_mut().for_each(|lane| *lane = Lane::new(lane.bits));
         }
         self.assign(func.results(inst), out);
         Ok(None)
