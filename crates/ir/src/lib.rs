@@ -55,7 +55,7 @@ pub use opcode::{Effects, Format, Lanes, Opcode, OpcodeBuilder, Typing};
 pub use signature::{AbiParam, ArgumentExtension, Signature};
 pub use ssa::Variables;
 pub use types::Type;
-pub use verifier::{VerifyError, verify, verify_inst, verify_module};
+pub use verifier::{VerifyError, verify, verify_grown, verify_inst, verify_module};
 
 /// A hash map whose iteration order depends on its contents alone, so that compiles repeat exactly.
 pub type HashMap<K, V> = hashbrown::HashMap<K, V, rustc_hash::FxBuildHasher>;

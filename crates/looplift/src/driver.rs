@@ -51,7 +51,7 @@ impl Driver<'_, '_> {
         self.show(stage, Stage::Ir(func));
         if self.settings.is_checked() {
             let internal = |message| Error::Internal { name: func.name.clone(), stage, message };
-            ir::verify(func).map_err(|error| internal(error.to_string()))?;
+            ir::verify_grown(func).map_err(|error| internal(error.to_string()))?;
             self.show("verify", Stage::Ir(func));
         }
         Ok(())

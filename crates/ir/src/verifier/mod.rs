@@ -56,6 +56,12 @@ use ensure;
 
 /// Checks a function.
 pub fn verify(func: &Function) -> Result<(), VerifyError> {
+    check_sizes(func).map_err(|message| VerifyError { symbol: func.name.clone(), block: None, inst: None, message })?;
+    verify_grown(func)
+}
+
+/// Checks a function that passes have worked on, which may have outgrown the limits on input.
+pub fn verify_grown(func: &Function) -> Result<(), VerifyError> {
     let mut verifier =
         Verifier { func, block: None, inst: None, laid_out: vec![false; func.blocks.len()], places: Vec::new() };
     verifier.run().map_err(|message| {
@@ -95,6 +101,25 @@ pub(crate) fn check_data(data: &Data, total_bytes: &mut u64) -> Check {
     Ok(())
 }
 
+fn check_sizes(func: &Function) -> Check {
+    ensure!(
+        func.inst_count() <= limits::INSTRUCTIONS,
+        "a function is limited to {} instructions",
+        limits::INSTRUCTIONS
+    );
+    for signature in func.signatures.values().chain([&func.signature]) {
+        let longest = signature.params.len().max(signature.returns.len());
+        ensure!(longest <= limits::PARAMETERS, "a signature is limited to {} values", limits::PARAMETERS);
+    }
+    let mut frame_bytes = 0;
+    for slot in func.stack_slots.values() {
+        check_alignment(slot.log2_align)?;
+        frame_bytes += u64::from(slot.size).next_multiple_of(1 << slot.log2_align);
+    }
+    ensure!(frame_bytes <= limits::FRAME_BYTES, "stack slots are limited to {} bytes", limits::FRAME_BYTES);
+    Ok(())
+}
+
 fn check_name(name: &str) -> Check {
     ensure!(!name.is_empty() && !name.contains('\0'), "a symbol's name cannot be empty or hold a zero byte");
     Ok(())
@@ -107,7 +132,6 @@ fn check_alignment(log2: u8) -> Check {
 
 fn check_signature(signature: &Signature) -> Check {
     for list in [&signature.params, &signature.returns] {
-        ensure!(list.len() <= limits::PARAMETERS, "a signature is limited to {} values", limits::PARAMETERS);
         let mut struct_end = 0;
         for (index, param) in list.iter().enumerate() {
             let ty = param.value_type;
@@ -172,8 +196,6 @@ impl Verifier<'_> {
         let func = self.func;
         check_name(&func.name)?;
         ensure!(!func.layout.is_empty(), "a function needs at least one block");
-        let most = limits::INSTRUCTIONS;
-        ensure!(func.inst_count() <= most, "a function is limited to {most} instructions");
         check_signature(&func.signature)?;
         func.signatures.values().try_for_each(check_signature)?;
         func.symbols.values().try_for_each(|symbol| check_name(&symbol.name))?;
@@ -181,13 +203,7 @@ impl Verifier<'_> {
             check_name(&callee.name)?;
             ensure!(func.signatures.is_valid(callee.signature), "the signature of {id} is not declared");
         }
-        let mut frame_bytes = 0;
-        for slot in func.stack_slots.values() {
-            check_alignment(slot.log2_align)?;
-            frame_bytes += u64::from(slot.size).next_multiple_of(1 << slot.log2_align);
-        }
-        ensure!(frame_bytes <= limits::FRAME_BYTES, "stack slots are limited to {} bytes", limits::FRAME_BYTES);
-        Ok(())
+        func.stack_slots.values().try_for_each(|slot| check_alignment(slot.log2_align))
     }
 
     fn check_definitions(&mut self, block: Block, placed: &mut [bool]) -> Check {
