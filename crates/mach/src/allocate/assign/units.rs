@@ -7,10 +7,11 @@ use crate::{Class, Field, Pressure, RegSet};
 /// The general registers that a field of three bits can name.
 pub(in crate::allocate) const LOW_REGISTERS: u32 = 0xff;
 
-/// Whether a field is too narrow for every general register, and takes only the [`LOW_REGISTERS`].
+/// Whether a field is too narrow for every general register, and takes only the [`LOW_REGISTERS`]. One that takes
+/// every other register is not: selection fixes those.
 #[inline]
 pub(in crate::allocate) fn takes_low_register(field: &Field) -> bool {
-    field.width() == 3 && field.codec.class == Some(Class::Int) && field.fits(1) && !field.fits(8)
+    field.width() == 3 && field.codec.class == Some(Class::Int) && field.fits(0) && field.fits(1)
 }
 
 /// As a [`RegSet`], but quick to index by a class that is not a constant.
