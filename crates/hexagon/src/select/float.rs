@@ -111,7 +111,9 @@ impl Selector<'_, '_> {
     }
 
     fn fuse(&mut self, mut form: &'static Form, addend: Value, mut factors: [Value; 2], lane: usize) -> Reg {
-        for factor in &mut factors {
+        // QEMU 7 gives `-= sfmpy` of zeros the wrong sign, so an `fma` that must be exact keeps its negation.
+        let may_subtract = self.data.facts.intersects(Facts::NSZ | Facts::CONTRACT);
+        for factor in factors.iter_mut().filter(|_| may_subtract) {
             if let Some([negated]) = self.ir.operands_of(*factor, Opcode::Fneg) {
                 (*factor, form) = (negated, if form == &SF_FMA { &SF_FMS } else { &SF_FMA });
             }
