@@ -31,6 +31,20 @@ impl Case {
     pub fn interpret(&self, module: &Module, steps: u64, is_legalized: bool) -> Result<Outcome, Error> {
         let mut interpreter = Interpreter::new(module)?;
         (interpreter.steps_left, interpreter.freezes_poison) = (steps, is_legalized);
+        self.run(interpreter)
+    }
+
+    /// Whether the outcome depends on the sign or payload of a NaN, which the IR leaves free.
+    pub fn observes_nan(&self) -> bool {
+        let [zeros, ones] = [0, u64::MAX].map(|bits| {
+            let mut interpreter = Interpreter::new(&self.module)?;
+            (interpreter.steps_left, interpreter.nan_bits) = (self.steps, Some(bits));
+            self.run(interpreter)
+        });
+        zeros != ones
+    }
+
+    fn run(&self, mut interpreter: Interpreter) -> Result<Outcome, Error> {
         interpreter.define_host("system_call", crate::generate::system_call);
         let mut outcome = Outcome::default();
         for (name, args) in &self.calls {

@@ -91,7 +91,7 @@ impl Checker {
         PANIC.set(Some(Failure { kind: String::new(), details: String::new() }));
         let run = AssertUnwindSafe(|| match oracle {
             Oracle::Passes => self.check_passes(case, expected),
-            Oracle::Qemu => compare(case, expected, &self.emulate(case)?),
+            Oracle::Qemu => self.check_code(case, expected),
         });
         let (outcome, noted) = (panic::catch_unwind(run), PANIC.take());
         outcome.unwrap_or_else(|_| {
@@ -118,7 +118,7 @@ impl Checker {
         let mut still_fails = |case: &Case| {
             let outcome = case.expected().map(|expected| self.check(oracle, case, &expected));
             let same = outcome.ok().and_then(Result::err).filter(|other| other.kind == failure.kind);
-            same.map(|other| failure = other).is_some()
+            same.filter(|_| !is_wrong_code || !case.observes_nan()).map(|other| failure = other).is_some()
         };
         let mut case = case.clone();
         let mut run = case.calls.len();
@@ -199,7 +199,7 @@ impl Checker {
         check(&module, "legalize")
     }
 
-    fn emulate(&mut self, case: &Case) -> Result<Outcome, Error> {
+    fn check_code(&mut self, case: &Case, expected: &Outcome) -> Result<(), Failure> {
         if self.counts.is_some() {
             self.optimize(case, &self.settings.clone())?;
         }
@@ -208,12 +208,9 @@ impl Checker {
             empty => empty.insert(Session::start(&self.target, self.checks_alignment)?),
         };
         let mut count = |compiled: &_| self.counts.iter_mut().for_each(|counts| counts.add_code(compiled));
-        session.run(&mut self.context, &self.settings, case, &mut count)
+        let actual = session.run(&mut self.context, &self.settings, case, &mut count)?;
+        case.difference(expected, &actual).map_or(Ok(()), |details| Err(Failure { kind: WRONG.into(), details }))
     }
-}
-
-fn compare(case: &Case, expected: &Outcome, actual: &Outcome) -> Result<(), Failure> {
-    case.difference(expected, actual).map_or(Ok(()), |details| Err(Failure { kind: WRONG.into(), details }))
 }
 
 /// Keeps each function as it was after each pass that changed it.

@@ -143,14 +143,26 @@ impl Case {
     }
 }
 
-/// What a call must do, and the steps that it took; `None` if that is not defined, or takes too long.
+/// What a call must do, and the steps that it took; `None` if that is not defined, depends on the sign or payload of a
+/// NaN, or takes too long.
 fn interpret(module: &ir::Module, name: &str, args: &[DataValue], steps: u64) -> Option<(Run, u64)> {
-    let mut interpreter = Interpreter::new(module).ok()?;
-    interpreter.steps_left = steps;
-    let expected = match interpreter.call(name, args) {
-        Ok(results) => Expected::Equal(results),
-        Err(interpreter::Error::Trap(code)) => Expected::Trap(code),
-        Err(_) => return None,
+    let outcome = |nan_bits| {
+        let mut interpreter = Interpreter::new(module).ok()?;
+        (interpreter.steps_left, interpreter.nan_bits) = (steps, Some(nan_bits));
+        Some((interpreter.call(name, args), steps - interpreter.steps_left))
     };
-    Some((Run { args: args.into(), expected }, steps - interpreter.steps_left))
+    let (result, taken) = outcome(0)?;
+    let run = Run {
+        args: args.into(),
+        expected: match result {
+            Ok(results) => Expected::Equal(results),
+            Err(interpreter::Error::Trap(code)) => Expected::Trap(code),
+            Err(_) => return None,
+        },
+    };
+    let agrees = match outcome(u64::MAX)?.0 {
+        Ok(results) => run.check(&results).is_ok(),
+        Err(error) => matches!(error, interpreter::Error::Trap(code) if run.check_trap(code).is_ok()),
+    };
+    agrees.then_some((run, taken))
 }

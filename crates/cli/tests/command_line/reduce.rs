@@ -24,6 +24,13 @@ fn a_differing_call_shrinks_to_its_cause() {
 }
 
 #[test]
+fn the_bits_of_a_nan_are_no_failure() {
+    let source = "function %f(f32) -> i32 {\nblock0(v0: f32):\nv1 = fsub v0, v0\nv2 = bitcast.i32 v1\nreturn v2\n}";
+    let command = "looplift reduce a.clif --cpu hexagonv66 --call '%f(+Inf)'";
+    Shell::with(&[("a.clif", source)]).fail(command, 1, &["nothing to reduce"]);
+}
+
+#[test]
 fn a_right_file_is_not_reduced() {
     Shell::with(&[("a.clif", GCD)]).fail("looplift reduce a.clif --cpu cortex-m4", 1, &["nothing to reduce"]);
 }

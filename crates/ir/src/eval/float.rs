@@ -85,6 +85,18 @@ fn quiet_nan(result: Type, ty: Type, args: &[u64]) -> u64 {
     default | operand.unwrap_or(&0)
 }
 
+/// A lane of an instruction's result, with the bits that the IR leaves free taken from `choice`.
+pub(crate) fn choose_nan(data: &InstData, result: u64, choice: u64) -> u64 {
+    use Opcode::*;
+    let computes = matches!(data.opcode, Fadd | Fsub | Fmul | Fdiv | Fma | Sqrt | Fmin | Fmax)
+        || matches!(data.opcode, Ceil | Floor | Trunc | Nearest | Fpromote | Fdemote | FvpromoteLow | Fvdemote);
+    if computes && is_nan(data.ty, result) {
+        quiet_nan(data.ty, data.ty, &[]) | data.ty.zero_extend(choice as i64)
+    } else {
+        result
+    }
+}
+
 fn holds(cc: FloatCC, order: Option<Ordering>) -> bool {
     use FloatCC::*;
     match cc {

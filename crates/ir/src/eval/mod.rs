@@ -6,6 +6,7 @@
 
 mod float;
 
+pub(crate) use float::choose_nan;
 pub use float::is_nan;
 
 use crate::{AtomicRmwOp, Facts, InstData, IntCC, Opcode, Payload, TrapCode, Type, Typing};

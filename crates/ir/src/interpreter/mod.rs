@@ -91,6 +91,9 @@ pub struct Interpreter<'a> {
     /// Whether poison is just some value, as on a machine. Legalized code needs this, since it turns arithmetic
     /// into calls, branches and accesses. It is off at first.
     pub freezes_poison: bool,
+    /// What a NaN that arithmetic gives takes its sign and payload from, in place of its operands. A run that differs
+    /// between all zeros and all ones has more than one right outcome.
+    pub nan_bits: Option<u64>,
     programs: Vec<Program<'a>>,
     addresses: HashMap<String, u32>,
     /// The name at each code address. The first are those of `programs`.
@@ -110,6 +113,7 @@ impl<'a> Interpreter<'a> {
             steps_left: u64::MAX,
             pinned_register: 0,
             freezes_poison: false,
+            nan_bits: None,
             programs: module.functions.iter().map(Program::new).collect(),
             addresses: HashMap::default(),
             code_names: Vec::new(),
@@ -249,7 +253,11 @@ impl<'a> Interpreter<'a> {
             let mut deciding = args.iter().skip(divides.into()).flat_map(|arg| arg.iter());
             deciding.try_for_each(|&lane| observe(func, lane).map(drop))?;
         }
-        lanes::evaluate(func, inst, &args, out).map_err(Error::Trap)
+        lanes::evaluate(func, inst, &args, out).map_err(Error::Trap)?;
+        if let Some(bits) = self.nan_bits {
+            out.iter_mut().for_each(|lane| lane.bits = eval::choose_nan(data, lane.bits, bits));
+        }
+        Ok(())
     }
 
     fn branch(&mut self, func: &Function, inst: Inst, passed: &mut Vec<Lane>) -> Result<(), Error> {
