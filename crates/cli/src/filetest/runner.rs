@@ -65,7 +65,7 @@ impl<'a> Runner<'a> {
         let file = File { module: &module, functions: &functions };
         if header.tests.iter().any(|test| test.kind != Kind::Error) {
             looplift::verify(&module).map_err(|error| source.locate(error))?;
-            self.interpret(&file, &module).context("on the interpreter")?;
+            self.interpret(&file, &module, false).context("on the interpreter")?;
         }
 
         let has_run_test = header.tests.iter().any(|test| test.kind == Kind::Run);
@@ -140,8 +140,9 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn interpret(&mut self, file: &File, module: &ir::Module) -> Result<()> {
+    fn interpret(&mut self, file: &File, module: &ir::Module, is_legalized: bool) -> Result<()> {
         let mut interpreter = Interpreter::new(module)?;
+        interpreter.freezes_poison = is_legalized;
         self.check_runs(file.runs(), |name, run| match interpreter.call(name, &run.args) {
             Err(interpreter::Error::Trap(code)) => Ok(Err(code)),
             other => Ok(Ok(other?)),
@@ -172,7 +173,8 @@ impl<'a> Runner<'a> {
             )?;
         }
         looplift::add_helpers(&mut module, target);
-        self.interpret(file, &module).context("on the interpreter, after the passes")
+        self.interpret(file, &module, passes.iter().any(|pass| pass == "legalize"))
+            .context("on the interpreter, after the passes")
     }
 
     fn compile(&self, file: &File, target: &Target, settings: Settings) -> Result<ObjectModule> {
