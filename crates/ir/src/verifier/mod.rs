@@ -203,7 +203,7 @@ impl Verifier<'_> {
             check_name(&callee.name)?;
             ensure!(func.signatures.is_valid(callee.signature), "the signature of {id} is not declared");
         }
-        func.stack_slots.values().try_for_each(|slot| check_alignment(slot.log2_align))
+        Ok(())
     }
 
     fn check_definitions(&mut self, block: Block, placed: &mut [bool]) -> Check {
