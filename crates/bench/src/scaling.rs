@@ -4,7 +4,6 @@ use anyhow::Result;
 use clap::ValueEnum;
 use looplift::ir::{self, text};
 use looplift::{Context, Module, ObjectModule, Settings};
-use rayon::prelude::*;
 
 use crate::large::Excess;
 use crate::meter::{self, Cost};
@@ -13,6 +12,7 @@ use crate::probe;
 use crate::report::{Report, Table, figure};
 
 const TIMEOUT_SECONDS: u32 = 180;
+const RUNS: usize = 3;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Shape {
@@ -57,7 +57,7 @@ impl Shape {
     }
 }
 
-/// Measures at a hundredth of `largest`, at a tenth, and at the whole.
+/// Measures at a hundredth of `largest`, at a tenth, and at the whole. Compiles take turns, since they would share a cache.
 pub fn measure(largest: usize, platforms: &[Platform], settings: &Settings, report: &Report) -> Result<()> {
     let sizes = [largest / 100, largest / 10, largest];
     let headings = |unit: &'static str| {
@@ -67,20 +67,22 @@ pub fn measure(largest: usize, platforms: &[Platform], settings: &Settings, repo
     let mut table = Table::new([&["Shape".into(), "Target".into()][..], &headings("µs"), &headings("Bytes")].concat());
     let jobs =
         Shape::value_variants().iter().flat_map(|shape| platforms.iter().map(move |&platform| (shape, platform)));
-    let row = |&(shape, platform): &(&Shape, Platform)| {
+    for (shape, platform) in jobs {
         let name = probe::name_of(shape);
         let cost_at = |size: usize| {
             let options = format!("scale {name} {size} --target {} -{:?}", platform.name(), settings.level);
             let printed = probe::tool_within(TIMEOUT_SECONDS).and_then(|tool| tool.words(&options).text());
             printed.and_then(|line| probe::parse_cost(&line)).inspect_err(|error| eprintln!("{error:#}")).ok()
         };
-        let costs: Vec<Cost> = sizes.into_iter().map_while(cost_at).collect();
+        let least_at = |size| {
+            let runs: Option<Vec<Cost>> = (0..RUNS).map(|_| cost_at(size)).collect();
+            runs?.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds))
+        };
+        let costs: Vec<Cost> = sizes.into_iter().map_while(least_at).collect();
         let times = cells(costs.iter().map(|cost| cost.seconds * 1e3).collect());
         let memory = cells(costs.iter().map(|cost| cost.peak_bytes as f64 / 1e3).collect());
-        (name.replace('-', " "), [&[platform.title().into()][..], &times, &memory].concat())
-    };
-    let rows: Vec<_> = jobs.collect::<Vec<_>>().par_iter().with_max_len(1).map(row).collect();
-    rows.into_iter().for_each(|(label, cells)| table.row(label, cells));
+        table.row(name.replace('-', " "), [&[platform.title().into()][..], &times, &memory].concat());
+    }
     report.show("scaling", table)
 }
 
