@@ -1,7 +1,7 @@
 //! `simplify`: folding, value numbering, redundant memory accesses, dead code and control flow.
 //!
 //! The work is one walk down the dominator tree, which reaches a block after every block that
-//! enters it from the front. Afterwards all constants and addresses stand, once each, at the start
+//! enters it from the front. Afterwards all constants and addresses are pooled at the start
 //! of the entry block; code generation forms them again where they are used.
 
 mod control;

@@ -66,6 +66,10 @@ struct Entry {
 }
 
 const NONE: u32 = u32::MAX;
+const FIRST_CAPACITY: usize = 48;
+/// Only this many of the latest entries are found, which keeps a search within the cache. A value from further back
+/// would wait in a spill slot anyway.
+const WINDOW: usize = FIRST_CAPACITY << 7;
 
 /// A later entry hides an earlier one with the same key.
 #[derive(Default)]
@@ -85,7 +89,7 @@ impl Table {
         let hash = key.hash();
         let mut index = *self.buckets.get(self.bucket(hash))?;
         loop {
-            let entry = self.entries.get(index as usize)?;
+            let entry = self.entries.get(index as usize).filter(|_| index as usize + WINDOW >= self.entries.len())?;
             if entry.hash == hash && entry.key == *key {
                 return Some(entry.known);
             }
@@ -95,7 +99,7 @@ impl Table {
 
     #[inline]
     pub fn push(&mut self, key: Key, known: Known) {
-        if 2 * self.entries.len() == self.buckets.len() {
+        if 2 * self.entries.len() == self.buckets.len() && self.entries.len() < WINDOW {
             self.grow();
         }
         self.entries.push(Entry { key, known, hash: key.hash(), next: NONE });
@@ -117,7 +121,7 @@ impl Table {
 
     #[cold]
     fn grow(&mut self) {
-        let capacity = (2 * self.entries.len()).max(48);
+        let capacity = (2 * self.entries.len()).max(FIRST_CAPACITY);
         self.entries.reserve_exact(capacity - self.entries.len());
         self.buckets = alloc::vec![NONE; 2 * capacity];
         (0..self.entries.len()).for_each(|index| self.link(index));
