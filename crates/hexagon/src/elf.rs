@@ -41,6 +41,9 @@ pub(crate) fn names_symbol(inst: &MInst) -> bool {
 }
 
 pub(crate) fn check_relocations(func: &MFunction) -> Result<(), Error> {
+    if func.symbols.is_empty() {
+        return Ok(());
+    }
     let has_relocation = |inst: &MInst| [&SET, &ADD_PC].contains(&inst.form) || inst.is(Traits::CALL | Traits::EXIT);
     match func.all_insts().find(|inst| names_symbol(inst) && !has_relocation(inst)) {
         Some(inst) => Err(Error::Internal(alloc::format!("`{inst:?}` has no relocation"))),

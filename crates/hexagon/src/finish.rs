@@ -231,14 +231,14 @@ impl Offsets {
 
     /// Whether any branch of a block needs an extender.
     fn mark_far_branches(&self, block: Block, insts: &mut [MInst]) -> bool {
-        let (mut offset, mut any) = (self.labels[block], false);
-        for inst in insts {
-            let bytes = most_bytes(inst);
+        let (mut offset, mut any) = (self.ends[block], false);
+        let straight = insts.iter().take_while(|inst| target(inst).is_none()).count();
+        for inst in insts[straight..].iter_mut().rev() {
+            offset -= most_bytes(inst);
             if !self.reaches(inst, offset) {
                 inst.operands.push(FAR);
                 any = true;
             }
-            offset += bytes;
         }
         any
     }

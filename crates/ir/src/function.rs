@@ -403,6 +403,13 @@ impl Function {
         self.insts[inst].data.args.iter_mut().for_each(|arg| follow_aliases(&mut self.values, arg));
     }
 
+    /// Rewrites the arguments of a block's edges that have been replaced.
+    pub fn resolve_edges(&mut self, block: Block) {
+        for edge in &mut self.blocks[block].edges {
+            edge.args.iter_mut().for_each(|arg| follow_aliases(&mut self.values, arg));
+        }
+    }
+
     /// Rewrites every operand that has been replaced.
     pub fn resolve_aliases(&mut self) {
         let Function { layout, blocks, insts, values, .. } = self;

@@ -167,12 +167,33 @@ impl Context {
         runtime::make_traps_explicit(&mut func, driver)?;
 
         let name = core::mem::take(&mut func.name);
-        let lowered = lower(&name, func, &mut looplift_opt::Context::new(isa, options, remarks), driver)?;
+        let lowered = self.lower(&name, func, &mut looplift_opt::Context::new(isa, options, remarks), driver)?;
         let code =
             self.generator.generate_observed(lowered, isa, &mut |stage, func| driver.finished_machine(stage, func));
         let code = code.map_err(|error| Error::from_back_end(&name, "generate", error))?;
         driver.show("encode", Stage::Code(&code));
         Ok(code)
+    }
+
+    fn lower(
+        &mut self,
+        name: &str,
+        func: Function,
+        cx: &mut looplift_opt::Context,
+        driver: &mut Driver,
+    ) -> Result<MFunction, Error> {
+        let failed = |stage| move |error| Error::from_back_end(name, stage, error);
+        let lowered = self.generator.lower(&func, cx.isa, cx.options).map_err(failed("lower"))?;
+        drop(func);
+        driver.finished_machine("lower", &lowered);
+        #[cfg(feature = "pipeline")]
+        if cx.options.level == OptLevel::O2 && driver.is_enabled(crate::settings::PIPELINE) {
+            let mut lowered = lowered;
+            looplift_opt::pipeline::run(&mut lowered, cx).map_err(failed(crate::settings::PIPELINE))?;
+            driver.finished_machine(crate::settings::PIPELINE, &lowered);
+            return Ok(lowered);
+        }
+        Ok(lowered)
     }
 }
 
@@ -189,21 +210,6 @@ fn legalize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result
     mach::legalize(func, target.isa(), driver.settings.options(0))
         .map_err(|error| Error::from_back_end(&func.name, "legalize", error))?;
     driver.finished("legalize", func)
-}
-
-fn lower(name: &str, func: Function, cx: &mut looplift_opt::Context, driver: &mut Driver) -> Result<MFunction, Error> {
-    let failed = |stage| move |error| Error::from_back_end(name, stage, error);
-    let lowered = mach::lower(&func, cx.isa, cx.options).map_err(failed("lower"))?;
-    drop(func);
-    driver.finished_machine("lower", &lowered);
-    #[cfg(feature = "pipeline")]
-    if cx.options.level == OptLevel::O2 && driver.is_enabled(crate::settings::PIPELINE) {
-        let mut lowered = lowered;
-        looplift_opt::pipeline::run(&mut lowered, cx).map_err(failed(crate::settings::PIPELINE))?;
-        driver.finished_machine(crate::settings::PIPELINE, &lowered);
-        return Ok(lowered);
-    }
-    Ok(lowered)
 }
 
 pub(crate) fn verify_input(func: &Function) -> Result<(), Error> {

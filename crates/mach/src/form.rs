@@ -210,6 +210,8 @@ pub struct Form {
     pub writes: u8,
     /// Related forms.
     pub variants: &'static [(Variant, &'static Form)],
+    /// The bit of each operand's letter, modulo 32. It answers most searches for a letter at once.
+    pub letters: u32,
 }
 
 impl PartialEq for Form {
@@ -230,7 +232,12 @@ impl Form {
     pub const fn new(syntax: &'static str, pattern: &str, fields: &'static [Field], timing: &'static Timing) -> Form {
         let (bits, length) = places(pattern, b'1');
         assert!(length % 16 == 0 && length <= 32, "a pattern has 0, 16 or 32 bits");
+        let (mut rest, mut letters) = (fields, 0);
+        while let [field, others @ ..] = rest {
+            (rest, letters) = (others, letters | 1 << (field.letter % 32));
+        }
         Form {
+            letters,
             text: [syntax; _],
             fields,
             bits,
@@ -278,6 +285,9 @@ impl Form {
     /// The operand with a letter.
     #[inline]
     pub fn field_named(&self, letter: u8) -> Option<usize> {
+        if self.letters >> (letter % 32) & 1 == 0 {
+            return None;
+        }
         self.fields.iter().position(|field| field.letter == letter)
     }
 

@@ -12,13 +12,16 @@ use smallvec::SmallVec;
 
 use crate::{Class, Form, Frame, MInst, MemoryRef, Operand, Operands, Options, Reg, Role, Traits, pseudo};
 
+/// A list of registers. Most have at most two, such as those of one value, lowest bits first.
+pub type Regs = SmallVec<[Reg; 2]>;
+
 /// A branch target, with a register for each of its parameters.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MEdge {
     /// Where control goes.
     pub block: Block,
     /// What the block's parameters become.
-    pub args: Vec<Reg>,
+    pub args: Regs,
 }
 
 /// A hardware loop, as its header records it.
@@ -42,7 +45,7 @@ pub struct CountedLoop {
 #[derive(Clone, Debug, Default)]
 pub struct MBlock {
     /// The registers that each edge into the block defines.
-    pub params: Vec<Reg>,
+    pub params: Regs,
     /// The instructions. Before layout the last, and no other, is a branch. After it a block ends
     /// in up to two branches, and falls into the next block if it does not take them.
     pub insts: Vec<MInst>,
@@ -127,9 +130,33 @@ pub struct MFunction {
     /// The instructions that have been emitted, and not yet moved to a block.
     pub emitted: Vec<MInst>,
     register_count: u32,
+    /// Empty lists from an earlier function, for the instructions of blocks.
+    spare_lists: Vec<Vec<MInst>>,
 }
 
 impl MFunction {
+    /// An empty function that keeps as much of this one's memory as a small function needs.
+    pub(crate) fn recycled(self) -> MFunction {
+        // A device has no heap to spare.
+        const MOST_BLOCKS: usize = if cfg!(target_os = "none") { 0 } else { 512 };
+        const MOST_INSTRUCTIONS: usize = 128;
+        let MFunction { mut layout, mut blocks, mut memory, emitted, mut spare_lists, .. } = self;
+        if blocks.len() > MOST_BLOCKS {
+            return MFunction::default();
+        }
+        let lists = blocks.values_mut().map(|block| core::mem::take(&mut block.insts)).chain([emitted]);
+        for mut list in lists.filter(|list| (1..=MOST_INSTRUCTIONS).contains(&list.capacity())) {
+            list.clear();
+            spare_lists.push(list);
+        }
+        spare_lists.truncate(MOST_BLOCKS);
+        layout.clear();
+        blocks.clear();
+        memory.clear();
+        let emitted = spare_lists.pop().unwrap_or_default();
+        MFunction { layout, blocks, memory, emitted, spare_lists, ..MFunction::default() }
+    }
+
     /// One more than the highest virtual register's number.
     pub fn register_count(&self) -> usize {
         self.register_count as usize
@@ -194,6 +221,9 @@ impl MFunction {
 
     /// Takes what has been emitted, as the instructions of a block.
     pub fn take_emitted(&mut self) -> Vec<MInst> {
+        if let Some(spare) = self.spare_lists.pop() {
+            return core::mem::replace(&mut self.emitted, spare);
+        }
         let mut insts = Vec::with_capacity(self.emitted.len());
         insts.append(&mut self.emitted);
         insts
@@ -249,10 +279,12 @@ impl MFunction {
     /// Puts a new block on a block's edge number `index`. The caller adds it to the layout.
     pub fn split_edge(&mut self, block: Block, index: usize) -> Block {
         let middle = self.new_label();
-        let edge = core::mem::replace(&mut self.blocks[block].edges[index], MEdge { block: middle, args: Vec::new() });
+        let edge = core::mem::replace(&mut self.blocks[block].edges[index], MEdge { block: middle, args: Regs::new() });
         let (from, to) = (&self.blocks[block], &self.blocks[edge.block]);
+        let mut insts = self.spare_lists.pop().unwrap_or_else(|| Vec::with_capacity(1));
+        insts.push(MInst::new(&pseudo::CONTINUE, ()));
         self.blocks[middle] = MBlock {
-            insts: alloc::vec![MInst::new(&pseudo::CONTINUE, ())],
+            insts,
             cold: from.cold || to.cold,
             depth: from.depth.min(to.depth),
             edges: smallvec::smallvec![edge],

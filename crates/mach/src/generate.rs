@@ -1,17 +1,25 @@
-//! The stages from machine SSA to bytes.
+//! The stages from legal IR to bytes.
+
+use looplift_ir::Function;
 
 use crate::allocate::Allocator;
 use crate::schedule::Scheduler;
-use crate::{Assembler, Code, Error, Isa, MFunction, MemoryRef, OptLevel, Traits, layout, pseudo};
+use crate::{Assembler, Code, Error, Isa, MFunction, MemoryRef, OptLevel, Options, Traits, layout, lower, pseudo};
 
-/// Schedules, allocates, lays out and encodes functions. Keep one to reuse its buffers.
+/// Lowers, schedules, allocates, lays out and encodes functions. Keep one to reuse its buffers.
 #[derive(Default)]
 pub struct Generator {
     allocator: Allocator,
     scheduler: Scheduler,
+    blank: MFunction,
 }
 
 impl Generator {
+    /// Selects instructions for a function that [`legalize`](crate::legalize) has prepared.
+    pub fn lower(&mut self, func: &Function, isa: &dyn Isa, options: Options) -> Result<MFunction, Error> {
+        lower::lower(func, isa, options, core::mem::take(&mut self.blank))
+    }
+
     /// Turns a lowered function into code.
     pub fn generate(&mut self, func: MFunction, isa: &dyn Isa) -> Result<Code, Error> {
         self.generate_observed(func, isa, &mut |_, _| {})
@@ -40,7 +48,9 @@ impl Generator {
         }
         observe("layout", &func);
         isa.finish(&mut func)?;
-        Assembler::run(isa, &mut func)
+        let code = Assembler::run(isa, &mut func);
+        self.blank = func.recycled();
+        code
     }
 }
 

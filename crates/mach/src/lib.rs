@@ -3,12 +3,14 @@
 //!
 //! ```
 //! use looplift_ir::Function;
-//! use looplift_mach::{Code, Error, Generator, Isa, Options, legalize, lower};
+//! use looplift_mach::{Code, Error, Generator, Isa, Options, legalize};
 //!
 //! /// The whole way from IR to bytes, for any back end.
 //! fn compile(mut func: Function, isa: &dyn Isa, options: Options) -> Result<Code, Error> {
 //!     legalize(&mut func, isa, options)?;
-//!     Generator::default().generate(lower(&func, isa, options)?, isa)
+//!     let mut generator = Generator::default();
+//!     let lowered = generator.lower(&func, isa, options)?;
+//!     generator.generate(lowered, isa)
 //! }
 //! ```
 
@@ -45,13 +47,13 @@ pub use buckets::Buckets;
 pub use cost::{Addressing, Cost, HelperNames, Machine, Need, Operation, Timing, UnitLoad};
 pub use form::{Codec, Field, Form, Role, Traits, Variant};
 pub use frame::{Area, CallLayout, Frame, Place};
-pub use function::{CountedLoop, MBlock, MEdge, MFunction, Site};
+pub use function::{CountedLoop, MBlock, MEdge, MFunction, Regs, Site};
 pub use generate::Generator;
 pub use instruction::{Guard, MInst, MemoryRef, Operand, Operands, Origin, pseudo};
 pub use isa::{ElfInfo, Isa, Link};
 pub use legalize::legalize;
 pub use liveness::{Liveness, Pressure, live_out};
-pub use lower::{Lowering, ValueRegs, lower, lower_snippet};
+pub use lower::{Lowering, lower_snippet};
 pub use options::{Error, OptLevel, Options, Remark, RemarkKind, Remarks};
 pub use register::{Class, Reg, RegSet, RegisterFile};
 pub use samples::samples;

@@ -238,7 +238,7 @@ mod tests {
         (func.layout, func.constants) = (vec![entry], vec![(filler, vec![0; bytes]), (target, Vec::new())]);
         let block = &mut func.blocks[entry];
         block.insts.push(branch(Operand::Label(target)));
-        block.edges.push(MEdge { block: target, args: Vec::new() });
+        block.edges.push(MEdge { block: target, args: Default::default() });
         block.table.push(0);
         Assembler::run(&Thumb2::new("cortex-m3", FloatAbi::Soft, &[]).unwrap(), &mut func).map(drop)
     }

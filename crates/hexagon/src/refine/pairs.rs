@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::graph::Cfg;
 use looplift_ir::{Block, HashMap};
-use looplift_mach::{Class, Form, MFunction, MInst, Operand, Reg};
+use looplift_mach::{Class, Form, MFunction, MInst, Operand, Reg, Regs};
 use smallvec::SmallVec;
 
 use super::Definitions;
@@ -197,7 +197,7 @@ fn join(func: &mut MFunction, cfg: &Cfg, block: Block, halves: [Reg; 2], renames
     incoming.iter().find_map(|&args| whole_of(args))?;
 
     let pair = func.new_reg(if halves[0].class() == Class::Int { Class::IntPair } else { Class::VecWide });
-    let replace = |list: &mut Vec<Reg>, pair: Reg| {
+    let replace = |list: &mut Regs, pair: Reg| {
         list[positions[0]] = pair;
         list.remove(positions[1]);
     };

@@ -9,6 +9,8 @@ use smallvec::SmallVec;
 use super::{Cfg, Dominators, Predecessor};
 use crate::Block;
 
+type Stack = SmallVec<[Block; 8]>;
+
 /// A natural loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Loop(u32);
@@ -56,14 +58,13 @@ impl Loops {
     /// Finds the loops.
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Loops {
         let mut forest = Loops::default();
-        let mut stack = Vec::new();
+        let mut stack = Stack::new();
         for &header in cfg.order().iter().rev() {
             let is_latch = |edge: &Predecessor| dominators.dominates(header, edge.block);
             if cfg.predecessors(header).iter().any(is_latch) {
                 if forest.loops.is_empty() {
                     forest.innermost.resize(cfg.nodes.len());
                     forest.loops.reserve(8);
-                    stack.reserve(16);
                 }
                 let mut latches = SmallVec::new();
                 cfg.predecessors(header).iter().copied().filter(is_latch).for_each(|edge| latches.push(edge));
@@ -79,10 +80,9 @@ impl Loops {
     }
 
     /// Walks back from the latches to the header, stepping over the inner loops already found.
-    fn claim_body(&mut self, id: Loop, cfg: &Cfg, stack: &mut Vec<Block>) {
+    fn claim_body(&mut self, id: Loop, cfg: &Cfg, stack: &mut Stack) {
         self.innermost[self.loops[id].header] = id.into();
-        let follow =
-            |stack: &mut Vec<Block>, edges: &[Predecessor]| edges.iter().for_each(|edge| stack.push(edge.block));
+        let follow = |stack: &mut Stack, edges: &[Predecessor]| edges.iter().for_each(|edge| stack.push(edge.block));
         follow(stack, &self.loops[id].latches);
         while let Some(block) = stack.pop() {
             let Some(mut inner) = self.innermost(block) else {

@@ -37,6 +37,23 @@ impl Graph for Function {
     }
 }
 
+impl Function {
+    /// Takes the blocks that control cannot get to out of the layout.
+    pub fn drop_unreachable(&mut self) {
+        // Mostly each block comes after one that leads to it, which takes no graph to see.
+        let mut is_entered = alloc::vec![false; self.blocks.len()];
+        is_entered[self.entry().index()] = true;
+        let is_reached = |&block: &Block| {
+            let was_entered = is_entered[block.index()];
+            self.blocks[block].edges.iter().for_each(|edge| is_entered[edge.block.index()] = true);
+            was_entered
+        };
+        if !self.layout.iter().all(is_reached) {
+            Cfg::new(self).drop_unreachable(&mut self.layout);
+        }
+    }
+}
+
 /// An edge, seen from its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Predecessor {
@@ -68,7 +85,7 @@ impl Cfg {
     /// Walks a graph from its entry.
     pub fn new(graph: &impl Graph) -> Cfg {
         let (count, entry) = (graph.block_count(), graph.entry());
-        let (mut order, mut nodes) = (Vec::with_capacity(count), Vec::new());
+        let (mut order, mut nodes) = (Vec::with_capacity(count), Vec::with_capacity(count));
         nodes.resize_with(count, || Node { position: UNREACHED, preorder: UNREACHED, predecessors: SmallVec::new() });
         nodes[entry.index()].preorder = 0;
         let (mut here, mut found) = (Predecessor { block: entry, edge: 0 }, 1);

@@ -1,10 +1,8 @@
 //! The last walk over allocated code: real moves for copies, and none that changes nothing.
 
-use alloc::vec::Vec;
-
 use smallvec::SmallVec;
 
-use crate::{Form, Isa, MFunction, OptLevel, Reg, RegSet, Traits, pseudo};
+use crate::{Form, Isa, MFunction, OptLevel, Reg, RegSet, Regs, Traits, pseudo};
 
 /// How many moves are remembered.
 const RECENT: usize = 6;
@@ -24,8 +22,8 @@ pub(super) fn expand(func: &mut MFunction, isa: &dyn Isa) {
     let mut recent = SmallVec::<[Move; RECENT]>::new();
     for &block in &func.layout {
         let data = &mut func.blocks[block];
-        data.params = Vec::new();
-        data.edges.iter_mut().for_each(|edge| edge.args = Vec::new());
+        data.params = Regs::new();
+        data.edges.iter_mut().for_each(|edge| edge.args = Regs::new());
         recent.clear();
         data.insts.retain_mut(|inst| {
             let is_copy = *inst.form == pseudo::COPY;

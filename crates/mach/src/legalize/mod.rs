@@ -17,7 +17,6 @@ mod widths;
 use alloc::format;
 use alloc::vec::Vec;
 
-use looplift_ir::graph::Cfg;
 use looplift_ir::types::{I8, I32};
 use looplift_ir::{
     Block, Cursor, Edge, Facts, Format, Function, Inst, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload,
@@ -28,10 +27,9 @@ use smallvec::smallvec;
 use crate::helpers::{self, Results};
 use crate::{Error, Isa, Operation, Options};
 
-/// Makes a valid function one that [`lower`](crate::lower) takes.
+/// Makes a valid function one that [`lower`](crate::Generator::lower) takes.
 pub fn legalize(func: &mut Function, isa: &dyn Isa, options: Options) -> Result<(), Error> {
-    let cfg = Cfg::new(func);
-    cfg.drop_unreachable(&mut func.layout);
+    func.drop_unreachable();
     vector::run(func, isa)?;
     calls::fit_convention(func, isa);
     let mut legalizer =

@@ -9,25 +9,25 @@ use looplift_ir::types::I8;
 use looplift_ir::{Block, Collect, Edge, Function, HashMap, Inst, Opcode, Payload, Typing, Value};
 
 use super::memory::MemoryRoots;
-use super::{Lowering, ValueRegs, is_rematerialized};
+use super::{Lowering, is_rematerialized};
 use crate::features::LOOP_PASSES;
 use crate::hardware_loops::{self, HardwareLoop};
-use crate::{CountedLoop, Error, Isa, MBlock, MEdge, MFunction, Operand, OptLevel, Options, pseudo, ssa};
+use crate::{CountedLoop, Error, Isa, MBlock, MEdge, MFunction, Operand, OptLevel, Options, Regs, pseudo, ssa};
 
 /// The most stack that a function's slots may take.
 const MAX_SLOT_BYTES: u32 = 1 << 30;
 
-/// Selects instructions for a function that [`legalize`](crate::legalize) has prepared.
-pub fn lower(ir: &Function, isa: &dyn Isa, options: Options) -> Result<MFunction, Error> {
+/// Selects instructions for `ir`, into the empty `func`.
+pub(crate) fn lower(ir: &Function, isa: &dyn Isa, options: Options, mut func: MFunction) -> Result<MFunction, Error> {
     let cfg = Cfg::new(ir);
     let optimizes = options.level != OptLevel::O0;
     let loops = if optimizes { Loops::new(&cfg, &Dominators::new(&cfg)) } else { Loops::default() };
-    let mut func = MFunction::default();
     func.options = options;
     // Split edges add about a block for every two.
     func.blocks.reserve(ir.blocks.len() + ir.layout.len() / 2);
     ir.blocks.keys().for_each(|_| _ = func.new_label());
-    (func.layout, func.emitted) = (Vec::with_capacity(2 * ir.layout.len()), Vec::with_capacity(32));
+    func.layout.reserve(2 * ir.layout.len());
+    func.emitted.reserve(16);
     let (slot_offsets, own_layout) = (place_slots(ir, &mut func)?, super::calls::layout_of(isa, &ir.signature)?);
     let mut cx = Lowering { slot_offsets, own_layout, ..Lowering::new(ir, isa, func) };
     let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default() };
@@ -163,7 +163,7 @@ impl Walk<'_> {
             let lowered = if is_deferred(edge) {
                 let middle = cx.new_label();
                 deferred.push((middle, edge));
-                MEdge { block: middle, args: Vec::new() }
+                MEdge { block: middle, args: Regs::new() }
             } else {
                 cx.lower_edge(edge)
             };
@@ -225,13 +225,12 @@ impl<'a> Lowering<'a> {
     /// The first edge into a block also makes its parameters, with the classes of the arguments.
     fn lower_edge(&mut self, edge: &Edge) -> MEdge {
         let is_first = self.blocks[edge.block].params.is_empty();
-        let mut args = Vec::with_capacity(edge.args.len());
+        let mut args = Regs::with_capacity(edge.args.len());
         for (&arg, &param) in edge.args.iter().zip(&self.ir.blocks[edge.block].params) {
             let regs = self.regs(arg);
             if is_first {
                 let classes = self.isa.classes(self.ir.value_type(param)).unwrap_or_default();
-                let params: ValueRegs =
-                    classes.iter().take(regs.len()).map(|&class| self.func.new_reg(class)).collected();
+                let params: Regs = classes.iter().take(regs.len()).map(|&class| self.func.new_reg(class)).collected();
                 self.func.blocks[edge.block].params.extend_from_slice(&params);
                 self.define(param, &params);
             }

@@ -8,8 +8,8 @@ use looplift_ir::{
 };
 use smallvec::SmallVec;
 
-use super::{Lowering, ValueRegs, lower_snippet};
-use crate::{Area, CallLayout, Class, Error, Isa, MInst, Operand, Place, Reg, pseudo};
+use super::{Lowering, lower_snippet};
+use crate::{Area, CallLayout, Class, Error, Isa, MInst, Operand, Place, Reg, Regs, pseudo};
 
 pub(super) fn layout_of(isa: &dyn Isa, signature: &Signature) -> Result<CallLayout, Error> {
     isa.call_layout(signature).ok_or_else(|| Error::Internal("returned values were left without registers".into()))
@@ -96,7 +96,7 @@ impl Lowering<'_> {
     }
 
     /// The registers of a value, with the upper bits that its parameter promises.
-    fn extended(&mut self, value: Value, param: &AbiParam) -> ValueRegs {
+    fn extended(&mut self, value: Value, param: &AbiParam) -> Regs {
         let (mut regs, ty) = (self.regs(value), param.value_type);
         if param.extension != ArgumentExtension::None && ty.is_int() && ty.bits() < 32 && !self.is_boolean(value) {
             let extend = |b: &mut Cursor, word: Value| {
@@ -129,12 +129,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn assemble(&mut self, ty: Type, pieces: &[Reg]) -> ValueRegs {
+    fn assemble(&mut self, ty: Type, pieces: &[Reg]) -> Regs {
         let classes = self.isa.classes(ty).unwrap_or_default();
         if let ([class], [_, _, ..]) = (classes, pieces) {
             let empty = self.undefined(*class);
             let whole = pieces.iter().zip(0..).fold(empty, |wide, (&piece, unit)| self.copy_into(wide, unit, piece));
-            return ValueRegs::from_slice(&[whole]);
+            return Regs::from_slice(&[whole]);
         }
         let convert =
             |(&class, &piece): (&Class, &Reg)| if piece.class() == class { piece } else { self.copy(class, piece) };

@@ -9,16 +9,13 @@ mod snippet;
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut};
 
-pub use blocks::lower;
+pub(crate) use blocks::lower;
 use cranelift_entity::SecondaryMap;
 use looplift_ir::{Block, Function, HashMap, InstData, Opcode, StackSlot, Type, Value};
 use smallvec::SmallVec;
 pub use snippet::lower_snippet;
 
-use crate::{Area, Error, Isa, MFunction, MInst, Operand, Reg};
-
-/// The registers of one value, lowest bits first.
-pub type ValueRegs = SmallVec<[Reg; 2]>;
+use crate::{Area, Error, Isa, MFunction, MInst, Operand, Reg, Regs};
 
 /// What is known of a value so far.
 #[derive(Clone, Copy, Default)]
@@ -109,7 +106,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The registers of a value. For a constant this may emit instructions.
-    pub fn regs(&mut self, value: Value) -> ValueRegs {
+    pub fn regs(&mut self, value: Value) -> Regs {
         match self.current_regs(value) {
             [Some(low), high] => {
                 SmallVec::from_buf_and_len([low, high.unwrap_or(low)], 1 + usize::from(high.is_some()))

@@ -47,6 +47,10 @@ impl Row {
         None
     }
 
+    fn release(&mut self) {
+        (self.taken, self.pinned) = (0, 0);
+    }
+
     /// Frees a unit that was taken for a need of `units`.
     fn give_back(&mut self, units: u16) {
         let mut held = self.taken & units;
@@ -67,14 +71,14 @@ pub struct Reservations {
 impl Reservations {
     /// Frees everything, and sets the number of rows.
     pub fn reset(&mut self, rows: usize) {
-        self.rows.clear();
         self.rows.resize(rows, Row::default());
+        self.rows.iter_mut().for_each(Row::release);
     }
 
     /// Frees a row, so that it can stand for a later cycle.
     pub fn release(&mut self, cycle: usize) {
         let row = self.row(cycle);
-        (self.rows[row].taken, self.rows[row].pinned) = (0, 0);
+        self.rows[row].release();
     }
 
     #[inline]

@@ -125,6 +125,6 @@ fn remove_unmarked(func: &mut MFunction, mut are_live: &[bool], is_needed: impl 
             }
             func.blocks[block].edges = edges;
         }
-        func.layout.iter().for_each(|&block| func.blocks[block].params.retain(&is_needed));
+        func.layout.iter().for_each(|&block| func.blocks[block].params.retain(|param| is_needed(param)));
     }
 }

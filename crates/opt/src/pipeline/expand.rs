@@ -18,7 +18,8 @@ use alloc::vec::Vec;
 
 use looplift_ir::{Block, Collect, Cursor, HashMap, InstBuilder, IntCC, Opcode, OpcodeBuilder};
 use looplift_mach::{
-    CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, MemoryRef, Operand, Reg, Traits, lower_snippet, pseudo,
+    CountedLoop, Error, Isa, MBlock, MEdge, MFunction, MInst, MemoryRef, Operand, Reg, Regs, Traits, lower_snippet,
+    pseudo,
 };
 
 use super::body::{Body, MAX_DISTANCE};
@@ -98,7 +99,7 @@ pub(super) fn run(func: &mut MFunction, body: &Body, kernel: &Kernel, isa: &dyn 
     expander.go_to(MEdge { block: exit, args: results });
     let onward = old.edges.drain(1..).collected();
     expander.func.blocks[exit] = MBlock {
-        params: body.live_out.clone(),
+        params: body.live_out[..].into(),
         insts: vec![MInst::new(&pseudo::CONTINUE, ())],
         edges: onward,
         depth: outer_depth,
@@ -348,7 +349,7 @@ impl Expander<'_> {
             tested
         })?;
         let next = self.new_block();
-        self.close(&[self.edge(join), MEdge { block: next, args: Vec::new() }]);
+        self.close(&[self.edge(join), MEdge { block: next, args: Regs::new() }]);
         self.func.blocks[self.block].taken_percent = percent;
         self.expansion.tests.insert(self.block, test);
         self.enter(next);

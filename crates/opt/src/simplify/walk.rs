@@ -57,7 +57,7 @@ pub(super) enum Change {
     Folded,
 }
 
-/// Folds a function and resolves its aliases.
+/// Folds a function. It leaves aliases only in the blocks that it has made unreachable.
 pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> Change {
     let dominators = Dominators::new(cfg);
     let mut order = vec![func.entry(); cfg.order().len()];
@@ -75,7 +75,7 @@ pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> Change {
         expands_division: cx.options.level != OptLevel::Os || !has_divider(),
     };
     let mut scopes: Vec<(Block, usize)> = Vec::with_capacity(16);
-    let (mut insts, mut entries) = (Vec::with_capacity(32), Vec::new());
+    let (mut insts, mut entries) = (Vec::with_capacity(32), Vec::with_capacity(8));
     for &block in &order {
         while let Some((_, mark)) = scopes.pop_if(|(above, _)| !walk.dominators.dominates(*above, block)) {
             walk.numbering.rewind(mark);
@@ -84,6 +84,7 @@ pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> Change {
         if walk.enter(func, block, &mut entries) {
             insts.append(&mut func.blocks[block].insts);
             insts.drain(..).for_each(|inst| walk.visit(func, block, inst));
+            func.resolve_edges(block);
         }
     }
     let entry = func.entry();
@@ -97,7 +98,6 @@ pub(super) fn run(func: &mut Function, cx: &Context, cfg: &Cfg) -> Change {
         }
         change = change.max(if walk.exits[block] == Exit::Inverted { Change::Inverted } else { Change::Folded });
     }
-    func.resolve_aliases();
     change
 }
 

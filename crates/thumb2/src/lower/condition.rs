@@ -3,7 +3,7 @@
 use looplift_ir::types::{I16, I32, I64};
 use looplift_ir::{Collect, InstData, IntCC, Opcode, Payload, Value};
 use looplift_mach::features::VECTORS;
-use looplift_mach::{Class, Reg, ValueRegs};
+use looplift_mach::{Class, Reg, Regs};
 
 use super::Selector;
 use super::integer::Flexible;
@@ -200,7 +200,7 @@ impl Selector<'_, '_> {
         cond
     }
 
-    pub(super) fn select(&mut self, data: &InstData) -> Option<ValueRegs> {
+    pub(super) fn select(&mut self, data: &InstData) -> Option<Regs> {
         let (chosen, other) = (self.regs(data.args[1]), self.regs(data.args[2]));
         let cond = self.condition(data.args[0]);
         let constants = (self.ir.int_constant(data.args[1]), self.ir.int_constant(data.args[2]));

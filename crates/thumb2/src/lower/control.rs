@@ -1,7 +1,7 @@
 //! Branches, traps, atomics, and the operations for language runtimes.
 
 use looplift_ir::{Collect, Inst, InstData, Opcode, Payload, Value};
-use looplift_mach::{Area, Form, Isa, MInst, Operand, Reg, ValueRegs};
+use looplift_mach::{Area, Form, Isa, MInst, Operand, Reg, Regs};
 
 use super::{Selector, one};
 use crate::abi;
@@ -12,7 +12,7 @@ const MAX_OFFSET_TABLE: usize = 16384;
 
 impl Selector<'_, '_> {
     /// An instruction with an effect, other than a plain load or store.
-    pub(super) fn effect(&mut self, inst: Inst) -> Option<ValueRegs> {
+    pub(super) fn effect(&mut self, inst: Inst) -> Option<Regs> {
         let ir = self.ir;
         let data = &ir[inst];
         let args = &data.args[..];
@@ -39,7 +39,7 @@ impl Selector<'_, '_> {
             (Opcode::SystemCall, _) => return one(self.call_like(&SEMIHOST, args, &[0, 1])),
             _ => return self.atomic(data),
         }
-        Some(ValueRegs::new())
+        Some(Regs::new())
     }
 
     fn branch(&mut self, value: Value) {
@@ -76,7 +76,7 @@ impl Selector<'_, '_> {
         self.push_with_fixed_result(inst)
     }
 
-    fn atomic(&mut self, data: &InstData) -> Option<ValueRegs> {
+    fn atomic(&mut self, data: &InstData) -> Option<Regs> {
         let args: smallvec::SmallVec<[Reg; 3]> = data.args.iter().map(|&arg| self.reg(arg)).collected();
         let size = data.ty.bytes().ilog2() as i32;
         self.emit(&DMB, ());

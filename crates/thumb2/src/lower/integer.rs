@@ -2,7 +2,7 @@
 
 use looplift_ir::types::{I16, I32};
 use looplift_ir::{InstData, IntCC, Opcode, Type, Value};
-use looplift_mach::{Reg, ValueRegs};
+use looplift_mach::{Reg, Regs};
 use smallvec::smallvec;
 
 use super::Selector;
@@ -95,7 +95,7 @@ impl Selector<'_, '_> {
     }
 
     /// `isplit`, and the operations that also say whether they overflowed.
-    pub(super) fn two_results(&mut self, data: &InstData) -> Option<ValueRegs> {
+    pub(super) fn two_results(&mut self, data: &InstData) -> Option<Regs> {
         let x = self.regs(data.args[0]);
         if data.opcode == Opcode::Isplit {
             let bits = data.ty.bits() as i32;

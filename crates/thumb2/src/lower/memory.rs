@@ -3,7 +3,7 @@
 use looplift_ir::types::F32;
 use looplift_ir::{Collect, Format, InstData, Opcode, Payload, Value};
 use looplift_mach::features::VECTORS;
-use looplift_mach::{Addressing, Class, Form, Guard, MInst, Operand, Operation, ValueRegs, Variant};
+use looplift_mach::{Addressing, Class, Form, Guard, MInst, Operand, Operation, Regs, Variant};
 use smallvec::{SmallVec, smallvec};
 
 use super::Selector;
@@ -85,7 +85,7 @@ impl Transfer {
 }
 
 impl Selector<'_, '_> {
-    pub(super) fn access(&mut self, data: &InstData) -> Option<ValueRegs> {
+    pub(super) fn access(&mut self, data: &InstData) -> Option<Regs> {
         let transfer = Transfer::of(self.isa, &Operation::of(self.ir, data))?;
         let stored = (data.opcode.format() == Format::Store).then(|| self.stored(data));
         let (form, address) = self.address(&transfer, data.address()?, data.access()?.offset);
@@ -93,7 +93,7 @@ impl Selector<'_, '_> {
         // A vector load zeroes the lanes that are off by itself.
         let otherwise = data.guard().filter(|_| stored.is_none() && !is_vector).map(|_| self.constant(0));
         let guard = data.guard().and_then(|guard| self.guard(guard));
-        let mut loaded = ValueRegs::new();
+        let mut loaded = Regs::new();
         for word in 0..=usize::from(transfer.is_split) {
             let mut operands: SmallVec<[Operand; 5]> = stored.iter().map(|regs| regs[word].into()).collected();
             for &operand in &address {
@@ -120,7 +120,7 @@ impl Selector<'_, '_> {
         Some(loaded)
     }
 
-    fn stored(&mut self, store: &InstData) -> ValueRegs {
+    fn stored(&mut self, store: &InstData) -> Regs {
         let saturated = if VECTORS { self.saturated_for_store(store) } else { None };
         saturated.map_or_else(|| self.regs(store.args[0]), |reg| smallvec![reg])
     }

@@ -17,7 +17,7 @@ use core::ops::{Deref, DerefMut};
 pub(crate) use float::float_form;
 use looplift_ir::{Collect, Effects, Format, Function, Inst, InstData, Opcode, Payload, Value};
 use looplift_mach::features::VECTORS;
-use looplift_mach::{Class, Error, Isa, Lowering, Reg, ValueRegs};
+use looplift_mach::{Class, Error, Isa, Lowering, Reg, Regs};
 pub(crate) use memory::Transfer;
 use smallvec::smallvec;
 pub(crate) use vector::{float_lanes_test, lanewise_form};
@@ -63,8 +63,8 @@ pub(crate) fn lower(isa: &Thumb2, cx: &mut Lowering, inst: Inst) -> Result<(), E
         .ok_or_else(|| Error::Internal(format!("no Thumb-2 instructions for {:?} of {}", ir[inst].opcode, ir[inst].ty)))
 }
 
-fn one(reg: Reg) -> Option<ValueRegs> {
-    Some(ValueRegs::from_buf_and_len([reg; 2], 1))
+fn one(reg: Reg) -> Option<Regs> {
+    Some(Regs::from_buf_and_len([reg; 2], 1))
 }
 
 impl<'b> Selector<'_, 'b> {
@@ -110,7 +110,7 @@ impl<'b> Selector<'_, 'b> {
     }
 
     /// A constant or an address.
-    fn leaf(&mut self, data: &InstData) -> Option<ValueRegs> {
+    fn leaf(&mut self, data: &InstData) -> Option<Regs> {
         let ir = self.ir;
         let (name, offset) = match data.payload {
             Payload::Int(bits) if self.isa.is_in_fpu(data.ty) => return one(self.float_constant(data.ty, bits)),
@@ -134,7 +134,7 @@ impl<'b> Selector<'_, 'b> {
         one(self.add_constant(address, offset - held))
     }
 
-    fn bitcast(&mut self, data: &InstData) -> Option<ValueRegs> {
+    fn bitcast(&mut self, data: &InstData) -> Option<Regs> {
         let from = self.regs(data.args[0]);
         match (self.isa.classes(data.ty)?, &from[..]) {
             ([Class::VecWide], &[low, high]) => one(self.op(&D_FROM_R, (low, high))),

@@ -22,7 +22,7 @@ use smallvec::SmallVec;
 use uses::Uses;
 
 use crate::liveness::Peak;
-use crate::{Class, Isa, Liveness, MFunction, MInst, Operand, Pressure, Reg, Role, Traits, pseudo};
+use crate::{Class, Isa, Liveness, MFunction, MInst, Operand, Pressure, Reg, Regs, Role, Traits, pseudo};
 
 /// A value that is in a register, and that register.
 #[derive(Clone, Copy)]
@@ -355,7 +355,7 @@ impl Spiller<'_> {
             self.slots.store(self.func, param, name);
         }
         let passed = changing().filter(|((_, stays), _)| *stays).map(|(_, arg)| arg).chain(&join.values);
-        let mut args = Vec::with_capacity(join.params.len() + join.values.len());
+        let mut args = Regs::with_capacity(join.params.len() + join.values.len());
         passed.for_each(|&value| args.push(fetch(self.func, &mut self.slots, value)));
         let data = &mut self.func.blocks[block];
         data.edges[0].args = args;

@@ -17,6 +17,8 @@ use crate::vector::{Refusal, Scheme, Shape};
 
 /// The most iterations whose positions 16-bit lanes hold, with room for a last strip.
 const CHUNK: u32 = 1 << 15;
+/// Most strips compute no more nodes than this.
+const KNOWN_ROOM: usize = 28;
 
 /// Iterations to run: `count` of them, not 0, from number `start`.
 #[derive(Clone, Copy)]
@@ -319,6 +321,7 @@ impl Emitter<'_, '_> {
         };
         self.g.bind(self.g.nest[self.id].counter, counter);
         self.state.strip = Strip { counter: Some(counter), ..strip };
+        self.state.strip.known.reserve(KNOWN_ROOM);
     }
 
     /// Emits a strip, and gives the accumulators after it.

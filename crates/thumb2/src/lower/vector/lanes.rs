@@ -2,7 +2,7 @@
 //! rearrangements go through scratch memory.
 
 use looplift_ir::{Collect, Format, InstData, Opcode, Payload, Type, Value};
-use looplift_mach::{Area, Class, Form, Operand, Reg, ValueRegs};
+use looplift_mach::{Area, Class, Form, Operand, Reg, Regs};
 use smallvec::{SmallVec, smallvec};
 
 use super::Shape;
@@ -44,7 +44,7 @@ impl Selector<'_, '_> {
     }
 
     /// The words of a scalar, in general registers.
-    pub(super) fn words(&mut self, scalar: Value) -> ValueRegs {
+    pub(super) fn words(&mut self, scalar: Value) -> Regs {
         let regs = self.regs(scalar);
         match regs[0].operand_class() {
             Class::Vec => smallvec![self.change_file(regs[0])],
@@ -66,7 +66,7 @@ impl Selector<'_, '_> {
         }
     }
 
-    pub(super) fn extract_lane(&mut self, vector: Value, lane: u8) -> ValueRegs {
+    pub(super) fn extract_lane(&mut self, vector: Value, lane: u8) -> Regs {
         let (ty, vector) = (self.type_of(vector).lane_type(), self.reg(vector));
         match (ty.bits(), self.isa.is_in_fpu(ty)) {
             (32, true) => smallvec![vector.part(lane)],
@@ -207,7 +207,7 @@ impl Selector<'_, '_> {
         Some(self.add_constant(base, data.access()?.offset))
     }
 
-    pub(super) fn indexed_access(&mut self, data: &InstData) -> Option<ValueRegs> {
+    pub(super) fn indexed_access(&mut self, data: &InstData) -> Option<Regs> {
         let stores = usize::from(data.opcode.format() == Format::Scatter);
         let forms = [[&GATHER_8, &SCATTER_8], [&GATHER_16, &SCATTER_16], [&GATHER_32, &SCATTER_32]];
         let form = forms[data.memory_type().lane_bits() as usize / 16][stores];
@@ -221,15 +221,15 @@ impl Selector<'_, '_> {
         Some(inst.defs().collected())
     }
 
-    pub(super) fn interleaved_access(&mut self, data: &InstData) -> Option<ValueRegs> {
+    pub(super) fn interleaved_access(&mut self, data: &InstData) -> Option<Regs> {
         let (count, size) = (data.opcode.interleave(), Shape::of(data.ty, false).size);
         let address = self.whole_address(data, data.address()?)?;
         if data.opcode.format() == Format::LoadMany {
             return Some(self.load_interleaved(count, address, size));
         }
-        let vectors: ValueRegs = data.args[..count].iter().map(|&value| self.reg(value)).collected();
+        let vectors: Regs = data.args[..count].iter().map(|&value| self.reg(value)).collected();
         self.store_interleaved(&vectors, address, size);
-        Some(ValueRegs::new())
+        Some(Regs::new())
     }
 
     /// The first unit of the consecutive registers for the next interleaving access.
@@ -239,7 +239,7 @@ impl Selector<'_, '_> {
     }
 
     /// Emits one part of an interleaving access, and gives the registers that it loads.
-    fn interleaved_part(&mut self, form: &'static Form, vectors: &[Reg], rest: [Operand; 3], first: u8) -> ValueRegs {
+    fn interleaved_part(&mut self, form: &'static Form, vectors: &[Reg], rest: [Operand; 3], first: u8) -> Regs {
         let count = form.fields.iter().filter(|field| field.codec.class == Some(Class::VecWide)).count();
         let rest = rest.into_iter().take(form.fields.len() - count);
         let operands: SmallVec<[Operand; 7]> = vectors.iter().map(|&vector| vector.into()).chain(rest).collected();
@@ -248,10 +248,10 @@ impl Selector<'_, '_> {
         inst.defs().map(Reg::whole).collected()
     }
 
-    fn load_interleaved(&mut self, count: usize, address: Reg, size: i32) -> ValueRegs {
+    fn load_interleaved(&mut self, count: usize, address: Reg, size: i32) -> Regs {
         let (first_unit, address) = (self.register_run(count), Operand::from(address));
         let (first, last) = if count == 2 { (&VLD2_FIRST, &VLD2_LAST) } else { (&VLD4_FIRST, &VLD4_LAST) };
-        let mut vectors = ValueRegs::new();
+        let mut vectors = Regs::new();
         for part in 0..count as i32 - 1 {
             let form = if part == 0 { first } else { &VLD4_MIDDLE };
             vectors = self.interleaved_part(form, &vectors, [address, size.into(), part.into()], first_unit);

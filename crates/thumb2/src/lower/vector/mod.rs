@@ -8,7 +8,7 @@ mod narrow;
 mod reduce;
 
 use looplift_ir::{Format, InstData, Opcode, Type, Value};
-use looplift_mach::{Form, MInst, Operand, Operands, Reg, ValueRegs};
+use looplift_mach::{Form, MInst, Operand, Operands, Reg, Regs};
 pub(crate) use mask::float_lanes_test;
 
 use super::float::Fused;
@@ -83,7 +83,7 @@ pub(crate) fn lanewise_form(opcode: Opcode, input: Type, result: Type) -> Option
 
 impl Selector<'_, '_> {
     /// An instruction whose result or main operand is a vector or a mask.
-    pub(super) fn vector(&mut self, data: &InstData, input: Type) -> Option<ValueRegs> {
+    pub(super) fn vector(&mut self, data: &InstData, input: Type) -> Option<Regs> {
         use Opcode::*;
         let args = &data.args[..];
         one(match data.opcode {

@@ -4,7 +4,7 @@
 //! constraint, so each chain of sums in a block is given fixed registers, in turn.
 
 use looplift_ir::{Collect, InstData, Opcode, Type, Value};
-use looplift_mach::{Operand, Reg, ValueRegs};
+use looplift_mach::{Operand, Reg, Regs};
 use smallvec::SmallVec;
 
 use super::Shape;
@@ -29,7 +29,7 @@ impl Selector<'_, '_> {
         }
     }
 
-    pub(super) fn accumulate(&mut self, data: &InstData, input: Type) -> Option<ValueRegs> {
+    pub(super) fn accumulate(&mut self, data: &InstData, input: Type) -> Option<Regs> {
         use Opcode::*;
         let is_wide = data.ty.bits() == 64;
         let shape = Shape::of(input, matches!(data.opcode, Sdot | Ssad | Ssum));
@@ -40,7 +40,7 @@ impl Selector<'_, '_> {
             vectors.push(self.uniform(1, shape.size));
         }
         let starts = !is_distance && self.ir.int_constant(data.args[0]) == Some(0);
-        let sums = if starts { ValueRegs::new() } else { self.regs(data.args[0]) };
+        let sums = if starts { Regs::new() } else { self.regs(data.args[0]) };
         let form = match (is_distance, vectors.len(), is_wide) {
             (true, ..) => &VABAV,
             (_, 1, false) => [&VADDVA, &VADDV][usize::from(starts)],
@@ -53,7 +53,7 @@ impl Selector<'_, '_> {
         let operands: SmallVec<[Operand; 4]> = sums.into_iter().chain(vectors).map(Into::into).collected();
         let inst = self.emit_lanes(form, &operands[..], shape);
         inst.guard = guard;
-        let results: ValueRegs = inst.defs().collected();
+        let results: Regs = inst.defs().collected();
         if let Some(fixed) = fixed {
             (0..results.len()).for_each(|word| _ = inst.fix(word, fixed + word as u8));
             self.memo.insert((Value::from_u32(ACCUMULATOR_NOTE), results[0].number), gpr(fixed.into()));
