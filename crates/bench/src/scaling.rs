@@ -74,11 +74,13 @@ pub fn measure(largest: usize, platforms: &[Platform], settings: &Settings, repo
             let printed = probe::tool_within(TIMEOUT_SECONDS).and_then(|tool| tool.words(&options).text());
             printed.and_then(|line| probe::parse_cost(&line)).inspect_err(|error| eprintln!("{error:#}")).ok()
         };
-        let least_at = |size| {
-            let runs: Option<Vec<Cost>> = (0..RUNS).map(|_| cost_at(size)).collect();
-            runs?.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds))
-        };
-        let costs: Vec<Cost> = sizes.into_iter().map_while(least_at).collect();
+        let mut costs: Vec<Cost> = sizes.into_iter().map_while(cost_at).collect();
+        // The runs of one size lie apart, so that a busy moment spoils only one.
+        for _ in 1..RUNS {
+            for (cost, size) in costs.iter_mut().zip(sizes) {
+                cost.seconds = cost_at(size).map_or(cost.seconds, |again| again.seconds.min(cost.seconds));
+            }
+        }
         let times = cells(costs.iter().map(|cost| cost.seconds * 1e3).collect());
         let memory = cells(costs.iter().map(|cost| cost.peak_bytes as f64 / 1e3).collect());
         table.row(name.replace('-', " "), [&[platform.title().into()][..], &times, &memory].concat());
