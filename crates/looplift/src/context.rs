@@ -157,11 +157,7 @@ impl Context {
     ) -> Result<Code, Error> {
         let (isa, options) = (target.isa(), driver.settings.options(label_number));
         if target.is_hexagon_musl() {
-            if func.all_insts().any(|inst| func[inst].opcode == ir::Opcode::VarargsAddr) {
-                return Err(Error::unsupported(&func.name, "on Hexagon Linux, it cannot read unnamed arguments"));
-            }
-            func.signature.variadic_after = None;
-            func.signatures.values_mut().for_each(|signature| signature.variadic_after = None);
+            name_all_arguments(&mut func)?;
         }
         legalize(target, &mut func, driver)?;
         runtime::make_traps_explicit(&mut func, driver)?;
@@ -204,6 +200,16 @@ fn optimize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result
     let (isa, options) = (target.isa(), driver.settings.options(0));
     passes::optimize(func, &mut looplift_opt::Context::new(isa, options, &mut remarks), driver)?;
     Ok(remarks)
+}
+
+/// Hexagon Linux passes unnamed arguments as it does named ones.
+fn name_all_arguments(func: &mut Function) -> Result<(), Error> {
+    if func.all_insts().any(|inst| func[inst].opcode == ir::Opcode::VarargsAddr) {
+        return Err(Error::unsupported(&func.name, "on Hexagon Linux, it cannot read unnamed arguments"));
+    }
+    func.signature.variadic_after = None;
+    func.signatures.values_mut().for_each(|signature| signature.variadic_after = None);
+    Ok(())
 }
 
 fn legalize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result<(), Error> {

@@ -11,7 +11,7 @@ use core::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 use crate::Options;
 
-/// A kind of register.
+/// A kind of register. `file` and [`RegisterFile::width`] have tables in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     /// A general register.

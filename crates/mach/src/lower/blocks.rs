@@ -211,7 +211,7 @@ impl<'a> Lowering<'a> {
             return edges.iter().collected();
         }
         let mut distinct = smallvec::SmallVec::new();
-        let mut numbers = HashMap::default();
+        let mut numbers = HashMap::with_capacity_and_hasher(edges.len(), Default::default());
         let number = |edge: &'a Edge| {
             *numbers.entry(edge).or_insert_with(|| {
                 distinct.push(edge);

@@ -88,7 +88,7 @@ impl Poly {
 
     /// The value, if this is a value plus [`constant_part`](Self::constant_part).
     pub fn as_offset_value(&self) -> Option<Value> {
-        let [term] = self.varying_terms() else { return None };
+        let (_, [term]) = self.parts() else { return None };
         if let ([Atom::Value(value)], 1) = (&term.factors[..], term.coefficient) { Some(*value) } else { None }
     }
 
@@ -135,22 +135,26 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
 
     /// The constant term.
     pub fn constant_part(&self) -> i32 {
-        self.terms.first().filter(|term| term.factors.is_empty()).map_or(0, |term| term.coefficient)
+        self.parts().0
     }
 
     /// The number, if there is no atom.
     pub fn as_constant(&self) -> Option<i32> {
-        self.varying_terms().is_empty().then(|| self.constant_part())
+        if let (constant, []) = self.parts() { Some(constant) } else { None }
     }
 
     /// `self - other`, if that is a number.
     pub fn offset_from(&self, other: &Self) -> Option<i32> {
-        (self.varying_terms() == other.varying_terms())
-            .then(|| self.constant_part().wrapping_sub(other.constant_part()))
+        let ((constant, terms), (other_constant, other_terms)) = (self.parts(), other.parts());
+        (terms == other_terms).then(|| constant.wrapping_sub(other_constant))
     }
 
-    fn varying_terms(&self) -> &[Term<A>] {
-        &self.terms[usize::from(self.constant_part() != 0)..]
+    /// The constant term, and the others.
+    fn parts(&self) -> (i32, &[Term<A>]) {
+        match &self.terms[..] {
+            [first, others @ ..] if first.factors.is_empty() => (first.coefficient, others),
+            terms => (0, terms),
+        }
     }
 
     /// The sum of the terms whose factors pass a test.
@@ -267,7 +271,7 @@ impl<A: Copy + Ord + 'static> Polynomial<A> {
     pub fn emit_with(&self, builder: &mut impl InstBuilder, value_of: &mut dyn FnMut(A) -> Value) -> Value {
         // Terms with one coefficient share a multiplication. Ending on the smallest positive one
         // puts a base address last, where it folds into an addressing mode or a shifted operand.
-        let mut terms: SmallVec<[&Term<A>; 4]> = self.varying_terms().iter().collected();
+        let mut terms: SmallVec<[&Term<A>; 4]> = self.parts().1.iter().collected();
         sort_few(&mut terms, |term| (term.coefficient < 0, core::cmp::Reverse(term.coefficient)));
         let mut sum = None;
         for group in terms.chunk_by(|a, b| a.coefficient == b.coefficient) {
@@ -351,7 +355,7 @@ impl<A: Copy + Ord + fmt::Display + 'static> fmt::Display for Polynomial<A> {
             (false, false) => " + ",
             (false, true) => " - ",
         };
-        for term in self.varying_terms() {
+        for term in self.parts().1 {
             f.write_str(sign(term.coefficient))?;
             if term.coefficient.unsigned_abs() != 1 {
                 write!(f, "{}*", term.coefficient.unsigned_abs())?;
