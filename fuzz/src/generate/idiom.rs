@@ -92,6 +92,8 @@ impl Body<'_> {
         let value = if ty.is_float() && self.dice.chance(60) {
             let integers = [(); 3].map(|()| self.leaf(ty.as_int()));
             self.fast_arithmetic(ty, integers)
+        } else if self.widest_vector() > 0 && self.dice.chance(8) {
+            self.parallel_sums(ty)
         } else {
             self.tree(ty, depth)
         };
@@ -103,6 +105,24 @@ impl Body<'_> {
         self.b.ins().jump(exit, &[]);
         self.b.switch_to_block(exit);
         self.b.ins().return_(&[]);
+    }
+
+    /// Several sums of lanes that grow side by side, as those of a jammed loop do.
+    fn parallel_sums(&mut self, vector: Type) -> Value {
+        let ty = self.dice.pick(&[I32, I64, vector.as_int()]);
+        let fits = |shape: &&Shape| {
+            shape.opcode.typing() == Typing::Accumulate
+                && shape.operands[1..].iter().all(|it| self.palette.contains(it))
+        };
+        let shapes: Vec<&Shape> = shapes_giving(ty).iter().copied().filter(fits).collect();
+        let mut sums: Vec<Value> = (0..self.dice.between(2, 8)).map(|_| self.leaf(ty)).collect();
+        for index in (0..2 * sums.len()).filter(|_| !shapes.is_empty()) {
+            let (shape, index) = (self.dice.pick(&shapes), index % sums.len());
+            let terms = shape.operands[1..].iter().map(|&operand| self.leaf(operand));
+            let args = [sums[index]].into_iter().chain(terms).collect();
+            sums[index] = self.apply(shape, args, false)[0];
+        }
+        sums[1..].iter().fold(sums[0], |all, &sum| self.b.ins().bxor(all, sum))
     }
 
     /// Stores the upper half of a word to one of two places, perhaps under a guard.
