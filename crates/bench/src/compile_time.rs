@@ -25,18 +25,12 @@ pub fn compare(kernels: &[&Kernel], platforms: &[Platform], report: &Report) -> 
         for &platform in platforms {
             let clang = || Ok(platform.clang().words(their_level).arg("-c"));
             let looplift = || Ok(probe::tool()?.words("compile --target").arg(platform.name()).arg(our_level));
-            let theirs = mean_cost(
-                &kernels
-                    .iter()
-                    .map(|kernel| cost(kernel, platform, their_copies, clang))
-                    .collect::<Result<Vec<_>>>()?,
-            );
-            let ours = mean_cost(
-                &kernels
-                    .iter()
-                    .map(|kernel| cost(kernel, platform, OUR_COPIES, looplift))
-                    .collect::<Result<Vec<_>>>()?,
-            );
+            // The compilers take turns, since a shared machine's speed drifts.
+            let both = |kernel: &&Kernel| {
+                Ok((cost(kernel, platform, their_copies, clang)?, cost(kernel, platform, OUR_COPIES, looplift)?))
+            };
+            let (theirs, ours): (Vec<_>, Vec<_>) = kernels.iter().map(both).collect::<Result<_>>()?;
+            let (theirs, ours) = (mean_cost(&theirs), mean_cost(&ours));
             let times = [theirs.seconds * 1e6, ours.seconds * 1e6, theirs.seconds / ours.seconds];
             let sizes = [theirs, ours].map(|cost| cost.peak_bytes as f64 / f64::from(1 << 20));
             let levels = format!("`{their_level}`, `{our_level}`");
