@@ -1,8 +1,8 @@
 //! Fits signatures and tail calls to the C convention.
 //!
 //! Results that do not fit in registers go through memory, as a C struct of them would: the caller
-//! passes its address before the other arguments. A tail call with more stack arguments than the
-//! function was given has nowhere to put them, so it becomes a call and a return.
+//! passes its address before the other arguments. A tail call becomes a call and a return if it has
+//! more stack arguments than the function was given, or if the callee leaves its results elsewhere.
 
 use alloc::vec::Vec;
 
@@ -28,7 +28,9 @@ pub(super) fn fit_convention(func: &mut Function, isa: &dyn Isa) {
         let layout = isa.call_layout(signature).or_else(|| isa.call_layout(&through_memory(signature)));
         layout.map_or(0, |layout| layout.stack_bytes)
     };
-    let own_bytes = stack_bytes(&func.signature);
+    let result_places = |signature: &Signature| isa.call_layout(signature).map(|layout| layout.returns);
+    let (own_bytes, own_places) = (stack_bytes(&func.signature), result_places(&func.signature));
+    let can_jump = |callee: &Signature| stack_bytes(callee) <= own_bytes && result_places(callee) == own_places;
     let own_results = is_indirect(&func.signature).then(|| {
         let entry = func.entry();
         func.signature = through_memory(&func.signature);
@@ -45,7 +47,7 @@ pub(super) fn fit_convention(func: &mut Function, isa: &dyn Isa) {
             b.source = b.func.source(inst);
             let (opcode, signature) = (b.func[inst].opcode, b.func.call_signature(&b.func[inst]).cloned());
             match (signature, own_results) {
-                (Some(signature), _) if opcode.is_terminator() && stack_bytes(&signature) > own_bytes => {
+                (Some(signature), _) if opcode.is_terminator() && !can_jump(&signature) => {
                     let mut call = b.func[inst].clone();
                     call.opcode = if opcode == Opcode::ReturnCall { Opcode::Call } else { Opcode::CallIndirect };
                     let results = super::emit(&mut b, call);
