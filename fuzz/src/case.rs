@@ -29,22 +29,19 @@ pub struct Outcome {
 impl Case {
     /// Makes the calls on the interpreter, in `module`, which has this case's data and entry points.
     pub fn interpret(&self, module: &Module, steps: u64, is_legalized: bool) -> Result<Outcome, Error> {
-        let mut interpreter = Interpreter::new(module)?;
-        (interpreter.steps_left, interpreter.freezes_poison) = (steps, is_legalized);
-        self.run(interpreter)
+        self.run(module, steps, |interpreter| interpreter.freezes_poison = is_legalized)
     }
 
     /// Whether the outcome depends on the sign or payload of a NaN, which the IR leaves free.
     pub fn observes_nan(&self) -> bool {
-        let [zeros, ones] = [0, u64::MAX].map(|bits| {
-            let mut interpreter = Interpreter::new(&self.module)?;
-            (interpreter.steps_left, interpreter.nan_bits) = (self.steps, Some(bits));
-            self.run(interpreter)
-        });
-        zeros != ones
+        let with = |bits| self.run(&self.module, self.steps, |interpreter| interpreter.nan_bits = Some(bits));
+        with(0) != with(u64::MAX)
     }
 
-    fn run(&self, mut interpreter: Interpreter) -> Result<Outcome, Error> {
+    fn run(&self, module: &Module, steps: u64, set_up: impl Fn(&mut Interpreter)) -> Result<Outcome, Error> {
+        let mut interpreter = Interpreter::new(module)?;
+        interpreter.steps_left = steps;
+        set_up(&mut interpreter);
         interpreter.define_host("system_call", crate::generate::system_call);
         let mut outcome = Outcome::default();
         for (name, args) in &self.calls {

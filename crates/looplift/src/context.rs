@@ -89,7 +89,7 @@ impl Context {
 
         if settings.stack_limit && compiled.code.frame_bytes > runtime::SMALL_FRAME_BYTES {
             let name = format!("{}.looplift_body", compiled.name);
-            let guard = runtime::frame_guard(&compiled, &name, settings)?;
+            let guard = runtime::frame_guard(&compiled, &name, target.isa(), settings);
             driver.observer = None;
             let guard = self.generate(target, guard, 2 * number + 1, &mut Remarks::default(), &mut driver)?;
             let (signature, code) = (compiled.signature.clone(), core::mem::replace(&mut compiled.code, guard));

@@ -51,7 +51,7 @@ pub use function::{CountedLoop, MBlock, MEdge, MFunction, Regs, Site};
 pub use generate::Generator;
 pub use instruction::{Guard, MInst, MemoryRef, Operand, Operands, Origin, pseudo};
 pub use isa::{ElfInfo, Isa, Link};
-pub use legalize::legalize;
+pub use legalize::{fitted_layout, legalize};
 pub use liveness::{Liveness, Pressure, live_out};
 pub use lower::{Lowering, lower_snippet};
 pub use options::{Error, OptLevel, Options, Remark, RemarkKind, Remarks};

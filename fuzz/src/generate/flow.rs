@@ -37,23 +37,26 @@ pub fn case(dice: &mut Dice, target: &Target) -> Case {
         if let Some((_, last)) = around.callees.last().filter(|_| dice.chance(40)) {
             signature.returns = last.returns.clone();
         }
-        let recurses = dice.chance(15);
+        let (recurses, mut unnamed) = (dice.chance(15), Vec::new());
         signature.params.extend(recurses.then(|| AbiParam::new(I32)));
-        let mut func = Function::new(format!("f{index}"), signature);
+        if !recurses && dice.chance(15) {
+            let scalars = |dice: &mut Dice, least, most| -> Vec<AbiParam> {
+                (0..dice.between(least, most)).map(|_| AbiParam::new(dice.pick(&[I32, I32, I64, F64]))).collect()
+            };
+            (signature.params, unnamed) = (scalars(dice, 1, 5), scalars(dice, 0, 7));
+            signature.variadic_after = Some(signature.params.len() as u16);
+        }
+        let mut func = Function::new(format!("f{index}"), signature.clone());
         (func.linkage, func.no_inline) = (dice.pick(&[Linkage::Local, Linkage::Export]), dice.chance(60));
         let budget = dice.between(1, 25);
-        fill(&mut func, dice, &around, budget, recurses);
-        around.callees.push((func.name.clone(), func.signature.clone()));
-        module.functions.push(func);
-    }
-    if dice.chance(10) {
-        let (func, signature) = variadic(dice);
+        fill(&mut func, dice, &around, budget, recurses, &unnamed);
+        signature.params.extend(unnamed);
         around.callees.push((func.name.clone(), signature));
         module.functions.push(func);
     }
     if dice.chance(8) {
         let (mut func, budget) = (Function::new(THROWER, Signature::new(&[I32], &[I32])), dice.between(1, 25));
-        fill(&mut func, dice, &around, budget, false);
+        fill(&mut func, dice, &around, budget, false, &[]);
         module.functions.push(func);
         around.has_thrower = true;
     }
@@ -61,32 +64,10 @@ pub fn case(dice: &mut Dice, target: &Target) -> Case {
     let params: Vec<Type> = (0..dice.between(1, 6)).map(|_| dice.pick(&palette).lane_type()).collect();
     let mut main = Function::new("main", Signature::new(&params, &[I32]));
     let budget = dice.pick(&[4, 10, 25, 50, 120]) >> u32::from(palette.iter().any(|ty| ty.bytes() > 32));
-    fill(&mut main, dice, &around, budget, false);
+    fill(&mut main, dice, &around, budget, false, &[]);
     let calls = random_calls(dice, &main, 4);
     module.functions.push(main);
     Case { module, calls, steps: 20_000 }
-}
-
-/// A function that mixes its unnamed arguments, found as `va_arg` finds them, and the signature of its calls.
-fn variadic(dice: &mut Dice) -> (Function, Signature) {
-    let types: Vec<Type> = (0..dice.between(1, 10)).map(|_| dice.pick(&[I32, I32, I64, F64])).collect();
-    let named = dice.between(1, types.len().min(5) as i32) as usize;
-    let signature = |types| Signature { variadic_after: Some(named as u16), ..Signature::new(types, &[I32]) };
-    let mut func = Function::new("variadic", signature(&types[..named]));
-    let (mut body, mut values) = Body::start(&mut func, dice);
-    let mut at = body.b.ins();
-    let mut next = at.varargs_addr(I32);
-    for &ty in &types[named..] {
-        let raised = at.iadd_imm(next, i64::from(ty.bytes()) - 1);
-        let aligned = at.op_imm(Opcode::Band, raised, -i64::from(ty.bytes()));
-        values.push(at.load(ty, MemFlags::trusted(ty.bytes()), aligned, 0));
-        next = at.iadd_imm(aligned, ty.bytes().into());
-    }
-    values.into_iter().for_each(|value| body.output(value));
-    let zero = body.b.ins().iconst(I32, 0);
-    body.b.ins().return_(&[zero]);
-    body.b.finalize();
-    (func, signature(&types))
 }
 
 fn palette(dice: &mut Dice, vector_bytes: &[u32]) -> Vec<Type> {
@@ -122,7 +103,14 @@ fn signature(dice: &mut Dice, palette: &[Type]) -> Signature {
 }
 
 /// A function that `recurses` calls itself as often as the low bits of its last parameter say.
-fn fill(func: &mut Function, dice: &mut Dice, around: &Surroundings, budget: i32, recurses: bool) {
+fn fill(
+    func: &mut Function,
+    dice: &mut Dice,
+    around: &Surroundings,
+    budget: i32,
+    recurses: bool,
+    unnamed: &[AbiParam],
+) {
     let (mut body, mut params) = Body::start(func, dice);
     let (depth, callees) = (params.last().copied().filter(|_| recurses), &around.callees);
     body.catcher = params.pop_if(|_| body.b.func.name == THROWER);
@@ -133,6 +121,9 @@ fn fill(func: &mut Function, dice: &mut Dice, around: &Surroundings, budget: i32
     for (half, scope) in (0..).zip(body.dice.pick(&[[0, 0], [0, 0], [1, 2], [2, 1]])) {
         let base = body.b.ins().iadd_imm(base, (half * MEMORY_BYTES / 2).into());
         body.areas.push(Area { base, size: MEMORY_BYTES / 2, align: ALIGN, scope });
+    }
+    if !unnamed.is_empty() {
+        body.read_unnamed(unnamed);
     }
     (0..body.dice.pick(&[0, 0, 1, 2])).for_each(|_| body.add_slot());
     // Many variables live from start to end, which makes for register pressure.
@@ -159,6 +150,19 @@ fn fill(func: &mut Function, dice: &mut Dice, around: &Surroundings, budget: i32
 }
 
 impl Body<'_> {
+    /// Finds the arguments as `va_arg` does.
+    fn read_unnamed(&mut self, unnamed: &[AbiParam]) {
+        let mut next = self.b.ins().varargs_addr(I32);
+        for ty in unnamed.iter().map(|param| param.value_type) {
+            let mut at = self.b.ins();
+            let raised = at.iadd_imm(next, i64::from(ty.bytes()) - 1);
+            let aligned = at.op_imm(Opcode::Band, raised, -i64::from(ty.bytes()));
+            let value = at.load(ty, MemFlags::trusted(ty.bytes()), aligned, 0);
+            next = at.iadd_imm(aligned, ty.bytes().into());
+            self.output(value);
+        }
+    }
+
     fn statement(&mut self, depth: u32) {
         self.budget -= 1;
         let ty = self.any_type();

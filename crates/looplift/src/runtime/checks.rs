@@ -8,11 +8,15 @@
 
 use alloc::vec::Vec;
 
+use looplift_mach::{Isa, fitted_layout};
+
 use super::{FUEL, STACK_LIMIT, field_flags, start_function, state_address};
 use crate::driver::Driver;
 use crate::ir::graph::{Cfg, Dominators, Loops};
 use crate::ir::types::I32;
-use crate::ir::{Block, Cursor, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, TrapCode, Value};
+use crate::ir::{
+    AbiParam, Block, Cursor, Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, Signature, TrapCode, Value,
+};
 use crate::{CompiledFunction, Error, OptLevel, Settings};
 
 /// The largest frame that needs no guard.
@@ -36,19 +40,26 @@ pub(crate) fn add_checks(func: &mut Function, driver: &mut Driver) -> Result<(),
 }
 
 /// A function that stands for `compiled`, and jumps to `body` if there is room for its frame.
-pub(crate) fn frame_guard(compiled: &CompiledFunction, body: &str, settings: &Settings) -> Result<Function, Error> {
-    if compiled.signature.variadic_after.is_some() {
-        return Err(Error::unsupported(
-            &compiled.name,
-            "a variadic function with a large frame cannot have a stack limit",
-        ));
-    }
-    let (mut func, params) = start_function(&compiled.name, compiled.signature.clone());
-    let body = func.import_function(body, compiled.signature.clone());
+pub(crate) fn frame_guard(compiled: &CompiledFunction, body: &str, isa: &dyn Isa, settings: &Settings) -> Function {
+    let signature = with_unnamed_registers(compiled.signature.clone(), isa);
+    let (mut func, params) = start_function(&compiled.name, signature.clone());
+    let body = func.import_function(body, signature);
     let mut at = func.at_end(func.entry());
     check_stack(&mut at, compiled.code.frame_bytes.saturating_add(helper_stack_bytes(settings.level)), settings);
     at.return_call(body, &params);
-    Ok(func)
+    func
+}
+
+/// Adds a word for each register that may hold an unnamed argument. A tail call leaves those on the stack in place.
+fn with_unnamed_registers(mut signature: Signature, isa: &dyn Isa) -> Signature {
+    if signature.variadic_after.is_some() {
+        let named_bytes = fitted_layout(&signature, isa).stack_bytes;
+        while fitted_layout(&signature, isa).stack_bytes == named_bytes {
+            signature.params.push(AbiParam::new(I32));
+        }
+        signature.params.pop();
+    }
+    signature
 }
 
 fn check_stack(at: &mut Cursor, bytes: u32, settings: &Settings) {

@@ -12,7 +12,7 @@ use looplift_ir::{
     Type, Value,
 };
 
-use crate::Isa;
+use crate::{CallLayout, Isa};
 
 const RESULT_ALIGN: u32 = 8;
 
@@ -24,13 +24,11 @@ pub(super) fn fit_convention(func: &mut Function, isa: &dyn Isa) {
     if !has_tail_calls && !is_indirect(&func.signature) && !func.signatures.values().any(is_indirect) {
         return;
     }
-    let stack_bytes = |signature: &Signature| {
-        let layout = isa.call_layout(signature).or_else(|| isa.call_layout(&through_memory(signature)));
-        layout.map_or(0, |layout| layout.stack_bytes)
+    let own = fitted_layout(&func.signature, isa);
+    let can_jump = |callee: &Signature| {
+        let layout = fitted_layout(callee, isa);
+        layout.stack_bytes <= own.stack_bytes && layout.returns == own.returns
     };
-    let result_places = |signature: &Signature| isa.call_layout(signature).map(|layout| layout.returns);
-    let (own_bytes, own_places) = (stack_bytes(&func.signature), result_places(&func.signature));
-    let can_jump = |callee: &Signature| stack_bytes(callee) <= own_bytes && result_places(callee) == own_places;
     let own_results = is_indirect(&func.signature).then(|| {
         let entry = func.entry();
         func.signature = through_memory(&func.signature);
@@ -70,6 +68,11 @@ pub(super) fn fit_convention(func: &mut Function, isa: &dyn Isa) {
         }
     }
     func.resolve_aliases();
+}
+
+/// Where a call's arguments go, with the address for any results that do not fit in registers.
+pub fn fitted_layout(signature: &Signature, isa: &dyn Isa) -> CallLayout {
+    isa.call_layout(signature).or_else(|| isa.call_layout(&through_memory(signature))).unwrap_or_default()
 }
 
 fn through_memory(signature: &Signature) -> Signature {

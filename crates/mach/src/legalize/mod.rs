@@ -17,6 +17,7 @@ mod widths;
 use alloc::format;
 use alloc::vec::Vec;
 
+pub use calls::fitted_layout;
 use looplift_ir::types::{I8, I32};
 use looplift_ir::{
     Block, Cursor, Edge, Facts, Format, Function, Inst, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload,

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use cranelift_entity::{EntityRef, EntitySet};
-use looplift_ir::{Block, Collect, Function, OpcodeBuilder, graph};
+use looplift_ir::{Block, Collect, Function, OpcodeBuilder};
 
 use super::checks::{Check, Premise};
 use super::dependence::UNCHECKABLE;
@@ -54,7 +54,7 @@ pub(super) fn run_eagerly(func: &mut Function, cx: &mut Context, enabled: Enable
     let mut driver = Driver { cx, enabled, eager, settled, wide_regions, domain: None, has_changed: false };
     while driver.sweep(func, original_blocks) {}
     if driver.has_changed {
-        graph::Cfg::new(func).drop_unreachable(&mut func.layout);
+        func.drop_unreachable();
     }
     driver.has_changed || original_blocks != blocks_before
 }
