@@ -39,7 +39,7 @@ pub const BATCH: u64 = 32;
 /// Chooses a level, and now and then other settings, or passes to leave out.
 pub fn choose_settings(is_for_loops: bool, dice: &mut Dice) -> Settings {
     use OptLevel::*;
-    let levels: &[OptLevel] = if is_for_loops { &[O2; 3] } else { &[O0, O2, O2] };
+    let levels: &[OptLevel] = if is_for_loops { &[O2; 3] } else { &[O0, O1, O2, O2] };
     let mut settings = Settings { check: true, ..Settings::at(dice.pick(&[levels, levels, &[O1, Os, O0]].concat())) };
     (settings.pic, settings.context_register) = (dice.chance(10), dice.chance(5));
     (settings.stack_limit, settings.fuel) = (dice.chance(5), dice.chance(5));

@@ -7,8 +7,8 @@
 use alloc::vec::Vec;
 
 use looplift_ir::entity::SecondaryMap;
-use looplift_ir::{AtomicRmwOp, Block};
-use looplift_mach::{Class, Form, MBlock, MFunction, MInst, Operand, OptLevel, Reg, RegisterFile, Traits};
+use looplift_ir::{AtomicRmwOp, Block, Collect};
+use looplift_mach::{Class, Form, MBlock, MFunction, MInst, Operand, Reg, RegisterFile, Traits};
 use smallvec::SmallVec;
 
 use crate::abi::{FRAME, SCRATCH, STACK};
@@ -23,7 +23,7 @@ pub(crate) fn run(func: &mut MFunction, file: &RegisterFile) {
         expand_block(func, block);
         settle_packets(&mut func.blocks[block].insts);
     }
-    if func.options.level != OptLevel::O0 {
+    if func.options.level.is_thorough() {
         across_branches::run(func, file);
     }
     let offsets = Offsets::estimate(func);
@@ -110,16 +110,13 @@ fn expand(func: &mut MFunction, inst: &MInst, out: &mut Vec<MInst>) {
 /// Splits the packets that are illegal, and parts a new-value jump whose value is not new.
 fn settle_packets(insts: &mut Vec<MInst>) {
     let mut start = 0;
-    for index in 0..insts.len() {
-        if index != start && insts[index].joins_packet {
-            let mut packet: SmallVec<[&MInst; 6]> = insts[start..index].iter().collect();
-            let joins = packet::can_join(&packet, &insts[index]);
-            packet.push(&insts[index]);
-            if joins && packet::can_bundle(&packet) {
-                continue;
-            }
-        }
-        (start, insts[index].joins_packet) = (index, false);
+    while start < insts.len() {
+        let packet: SmallVec<[&MInst; 6]> = packets(&insts[start..]).next().into_iter().flatten().collected();
+        let joined = (1..packet.len()).take_while(|&index| packet::can_join(&packet[..index], packet[index])).count();
+        let length = (2..=1 + joined).rfind(|&length| packet::can_bundle(&packet[..length])).unwrap_or(1);
+        drop(packet);
+        insts[start].joins_packet = false;
+        start += length;
     }
     for index in (insts.len().saturating_sub(2)..insts.len()).rev() {
         let jump = &insts[index];

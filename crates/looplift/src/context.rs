@@ -142,8 +142,7 @@ impl Context {
         symbol: &str,
         number: u32,
     ) -> Result<Option<CompiledFunction>, Error> {
-        let level = if settings.level == OptLevel::O2 { OptLevel::O1 } else { settings.level };
-        let compile = |func| self.compile_verified(target, &settings.for_support(level), func, number, None);
+        let compile = |func| self.compile_verified(target, &settings.for_helpers(), func, number, None);
         mach::helpers::define(symbol, target.isa().machine().helper_names).map(compile).transpose()
     }
 
@@ -174,12 +173,12 @@ impl Context {
     fn lower(
         &mut self,
         name: &str,
-        func: Function,
+        mut func: Function,
         cx: &mut looplift_opt::Context,
         driver: &mut Driver,
     ) -> Result<MFunction, Error> {
         let failed = |stage| move |error| Error::from_back_end(name, stage, error);
-        let lowered = self.generator.lower(&func, cx.isa, cx.options).map_err(failed("lower"))?;
+        let lowered = self.generator.lower(&mut func, cx.isa, cx.options).map_err(failed("lower"))?;
         drop(func);
         driver.finished_machine("lower", &lowered);
         #[cfg(feature = "pipeline")]
@@ -213,8 +212,7 @@ fn name_all_arguments(func: &mut Function) -> Result<(), Error> {
 }
 
 fn legalize(target: &Target, func: &mut Function, driver: &mut Driver) -> Result<(), Error> {
-    mach::legalize(func, target.isa(), driver.settings.options(0))
-        .map_err(|error| Error::from_back_end(&func.name, "legalize", error))?;
+    mach::legalize(func, target.isa()).map_err(|error| Error::from_back_end(&func.name, "legalize", error))?;
     driver.finished("legalize", func)
 }
 

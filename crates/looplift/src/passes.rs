@@ -2,12 +2,12 @@
 
 use looplift_mach::OptLevel::{self, O0, O1, O2, Os};
 use looplift_mach::features::LOOP_PASSES;
-use looplift_opt::has_cycle;
+use looplift_opt::goes_back_in_layout;
 use looplift_opt::if_convert::{self, Goal};
 use looplift_opt::unroll::{self, Limits};
 use looplift_opt::{
-    Context, bulk, carry, contract, counters, fit, hoist, promote, reassociate, recursion, rotate, simplify, sink,
-    strength, thread, unswitch,
+    Context, bulk, carry, contract, counters, fit, hoist, plain_loops, promote, reassociate, recursion, rotate,
+    simplify, sink, strength, thread, unswitch,
 };
 
 use crate::Error;
@@ -18,8 +18,6 @@ use crate::ir::{Function, Module};
 struct Pass {
     name: &'static str,
     when: When,
-    /// Whether `-O1` runs it.
-    is_quick: bool,
     /// Whether it can give a loop to a function that has none.
     adds_loops: bool,
     /// Tells whether it left anything for `simplify`.
@@ -40,15 +38,9 @@ const fn pass(name: &'static str, when: When, run: fn(&mut Function, &mut Contex
     Pass {
         name,
         when,
-        is_quick: true,
         adds_loops: false,
         run: if LOOP_PASSES || !matches!(when, When::Loops) { run } else { |_, _| false },
     }
-}
-
-/// A step whose gain is too small or too rare for the time that `-O1` has.
-const fn thorough(pass: Pass) -> Pass {
-    Pass { is_quick: false, ..pass }
 }
 
 const fn adding_loops(pass: Pass) -> Pass {
@@ -70,39 +62,39 @@ const BEFORE_NESTS: &[Pass] = &[
     adding_loops(pass("tail-recursion", When::Always, recursion::run)),
     // A test of a merged boolean would hide a loop's real exit.
     pass("thread-jumps", When::Always, |func, cx| thread::run(func, cx, thread::BARE_TEST)),
-    thorough(SIMPLIFY),
+    SIMPLIFY,
     // A load can be hoisted once a guard says that the body runs.
     pass("rotate", When::Loops, rotate::run),
     // What is hoisted no longer weighs on a side block.
-    thorough(HOIST),
+    HOIST,
     // A branch that leaves the loop altogether is better than a select.
-    thorough(pass("unswitch", When::Loops, unswitch::run)),
-    thorough(pass("if-convert", When::Always, |func, cx| {
+    pass("unswitch", When::Loops, unswitch::run),
+    pass("if-convert", When::Always, |func, cx| {
         let flattens = cfg!(any(feature = "nests", feature = "pipeline")) && cx.options.level == O2;
         LOOP_PASSES && if_convert::run(func, cx, if flattens { Goal::FlatLoops } else { Goal::Speed })
-    })),
-    thorough(SIMPLIFY),
+    }),
+    SIMPLIFY,
     // This makes the loop around a tiny one innermost, and array indices constant.
-    thorough(pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::TINY))),
-    thorough(SIMPLIFY),
+    pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::TINY)),
+    SIMPLIFY,
 ];
 
 /// What shapes code for the target, which would hide a loop's structure.
 const AFTER_NESTS: &[Pass] = &[
-    thorough(SIMPLIFY),
+    SIMPLIFY,
     // Copying blocks any sooner would tangle the diamonds that become selects.
-    thorough(pass("thread-jumps", When::Always, |func, cx| {
+    pass("thread-jumps", When::Always, |func, cx| {
         thread::run(func, cx, if cx.options.level == Os { thread::BARE_TEST } else { thread::SMALL_BLOCK })
-    })),
+    }),
     pass("unroll", When::Loops, |func, cx| unroll::run(func, cx, Limits::SHORT)),
-    thorough(SIMPLIFY),
-    thorough(pass("promote", When::Always, promote::run)),
+    SIMPLIFY,
+    pass("promote", When::Always, promote::run),
     adding_loops(pass("expand-copies", When::Always, |func, cx| {
         bulk::expand_short(func, cx) | bulk::expand_long(func, cx)
     })),
-    thorough(pass("carry-loads", When::Loops, carry::run)),
+    pass("carry-loads", When::Loops, carry::run),
     // It finds the recurrences that the pass before has made, and groups invariants for the next.
-    thorough(pass("reassociate", When::Loops, reassociate::run)),
+    pass("reassociate", When::Loops, reassociate::run),
     // Only an invariant can be a pointer's step.
     HOIST,
     pass("strength-reduce", When::Loops, strength::run),
@@ -112,7 +104,7 @@ const AFTER_NESTS: &[Pass] = &[
     // The loop passes match sums, not fused products.
     pass("contract", When::Always, contract::run),
     pass("if-convert", When::Always, |func, cx| LOOP_PASSES && if_convert::run(func, cx, Goal::Finish)),
-    thorough(SIMPLIFY),
+    SIMPLIFY,
     // A counter hides the trip count from every pass before.
     pass("hardware-loops", When::Loops, counters::hardware_loops),
     pass("count-down", When::Loops, counters::count_down),
@@ -122,8 +114,21 @@ const AFTER_NESTS: &[Pass] = &[
     pass("sink", When::Always, sink::run),
 ];
 
+/// All of `-O1`: what gains most for its time. Each of these leaves little for another to tidy.
+const QUICK: &[Pass] = &[
+    PROMOTE,
+    SIMPLIFY,
+    pass("expand-copies", When::Always, bulk::expand_short),
+    PROMOTE,
+    SIMPLIFY,
+    HOIST,
+    pass("contract", When::Always, contract::run),
+    pass("if-convert", When::Always, |func, cx| LOOP_PASSES && if_convert::run(func, cx, Goal::Speed)),
+    pass("hardware-loops", When::Loops, plain_loops::run),
+];
+
 /// The passes that act through one model of each loop nest.
-const NEST_PASSES: [&str; 3] = ["distribute", "polyhedral", "vectorize"];
+pub(crate) const NEST_PASSES: [&str; 3] = ["distribute", "polyhedral", "vectorize"];
 
 /// The name of every pass, once each.
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
@@ -142,31 +147,31 @@ pub(crate) fn inline(module: &mut Module, level: OptLevel) {
 
 /// Runs the passes of the compile's level.
 pub(crate) fn optimize(func: &mut Function, cx: &mut Context, driver: &mut Driver) -> Result<(), Error> {
-    let has_nests = match cx.options.level {
+    let tables: &[(&[Pass], bool)] = match cx.options.level {
         O0 => {
             simplify::join_blocks(func);
             return driver.finished("join-blocks", func);
         }
-        O1 | Os => false,
-        O2 => true,
+        O1 => &[(QUICK, false)],
+        O2 | Os => &[(BEFORE_NESTS, cx.options.level == O2), (AFTER_NESTS, false)],
     };
-    let mut has_loops = LOOP_PASSES && has_cycle(func);
-    let mut is_untidy = true;
-    for (table, precedes_nests) in [(BEFORE_NESTS, true), (AFTER_NESTS, false)] {
+    // It is asked only when it matters, since by then the blocks are in order.
+    let (mut may_loop, mut is_untidy) = (None, true);
+    for &(table, precedes_nests) in tables {
         for pass in table {
             let is_due = match pass.when {
                 When::Always => true,
                 When::Untidy => is_untidy,
-                When::Loops => has_loops,
+                When::Loops => LOOP_PASSES && *may_loop.get_or_insert_with(|| goes_back_in_layout(func)),
             };
-            if is_due && (pass.is_quick || cx.options.level != O1) && driver.is_enabled(pass.name) {
+            if is_due && driver.is_enabled(pass.name) {
                 let left_work = (pass.run)(func, cx);
                 is_untidy = left_work || (is_untidy && pass.name != SIMPLIFY.name);
-                has_loops = has_loops || (LOOP_PASSES && pass.adds_loops && left_work && has_cycle(func));
+                may_loop.take_if(|_| pass.adds_loops && left_work);
                 driver.finished(pass.name, func)?;
             }
         }
-        if precedes_nests && has_nests && has_loops && NEST_PASSES.iter().any(|name| driver.is_enabled(name)) {
+        if precedes_nests && may_loop == Some(true) && NEST_PASSES.iter().any(|name| driver.is_enabled(name)) {
             is_untidy |= run_nests(func, cx, NEST_PASSES.map(|name| driver.is_enabled(name)));
             driver.finished("nests", func)?;
         }

@@ -95,7 +95,16 @@ impl Settings {
         ))
     }
 
-    /// The settings of code that supports the embedder's, such as helper routines.
+    /// The settings of helper routines. They are compiled once and run often, but their loops are short.
+    pub(crate) fn for_helpers(&self) -> Settings {
+        let level = if self.level == OptLevel::O1 { OptLevel::O2 } else { self.level };
+        Settings {
+            disabled_passes: [&passes::NEST_PASSES[..], &[PIPELINE, "unroll"]].concat(),
+            ..self.for_support(level)
+        }
+    }
+
+    /// The settings of code that supports the embedder's.
     pub(crate) fn for_support(&self, level: OptLevel) -> Settings {
         let &Settings { pic, assembly, check, context_register, .. } = self;
         Settings { pic, assembly, check, context_register, ..Settings::at(level) }

@@ -16,7 +16,7 @@ pub struct Generator {
 
 impl Generator {
     /// Selects instructions for a function that [`legalize`](crate::legalize) has prepared.
-    pub fn lower(&mut self, func: &Function, isa: &dyn Isa, options: Options) -> Result<MFunction, Error> {
+    pub fn lower(&mut self, func: &mut Function, isa: &dyn Isa, options: Options) -> Result<MFunction, Error> {
         lower::lower(func, isa, options, core::mem::take(&mut self.blank))
     }
 

@@ -1,14 +1,15 @@
 //! Finds the loops that the optimizer marked with `loop_start` and `loop_dec` and that the
 //! processor can really run as hardware loops. The marks are only a request: legalization may have
-//! put a call in the loop since, and text IR can hold them in any shape.
+//! put a call in the loop since, and text IR can hold them in any shape. The others become plain loops.
 
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::{Cfg, Loop, Loops};
-use looplift_ir::{Block, Function, Inst, Opcode, Value};
+use looplift_ir::{Block, Collect, Function, HashSet, Inst, InstBuilder, IntCC, Opcode, OpcodeBuilder, Value};
 
 use crate::Machine;
+use crate::features::LOOP_PASSES;
 
 /// A loop whose marks will be honoured.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +20,57 @@ pub(crate) struct HardwareLoop {
     pub level: u8,
 }
 
-pub(crate) fn find(
+fn is_mark(func: &Function, inst: Inst) -> bool {
+    matches!(func[inst].opcode, Opcode::LoopStart | Opcode::LoopDec)
+}
+
+/// Gives those of `loops` whose marks stay, and keeps `uses` right. No edge changes.
+pub(crate) fn settle(
+    func: &mut Function,
+    (cfg, loops): (&Cfg, &Loops),
+    uses: &mut SecondaryMap<Value, u32>,
+    machine: &Machine,
+) -> Vec<HardwareLoop> {
+    let marks = func.all_insts().filter(|&inst| is_mark(func, inst)).count();
+    let found = if LOOP_PASSES && marks > 0 { find(func, (cfg, loops), uses, machine) } else { Vec::new() };
+    if marks > 2 * found.len() {
+        revert_others(func, &found.iter().flat_map(|found| [found.start, found.decrement]).collected(), uses);
+        *uses = func.use_counts();
+    }
+    found
+}
+
+fn revert_others(func: &mut Function, kept: &HashSet<Inst>, uses: &SecondaryMap<Value, u32>) {
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        let branch = func.terminator(block);
+        let insts = func.take_insts(block);
+        let mut b = func.at_end(block);
+        for inst in insts {
+            if !is_mark(b.func, inst) || kept.contains(&inst) {
+                b.place(inst);
+                continue;
+            }
+            let (old, counter) = (b.func.result(inst), b.func[inst].args[0]);
+            let mut new = counter;
+            if let Some(step) = b.func[inst].int() {
+                let goes_on = b.icmp_imm(IntCC::UnsignedGreaterThan, counter, step);
+                new = b.iadd_imm(counter, -step);
+                let is_tested = b.func[branch].opcode == Opcode::Brif && b.func[branch].args[0] == old;
+                if is_tested && uses[old] == 2 && b.func.blocks[block].edges[0].args.contains(&old) {
+                    b.func[branch].args[0] = goes_on;
+                } else {
+                    let zero = b.constant(b.func[inst].ty, 0);
+                    new = b.select(goes_on, new, zero);
+                }
+            }
+            b.func.replace_value(old, new);
+        }
+    }
+    func.resolve_aliases();
+}
+
+fn find(
     func: &Function,
     (cfg, loops): (&Cfg, &Loops),
     uses: &SecondaryMap<Value, u32>,

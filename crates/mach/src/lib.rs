@@ -7,9 +7,9 @@
 //!
 //! /// The whole way from IR to bytes, for any back end.
 //! fn compile(mut func: Function, isa: &dyn Isa, options: Options) -> Result<Code, Error> {
-//!     legalize(&mut func, isa, options)?;
+//!     legalize(&mut func, isa)?;
 //!     let mut generator = Generator::default();
-//!     let lowered = generator.lower(&func, isa, options)?;
+//!     let lowered = generator.lower(&mut func, isa, options)?;
 //!     generator.generate(lowered, isa)
 //! }
 //! ```

@@ -11,13 +11,20 @@ use crate::features::DIAGNOSTICS;
 pub enum OptLevel {
     /// No optimization.
     O0,
-    /// The scalar passes that gain most for their time, if-conversion and hardware loops.
+    /// What gains most for its time: folding, hoisting, if-conversion, hardware loops and scheduling.
     O1,
     /// Everything.
     #[default]
     O2,
     /// All but the loop nests and pipelining, choosing small code.
     Os,
+}
+
+impl OptLevel {
+    /// Whether a small gain in the code is worth time.
+    pub fn is_thorough(self) -> bool {
+        matches!(self, OptLevel::O2 | OptLevel::Os)
+    }
 }
 
 /// Reads what follows `-O`.

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use looplift_ir::graph::Loop;
 use looplift_ir::types::I32;
-use looplift_ir::{Function, InstBuilder, IntCC, Opcode, OpcodeBuilder, Payload, Value};
+use looplift_ir::{Function, InstBuilder, InstData, IntCC, Opcode, OpcodeBuilder, Payload, Value};
 use looplift_mach::RemarkKind;
 
 use crate::Context;
@@ -14,7 +14,12 @@ use crate::analysis::condition::{latch_test, of_edge};
 use crate::analysis::{Atom, Flow, Induction, TripCount, constant_step, edge_mut};
 use crate::simplify::{Folder, Numbering};
 
-const PASS: &str = "hardware-loops";
+pub(crate) const PASS: &str = "hardware-loops";
+
+/// Whether an instruction is or becomes a call, which may use the loop hardware itself.
+pub(crate) fn is_call(data: &InstData) -> bool {
+    data.opcode.is_call() || matches!(data.opcode, Opcode::Memcpy | Opcode::Memmove | Opcode::Memset)
+}
 
 /// Marks the counted loops that the target's loop hardware can run, inner ones first.
 pub fn hardware_loops(func: &mut Function, cx: &mut Context) -> bool {
@@ -31,10 +36,7 @@ pub fn hardware_loops(func: &mut Function, cx: &mut Context) -> bool {
     let mut inside = SecondaryMap::<Loop, (u8, bool)>::new();
     for id in flow.loops.inner_first() {
         let (mut levels, mut calls) = inside[id];
-        calls |= flow.own_blocks(id).flat_map(|block| &func.blocks[block].insts).any(|&inst| {
-            func[inst].opcode.is_call()
-                || matches!(func[inst].opcode, Opcode::Memcpy | Opcode::Memmove | Opcode::Memset)
-        });
+        calls |= flow.own_blocks(id).flat_map(|block| &func.blocks[block].insts).any(|&inst| is_call(&func[inst]));
         let elements = machine.tail_predication.then(|| element_counter(func, &flow, &induction, id)).flatten();
         let outcome = match (elements, induction.local_trip_count(id)) {
             _ if is_marked(func, &flow, id) => Ok("kept a hardware loop"),
@@ -104,7 +106,7 @@ pub(crate) fn end_by_counting_down(func: &mut Function, flow: &Flow, id: Loop) {
     close_with(func, flow, id, next, goes_on);
 }
 
-fn is_marked(func: &Function, flow: &Flow, id: Loop) -> bool {
+pub(crate) fn is_marked(func: &Function, flow: &Flow, id: Loop) -> bool {
     of_edge(func, flow.loops[id].latches[0])
         .is_some_and(|(condition, _)| func.operands_of::<1>(condition, Opcode::LoopDec).is_some())
 }
@@ -151,7 +153,7 @@ fn close_with(func: &mut Function, flow: &Flow, id: Loop, next: Value, goes_on: 
     (func[branch].args[0], func[branch].payload) = (goes_on, Payload::None);
 }
 
-fn mark(func: &mut Function, flow: &Flow, id: Loop, count: Value, step: u32) -> Value {
+pub(crate) fn mark(func: &mut Function, flow: &Flow, id: Loop, count: Value, step: u32) -> Value {
     let first = func.before_terminator(flow.preheader(id)).loop_start(count);
     let counter = func.add_param(flow.loops[id].header, I32);
     let next = func.before_terminator(flow.latch(id)).loop_dec(counter, step);

@@ -31,6 +31,7 @@ pub mod fit;
 pub mod hoist;
 pub mod if_convert;
 pub mod inline;
+pub mod plain_loops;
 pub mod promote;
 pub mod reassociate;
 pub mod recursion;
@@ -52,7 +53,7 @@ mod vector;
 use alloc::rc::Rc;
 
 use analysis::Flow;
-pub use analysis::has_cycle;
+pub use analysis::goes_back_in_layout;
 use looplift_ir::Function;
 use looplift_mach::{Isa, Options, Remarks};
 

@@ -4,13 +4,13 @@ use crate::{GCD, Shell, assert_has};
 
 #[test]
 fn a_refusal_shrinks_to_its_cause() {
-    let variadic = "function %big(i32, ...) {\nss0 = explicit_slot 5000\nblock0(v0: i32):\nv1 = stack_addr.i32 ss0
+    let pinned = "function %big(i32) {\nblock0(v0: i32):\nv1 = get_pinned_reg.i32
         v2 = imul v0, v0\nv3 = popcnt v2\nv4 = iadd v1, v3\nstore volatile v3, v4\nreturn\n}";
-    let shell = Shell::with(&[("a.clif", &format!("{GCD}{variadic}"))]);
+    let shell = Shell::with(&[("a.clif", &format!("{GCD}{pinned}"))]);
     let small = shell.succeed("looplift reduce a.clif --cpu cortex-m4 -O1 --stack-limit | tee small.clif");
     assert_has(&small, &["test compile O1", "target cortex-m4", "set stack_limit", "%big"]);
     assert!(!small.contains("gcd") && !small.contains("popcnt"), "{small}");
-    shell.fail("looplift test small.clif", 1, &["variadic"]);
+    shell.fail("looplift test small.clif", 1, &["context_register"]);
 }
 
 #[test]

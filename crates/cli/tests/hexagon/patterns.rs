@@ -158,7 +158,7 @@ fn check(patterns: &str, types: &[Type]) {
         rng.shuffle(&mut functions);
         functions.truncate(if is_full { usize::MAX } else { 8 });
         for func in functions {
-            let level = if rng.bool() { OptLevel::O0 } else { OptLevel::O1 };
+            let level = rng.choice([OptLevel::O0, OptLevel::O1, OptLevel::Os]).unwrap();
             looplift_remote::reuse(&mut jit, Settings::at(level)).unwrap();
             jit.define_function(context, func.clone()).unwrap_or_else(|error| panic!("{error}\n{func}"));
             jit.finalize().unwrap();

@@ -1,4 +1,4 @@
-//! Loops with every kind of test and step, entered before, at and past their bounds, near both limits.
+//! Loops with every kind of test and step, at the top or the bottom, entered before, at and past their bounds, near both limits.
 
 use fastrand::Rng;
 use looplift::ir::types::I32;
@@ -9,7 +9,7 @@ use crate::{MEMORY, check, seeds};
 #[test]
 fn loops_run_as_often_as_before() {
     let mut compared = 0;
-    for seed in seeds(900) {
+    for seed in seeds(2700) {
         let mut random = Rng::with_seed(seed);
         let cc = *random.choice(IntCC::ALL).unwrap();
         let step = random.choice([1, 1, -1, -1, 2, 3, -3, 4, -4, 12]).unwrap();
@@ -26,8 +26,19 @@ fn loops_run_as_often_as_before() {
             false => format!("jump block1({start}, v4)"),
         };
         let (tested, left) =
-            (random.choice(["v10", "v12", "v12"]).unwrap(), random.choice(["v4", "v10", "v12"]).unwrap());
+            (random.choice(["v10", "v12", "v12", "v15"]).unwrap(), random.choice(["v4", "v10", "v12"]).unwrap());
+        let displaced = format!("iadd_imm {} v10, {}", random.choice(["", facts]).unwrap(), random.i32(-4..5));
         let effect = if random.u8(..4) == 0 { "" } else { "store notrap volatile v11, v5" };
+        let (test, step_both) = (
+            format!("v14 = icmp {} {tested}, {bound}", cc.name()),
+            format!("v12 = iadd {facts} v10, v7\nv13 = iadd_imm v11, 1"),
+        );
+        let body = match random.bool() {
+            true => format!("{effect}\n{step_both}\n{test}\nbrif v14, block1(v12, v13), block2({left}, v13)"),
+            false => format!(
+                "{step_both}\n{test}\nbrif v14, block3, block2({left}, v11)\nblock3:\n{effect}\njump block1(v12, v13)"
+            ),
+        };
         let source = format!(
             "function %f(i32, i32) -> i32, i32 {{
             block0(v0: i32, v1: i32):
@@ -39,18 +50,14 @@ fn loops_run_as_often_as_before() {
                 v7 = iconst.i32 {step}
                 {enter}
             block1(v10: i32, v11: i32):
-                {effect}
-                v12 = iadd {facts} v10, v7
-                v13 = iadd_imm v11, 1
-                v14 = icmp {cc} {tested}, {bound}
-                brif v14, block1(v12, v13), block2({left}, v13)
+                v15 = {displaced}
+                {body}
             block2(v20: i32, v21: i32):
                 return v20, v21
             }}",
             memory = MEMORY.0,
-            cc = cc.name(),
         );
         compared += check(&text::parse(&source).unwrap().functions[0], seed, &inputs, 300);
     }
-    assert!(compared > 5000);
+    assert!(compared > 15_000);
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use looplift::OptLevel::{O0, O1};
+use looplift::OptLevel::{O0, O1, Os};
 
 use crate::{Case, check, is_full_run};
 
@@ -44,8 +44,8 @@ fn offsets((load, store, size, mask): (&str, &str, i32, &str), is_guarded: bool)
 fn accesses_at_every_offset_limit() {
     let cases = || ACCESSES.into_iter().flat_map(|access| [offsets(access, false), offsets(access, true)]);
     check("cortex-m55", O0, cases());
-    check("cortex-m55", O1, cases());
-    check("cortex-m4", O1, cases().take(12));
+    check("cortex-m55", Os, cases());
+    check("cortex-m4", Os, cases().take(12));
 }
 
 /// Stores of four bytes each that nothing removes or merges.
@@ -69,7 +69,9 @@ fn long_loop(bytes: usize, exits_backward: bool) -> Case {
 fn hardware_loops_around_the_reach_of_wls_and_le() {
     let sizes = (4072..=4112).step_by(if is_full_run() { 4 } else { 8 });
     check("cortex-m55", O0, sizes.flat_map(|bytes| [long_loop(bytes, false), long_loop(bytes, true)]));
-    check("cortex-m55", O1, [4072, 4084, 4088, 4092].map(|bytes| long_loop(bytes, false)));
+    for level in [O1, Os] {
+        check("cortex-m55", level, [4072, 4084, 4088, 4092].map(|bytes| long_loop(bytes, false)));
+    }
 }
 
 /// Constants, then a switch whose first case goes back to it once.
@@ -91,7 +93,7 @@ fn switch(cases: usize, targets: usize, bytes_each: usize) -> Case {
 
 #[test]
 fn switches_of_every_reach() {
-    check("cortex-m55", O1, [switch(8, 8, 0), switch(8, 8, 100)]);
+    check("cortex-m55", Os, [switch(8, 8, 0), switch(8, 8, 100)]);
     check("cortex-m55", O0, [switch(3000, 3000, 40), switch(20_000, 3, 0)]);
 }
 
@@ -137,8 +139,8 @@ fn frame(bytes: u32, align: u32) -> Case {
 fn frames_of_any_size_and_alignment() {
     let cases = || [16, 400, 512, 1024, 4096, 5008].into_iter().flat_map(|bytes| [frame(bytes, 8), frame(bytes, 64)]);
     check("cortex-m55", O0, cases());
-    check("cortex-m55", O1, cases());
-    check("cortex-a7", O1, cases().chain([frame(0x1_2340, 4096)]));
+    check("cortex-m55", Os, cases());
+    check("cortex-a7", Os, cases().chain([frame(0x1_2340, 4096)]));
 }
 
 /// So many values live through so many loops that most are kept in memory from the start.
@@ -164,5 +166,5 @@ fn values_that_outlive_hundreds_of_loops() {
         .unwrap();
     }
     (0..LOOPS).for_each(|index| writeln!(text, "store aligned v{}, v0+{}", 13 + 6 * index, 4 * index).unwrap());
-    check("cortex-m55", O1, [Case { text: text + "return v1\n}", numbers: vec![1, 5] }]);
+    check("cortex-m55", Os, [Case { text: text + "return v1\n}", numbers: vec![1, 5] }]);
 }

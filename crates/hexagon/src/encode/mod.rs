@@ -1,4 +1,6 @@
 //! Bytes and assembly text. Jump tables and constants follow the code.
+//!
+//! `finish` has chosen the size of every branch, so one pass lays out the words, and distances are added at its end.
 
 pub(crate) mod compound;
 mod duplex;
@@ -9,7 +11,7 @@ use alloc::vec::Vec;
 use core::fmt::{self, Write};
 
 use looplift_ir::Block;
-use looplift_mach::{AsmName, Assembler, Class, Error, MFunction, MInst, Operand, Traits};
+use looplift_mach::{AsmName, Assembler, Class, Error, Field, MFunction, MInst, Operand, Traits};
 
 use self::slots::{Item, Items};
 use crate::elf::*;
@@ -44,16 +46,15 @@ fn table_label(inst: &MInst) -> Option<Block> {
 }
 
 pub(crate) fn function(func: &MFunction, asm: &mut Assembler) -> Result<(), Error> {
-    let mut tables = Vec::new();
+    let (mut tables, mut references) = (Vec::new(), Vec::with_capacity(func.layout.len()));
     for &block in &func.layout {
-        let (data, mut done) = (&func.blocks[block], asm.start_block(block));
-        for packet in packets(&data.insts[done..]) {
+        let data = &func.blocks[block];
+        asm.bind(block);
+        for packet in packets(&data.insts) {
             match (packet[0].form == &LABEL, packet[0].operands.first()) {
                 (true, Some(&Operand::Label(label))) => asm.bind(label),
-                _ => Encoder { func, start: asm.offset(), asm }.packet(packet)?,
+                _ => Encoder { func, start: asm.offset(), asm, references: &mut references }.packet(packet)?,
             }
-            done += packet.len();
-            asm.note_progress(block, done);
         }
         tables.extend(data.insts.last().and_then(table_label).map(|label| (label, data)));
     }
@@ -70,7 +71,36 @@ pub(crate) fn function(func: &MFunction, asm: &mut Assembler) -> Result<(), Erro
         asm.bind(*label);
         asm.put_data(bytes);
     }
-    Ok(())
+    references.iter().try_for_each(|reference| {
+        reference.resolve(asm).ok_or_else(|| Error::Internal(format!("{} is out of a branch's reach", reference.label)))
+    })
+}
+
+/// A field that is to hold the distance from its packet to a label.
+struct Reference {
+    label: Block,
+    field: &'static Field,
+    packet: u32,
+    word: u32,
+    /// Whether the word before is its extender.
+    is_extended: bool,
+}
+
+impl Reference {
+    fn resolve(&self, asm: &mut Assembler) -> Option<()> {
+        let distance = asm.label_offset(self.label)?.wrapping_sub(self.packet);
+        let mut add = |offset: u32, bits: u32| {
+            let word = asm.code.bytes[offset as usize..].first_chunk_mut()?;
+            *word = (u32::from_le_bytes(*word) | bits).to_le_bytes();
+            Some(())
+        };
+        if self.is_extended {
+            add(self.word - 4, extender(distance))?;
+            add(self.word, self.field.deposit(distance & EXTENDED_BITS))
+        } else {
+            add(self.word, self.field.encode(distance as i32)?)
+        }
+    }
 }
 
 struct Encoder<'a> {
@@ -78,6 +108,7 @@ struct Encoder<'a> {
     asm: &'a mut Assembler,
     /// Where the packet starts, which is what the program counter reads as.
     start: u32,
+    references: &'a mut Vec<Reference>,
 }
 
 impl Encoder<'_> {
@@ -131,7 +162,7 @@ impl Encoder<'_> {
             let extended = constant.filter(|_| is_extended(inst));
             if let Some(constant) = extended {
                 self.relocate(constant, if inst.form == &SET { R_HEX_32_6_X } else { R_HEX_B32_PCREL_X });
-                let value = self.value(constant)?;
+                let value = known_value(constant)?;
                 self.put(extender(value as u32) | parse_bits(self.word_index()));
             }
             self.asm.note(inst);
@@ -176,23 +207,22 @@ impl Encoder<'_> {
         self.asm.relocation(kind, &self.func.symbols[symbol as usize], addend);
     }
 
-    fn value(&mut self, operand: Operand) -> Option<i32> {
-        match operand {
-            Operand::Label(label) => {
-                Some(self.asm.label_offset(label).map_or(0, |at| at.wrapping_sub(self.start) as i32))
-            }
-            Operand::Symbol(..) => Some(0),
-            _ => operand.value(),
-        }
-    }
-
     fn word(&mut self, items: &[Item], index: usize, is_extended: bool) -> Option<u32> {
         let inst = items[index].main();
         inst.form.fields.iter().zip(&inst.operands).try_fold(inst.form.bits, |word, (field, &operand)| {
-            let value = self.value(operand)?;
+            let (value, is_extended) = (known_value(operand)?, is_extended && field.letter == EXTENDABLE_FIELD);
+            if let Operand::Label(label) = operand {
+                self.references.push(Reference {
+                    label,
+                    field,
+                    packet: self.start,
+                    word: self.asm.offset(),
+                    is_extended,
+                });
+            }
             let bits = if is_new_value(field) {
                 field.deposit(producer_distance(&items[..index], operand)? << 1)
-            } else if is_extended && field.letter == EXTENDABLE_FIELD {
+            } else if is_extended {
                 field.deposit(value as u32 & EXTENDED_BITS)
             } else {
                 field.encode(value)?
@@ -235,9 +265,18 @@ impl Encoder<'_> {
                 write!(out, "{}{suffix}", AsmName(&self.func.symbols[symbol as usize]))?;
                 if offset == 0 { Ok(()) } else { write!(out, "{offset:+}") }
             }
-            _ => (field.codec.print)(self.value(operand).ok_or(fmt::Error)?, out),
+            Operand::Label(label) => (field.codec.print)(
+                self.asm.label_offset(label).map_or(0, |at| at.wrapping_sub(self.start) as i32),
+                out,
+            ),
+            _ => (field.codec.print)(operand.value().ok_or(fmt::Error)?, out),
         }
     }
+}
+
+/// What a field holds until addresses are known.
+fn known_value(operand: Operand) -> Option<i32> {
+    if matches!(operand, Operand::Label(_) | Operand::Symbol(..)) { Some(0) } else { operand.value() }
 }
 
 /// How many instructions back the producer of a `.new` operand is. For a vector, only vector ones count.

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::duplex::{Duplex, Half};
 use crate::forms::*;
+use crate::packet::MAX_WORDS;
 
 /// One word of a packet, with its extender if it has one.
 #[derive(Clone, Copy)]
@@ -34,17 +35,8 @@ impl<'a> Item<'a> {
         1 + usize::from(is_extended(self.main()))
     }
 
-    fn is(self, traits: Traits) -> bool {
-        matches!(self, Item::Single(inst) if inst.is(traits))
-    }
-
     fn slots(self) -> u16 {
         if let Item::Single(inst) = self { inst.form.timing.needs[0].units } else { 1 }
-    }
-
-    fn prefers_slot_3(self) -> bool {
-        let is_long = |inst: &MInst| is_class(inst.form, &[&ALU_LONG, &XTYPE_LONG, &MULTIPLY]) || inst.form == &CALL_R;
-        matches!(self, Item::Single(inst) if is_long(inst))
     }
 
     /// The number of vector units that it could start on.
@@ -55,30 +47,73 @@ impl<'a> Item<'a> {
     }
 }
 
-type Placed<'a> = SmallVec<[(Item<'a>, u16); 4]>;
+/// The slots that each item may take; 0 beyond the last.
+type Slots = [u8; MAX_WORDS];
 
-fn slots_suffice(placed: &Placed) -> bool {
-    [1, 2, 4, 8, MEMORY_SLOTS, XTYPE_SLOTS, ANY_SLOT].into_iter().all(|set| {
-        let within = placed.iter().filter(|&&(_, slots)| slots & !set == 0);
-        within.count() <= set.count_ones() as usize
+fn slots_suffice(slots: Slots) -> bool {
+    [1, 2, 4, 8, MEMORY_SLOTS as u8, XTYPE_SLOTS as u8].into_iter().all(|set| {
+        let within: u32 = slots.iter().map(|&own| u32::from(own != 0 && own & !set == 0)).sum();
+        within <= set.count_ones()
     })
 }
 
 /// Narrows the slots of some items, if all then still have one.
-fn try_pinning(placed: &mut Placed, pins: &[(usize, u16)]) -> bool {
-    let mut narrowed = placed.clone();
-    pins.iter().for_each(|&(index, slots)| narrowed[index].1 &= slots);
-    let fits = narrowed.iter().all(|&(_, slots)| slots != 0) && slots_suffice(&narrowed);
+fn try_pinning(slots: &mut Slots, pins: &[(usize, u8)]) -> bool {
+    let mut narrowed = *slots;
+    pins.iter().for_each(|&(index, slot)| narrowed[index] &= slot);
+    let fits = pins.iter().all(|&(index, _)| narrowed[index] != 0) && slots_suffice(narrowed);
     if fits {
-        *placed = narrowed;
+        *slots = narrowed;
     }
     fits
 }
 
-fn positions(placed: &Placed, test: impl Fn(Item) -> bool) -> SmallVec<[usize; 4]> {
-    let mut found = SmallVec::new();
-    (0..placed.len()).filter(|&index| test(placed[index].0)).for_each(|index| found.push(index));
-    found
+/// How many bits of a set of items are set, the first of them, and the last.
+fn ends(set: u8) -> (u32, usize, usize) {
+    (set.count_ones(), set.trailing_zeros() as usize, set.checked_ilog2().unwrap_or(0) as usize)
+}
+
+/// The slots of each item under the rules of a packet, unless they do not suffice.
+fn restricted_slots(items: &[Item]) -> Option<Slots> {
+    let mut slots = Slots::default();
+    let [mut accesses, mut stores, mut branches, mut long, mut duplexes, mut low] = [0_u8; 6];
+    for (index, &item) in items.iter().enumerate() {
+        *slots.get_mut(index)? = item.slots() as u8;
+        let bit = |holds: bool| u8::from(holds) << index;
+        let Item::Single(inst) = item else {
+            duplexes |= bit(true);
+            continue;
+        };
+        accesses |= bit(inst.is(Traits::LOAD | Traits::STORE));
+        stores |= bit(inst.is(Traits::STORE));
+        branches |= bit(inst.is(Traits::BRANCH | Traits::CALL));
+        long |= bit(is_class(inst.form, &[&ALU_LONG, &XTYPE_LONG, &MULTIPLY]) || inst.form == &CALL_R);
+        low |= bit(item.slots() & XTYPE_SLOTS == 0);
+    }
+    if duplexes != 0 && low != 0 {
+        return None;
+    }
+    // A lone access takes slot 0. Stores, and branches, keep their order.
+    match (ends(accesses), ends(stores)) {
+        _ if slots.contains(&1) => {}
+        ((1, only, _), _) | (_, (1, only, _)) => slots[only] = 1,
+        (_, (2, first, second)) => (slots[first], slots[second]) = (2, 1),
+        _ => {}
+    }
+    if let (2, first, second) = ends(branches) {
+        let orders = [(8, 4), (8, 2), (8, 1), (4, 2), (4, 1), (2, 1)];
+        orders.into_iter().find(|&(upper, lower)| try_pinning(&mut slots, &[(first, upper), (second, lower)]))?;
+    } else if let (1, only, _) = ends(long) {
+        try_pinning(&mut slots, &[(only, 8)]);
+    }
+    slots_suffice(slots).then_some(slots)
+}
+
+/// Sorts four numbers without a branch.
+fn sorted([a, b, c, d]: [u32; MAX_WORDS]) -> [u32; MAX_WORDS] {
+    let (a, b, c, d) = (a.min(b), a.max(b), c.min(d), c.max(d));
+    let (a, c, b, d) = (a.min(c), a.max(c), b.min(d), b.max(d));
+    [a, b.min(c), b.max(c), d]
 }
 
 /// Sorts the items of a packet, unless they have no legal order.
@@ -86,47 +121,27 @@ pub(super) fn sort(items: &mut Items) -> bool {
     if items.len() < 2 {
         return true;
     }
-    let mut placed: Placed = items.iter().map(|&item| (item, item.slots())).collect();
-
-    // A lone access takes slot 0. Stores, and branches, keep their order.
-    let accesses = positions(&placed, |item| item.is(Traits::LOAD | Traits::STORE));
-    let stores = positions(&placed, |item| item.is(Traits::STORE));
-    let slot_0_is_taken = placed.iter().any(|&(_, slots)| slots == 1);
-    if items.iter().any(|item| matches!(item, Item::Duplex(_)))
-        && placed.iter().any(|(item, slots)| matches!(item, Item::Single(_)) && slots & XTYPE_SLOTS == 0)
-    {
-        return false;
-    }
-    match (&accesses[..], &stores[..]) {
-        _ if slot_0_is_taken => {}
-        (&[only], _) | (_, &[only]) => placed[only].1 = 1,
-        (_, &[first, second]) => (placed[first].1, placed[second].1) = (2, 1),
-        _ => {}
-    }
-    let branches = positions(&placed, |item| item.is(Traits::BRANCH | Traits::CALL));
-    if let [first, second] = branches[..] {
-        let orders = [(8, 4), (8, 2), (8, 1), (4, 2), (4, 1), (2, 1)];
-        if !orders.into_iter().any(|(upper, lower)| try_pinning(&mut placed, &[(first, upper), (second, lower)])) {
-            return false;
-        }
-    } else if let [long] = positions(&placed, |item| item.prefers_slot_3())[..] {
-        try_pinning(&mut placed, &[(long, 8)]);
-    }
-    if !slots_suffice(&placed) {
-        return false;
-    }
-
-    placed.sort_by_key(|&(item, slots)| (item.vector_choices(), slots.count_ones()));
+    let Some(slots) = restricted_slots(items) else { return false };
+    // Each entry has a key, then its place so far, which breaks ties, and then the number of its item.
+    let entry = |key: u32, place: usize, item: usize| key << 4 | (place as u32) << 2 | item as u32;
+    let mut order = sorted(core::array::from_fn(|index| {
+        let key = |item: &Item| item.vector_choices() << 3 | slots[index].count_ones();
+        entry(items.get(index).map_or(u8::MAX.into(), key), index, index)
+    }));
     let mut done = 0;
     for slot in (0..4).rev() {
-        let urgency =
-            |slots: u16| if slots >> slot & 1 == 0 { 0 } else { (7 - slots.count_ones()) << slots.trailing_zeros() };
-        if placed[done..].iter().any(|&(_, slots)| urgency(slots) != 0) {
-            placed[done..].sort_by_key(|&(_, slots)| Reverse(urgency(slots)));
-            done += 1;
-        }
+        let mut is_wanted = false;
+        order = sorted(core::array::from_fn(|place| {
+            let item = order[place] as usize % MAX_WORDS;
+            let own = u32::from(slots[item]);
+            let urgency = (own >> slot & 1) * ((7 - own.count_ones()) << (own.trailing_zeros() % 4));
+            is_wanted |= place >= done && urgency != 0;
+            entry(if place < done { 0 } else { 64 - urgency }, place, item)
+        }));
+        done += usize::from(is_wanted);
     }
-    items.iter_mut().zip(&placed).for_each(|(item, &(sorted, _))| *item = sorted);
+    let unsorted: [Item; MAX_WORDS] = core::array::from_fn(|index| items[index.min(items.len() - 1)]);
+    items.iter_mut().zip(order).for_each(|(item, entry)| *item = unsorted[entry as usize % MAX_WORDS]);
     true
 }
 
@@ -135,13 +150,12 @@ pub(super) fn form_duplex(items: &mut Items) {
     if items.iter().filter(|item| Half::is_possible(item.main())).count() < 2 {
         return;
     }
-    let halves: SmallVec<[Option<Half>; 4]> = items.iter().map(|item| Half::of(item.main())).collect();
-    if halves.iter().flatten().count() < 2 {
-        return;
-    }
+    let halves: [_; MAX_WORDS] = core::array::from_fn(|index| items.get(index).and_then(|item| Half::of(item.main())));
     let place = |index: usize| items[..=index].iter().map(|item| item.words()).sum::<usize>();
-    let mut pairs: SmallVec<[(usize, usize); 6]> =
-        (0..items.len()).flat_map(|second| (0..second).map(move |first| (first, second))).collect();
+    let mut pairs = SmallVec::<[(usize, usize); 6]>::new();
+    for second in (1..MAX_WORDS).filter(|&second| halves[second].is_some()) {
+        (0..second).filter(|&first| halves[first].is_some()).for_each(|first| pairs.push((first, second)));
+    }
     pairs.sort_by_key(|&(first, second)| Reverse((place(second) - place(first), first)));
     for (first, second) in pairs {
         let Some(duplex) = halves[first].zip(halves[second]).and_then(|(a, b)| Duplex::of(a, b)) else { continue };

@@ -4,9 +4,9 @@ use alloc::vec::Vec;
 
 use looplift_ir::graph::{Cfg, Dominators, Loops};
 
-use crate::{MFunction, MInst, Operand, OptLevel, Reg, Role, Traits};
+use crate::{MFunction, MInst, Operand, Reg, Role, Traits};
 
-/// Also orders the blocks: each after those that dominate it and, above `-O0`, those of a loop together.
+/// Leaves each block after those that dominate it. A thorough compile gets the loops too, each with its blocks together.
 pub(crate) fn prepare(func: &mut MFunction) -> (Cfg, Option<Loops>) {
     split_critical_edges(func);
     let is_whole = |reg: &Reg| *reg == reg.whole();
@@ -31,9 +31,9 @@ pub(crate) fn prepare(func: &mut MFunction) -> (Cfg, Option<Loops>) {
         func.blocks[block].insts = func.take_emitted();
     }
     let cfg = Cfg::new(func);
-    let loops = (func.options.level != OptLevel::O0).then(|| Loops::new(&cfg, &Dominators::new(&cfg)));
-    func.layout = loops.as_ref().map_or(cfg.order(), Loops::order).to_vec();
-    if loops.is_some() {
+    let loops = func.options.level.is_thorough().then(|| Loops::new(&cfg, &Dominators::new(&cfg)));
+    if let Some(loops) = &loops {
+        func.layout = loops.order().to_vec();
         merge_trivial_params(func, &cfg);
     }
     (cfg, loops)
@@ -78,15 +78,16 @@ pub(super) fn merge_trivial_params(func: &mut MFunction, cfg: &Cfg) {
 
 fn split_critical_edges(func: &mut MFunction) {
     let entries = func.entry_counts();
-    for position in 0..func.layout.len() {
-        let block = func.layout[position];
+    let room = Vec::with_capacity(2 * func.layout.len());
+    for block in core::mem::replace(&mut func.layout, room) {
+        func.layout.push(block);
         if func.blocks[block].continues() {
             continue;
         }
         for index in 0..func.blocks[block].edges.len() {
             let edge = &func.blocks[block].edges[index];
-            // Other levels remove the parameters of a block with one predecessor.
-            if entries[edge.block] > 1 || !edge.args.is_empty() && func.options.level == OptLevel::O0 {
+            // A thorough compile removes the parameters of a block with one predecessor.
+            if entries[edge.block] > 1 || !edge.args.is_empty() && !func.options.level.is_thorough() {
                 let middle = func.split_edge(block, index);
                 func.layout.push(middle);
             }

@@ -1,6 +1,6 @@
 //! Register allocation.
 //!
-//! At `-O0`, [`assign`] does it all. Otherwise the pressure is first brought down to what fits, at the places where that
+//! At `-O0` and `-O1`, [`assign`] does it all. Otherwise the pressure is first brought down to what fits, at the places where that
 //! costs least: [`partition`] divides each file between its single and its wide class, [`tight`] takes out the loops
 //! that do not suit the division, and [`spill`] keeps each class within its share.
 
@@ -18,7 +18,7 @@ use looplift_ir::graph::{Cfg, Dominators, Loops};
 use partition::Partition;
 
 use crate::schedule::Scheduler;
-use crate::{Class, Error, Isa, Liveness, MFunction, MInst, Operand, OptLevel, Reg, Role};
+use crate::{Class, Error, Isa, Liveness, MFunction, MInst, Operand, Reg, Role};
 
 /// The allocator's buffers, which serve one function after another.
 #[derive(Default)]
@@ -54,10 +54,7 @@ impl Allocator {
             if spill::run(func, isa, (&cfg, loops), &mut liveness, &peaks, partition.limits()) {
                 liveness = Liveness::new(func, &cfg);
             }
-            // Without packets, scheduling after allocation gains most of what there is to gain.
-            if func.options.level != OptLevel::O1 || isa.machine().has_packets() {
-                scheduler.before_allocation(func, isa, &mut liveness, partition.limits().anywhere);
-            }
+            scheduler.before_allocation(func, isa, &mut liveness, partition.limits().anywhere);
             shares = partition.shares();
         }
         observe("schedule", func);

@@ -13,18 +13,20 @@ use crate::liveness::live_in;
 use crate::{Isa, MBlock, MEdge, MFunction, MInst, MemoryRef, Operand, OptLevel, RegSet, Traits, pseudo};
 
 pub(crate) fn run(func: &mut MFunction, isa: &dyn Isa) {
-    let optimizes = func.options.level != OptLevel::O0;
-    if optimizes {
+    let level = func.options.level;
+    if level.is_thorough() {
         lift_edge_moves(func, isa);
     }
     skip_empty_blocks(func);
-    if LOOP_PASSES && optimizes {
+    if LOOP_PASSES && level != OptLevel::O0 {
         point_loops_at_their_heads(func);
     }
-    if optimizes {
-        order::choose(func);
+    match level {
+        OptLevel::O0 => {}
+        OptLevel::O1 => order::adjust(func),
+        OptLevel::O2 | OptLevel::Os => order::choose(func),
     }
-    if matches!(func.options.level, OptLevel::O1 | OptLevel::O2) {
+    if matches!(level, OptLevel::O1 | OptLevel::O2) {
         copy_short_tails(func, isa);
     }
     place_branches(func, isa);

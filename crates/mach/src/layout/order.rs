@@ -5,13 +5,37 @@
 use alloc::vec::Vec;
 
 use cranelift_entity::SecondaryMap;
-use looplift_ir::Block;
 use looplift_ir::graph::{Cfg, Dominators, Loop, Loops};
+use looplift_ir::{Block, Collect};
 
 use crate::{MFunction, Traits};
 
 /// How many times a loop is assumed to go round.
 const ITERATIONS: f32 = 8.0;
+
+/// Keeps the order of lowering, in which each loop's blocks are together, but puts cold code last.
+pub(super) fn adjust(func: &mut MFunction) {
+    let mut is_warm = func.block_map::<bool>();
+    // The moves on the back edge of the hardware loop that each block starts.
+    let mut back_edges = SecondaryMap::<Block, Option<Block>>::new();
+    let mut is_passed = func.block_map::<bool>();
+    is_warm[func.layout[0]] = true;
+    func.layout.retain(|&block| {
+        let data = &func.blocks[block];
+        is_passed[block] = true;
+        for edge in data.edges.iter().filter(|edge| !is_passed[edge.block]) {
+            is_warm[edge.block] |= is_warm[block] && !func.blocks[edge.block].cold;
+        }
+        let header =
+            data.edges.first().filter(|edge| data.counted.is_some() && data.continues() && is_passed[edge.block]);
+        header.inspect(|edge| back_edges[edge.block] = Some(block)).is_none()
+    });
+    if !back_edges.is_empty() || func.layout.iter().any(|&block| !is_warm[block]) {
+        let (warm, cold): (Vec<Block>, Vec<Block>) = func.layout.iter().partition(|&&block| is_warm[block]);
+        func.layout =
+            warm.into_iter().chain(cold).flat_map(|block| [back_edges[block], Some(block)]).flatten().collected();
+    }
+}
 
 /// Also gives every conditional branch an estimate of how often it is taken.
 pub(super) fn choose(func: &mut MFunction) {

@@ -9,7 +9,6 @@ mod atomics;
 mod calls;
 mod checks;
 mod float;
-mod loops;
 mod memory;
 mod vector;
 mod widths;
@@ -26,23 +25,19 @@ use looplift_ir::{
 use smallvec::smallvec;
 
 use crate::helpers::{self, Results};
-use crate::{Error, Isa, Operation, Options};
+use crate::{Error, Isa, Operation};
 
 /// Makes a valid function one that [`lower`](crate::Generator::lower) takes.
-pub fn legalize(func: &mut Function, isa: &dyn Isa, options: Options) -> Result<(), Error> {
+pub fn legalize(func: &mut Function, isa: &dyn Isa) -> Result<(), Error> {
     func.drop_unreachable();
     vector::run(func, isa)?;
     calls::fit_convention(func, isa);
-    let mut legalizer =
-        Legalizer { isa, pending: Vec::new(), trap_blocks: Vec::new(), has_counters: false, has_replaced: false };
+    let mut legalizer = Legalizer { isa, pending: Vec::new(), trap_blocks: Vec::new(), has_replaced: false };
     for position in 0..func.layout.len() {
         legalizer.block(func, func.layout[position])?;
     }
     if legalizer.has_replaced {
         func.resolve_aliases();
-    }
-    if legalizer.has_counters {
-        loops::revert_impossible(func, isa, options);
     }
     Ok(())
 }
@@ -53,7 +48,6 @@ struct Legalizer<'a> {
     pending: Vec<Inst>,
     /// The latest blocks that only trap.
     trap_blocks: Vec<Block>,
-    has_counters: bool,
     has_replaced: bool,
 }
 
@@ -76,10 +70,6 @@ fn is_plain_word_operation(func: &Function, data: &InstData) -> bool {
     }
 }
 
-fn is_counter(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::LoopStart | Opcode::LoopDec)
-}
-
 /// Whether the back end takes an instruction.
 fn has(isa: &dyn Isa, func: &Function, data: &InstData) -> bool {
     isa.cost(&Operation::of(func, data)).is_some()
@@ -96,7 +86,7 @@ impl Legalizer<'_> {
             // The default edge is never taken, so what only it leads to is dead.
             *default = first.clone();
         }
-        let is_ready = |&&inst: &&Inst| self.is_legal(func, &func[inst]) && !is_counter(func[inst].opcode);
+        let is_ready = |&&inst: &&Inst| self.is_legal(func, &func[inst]);
         let ready = func.blocks[block].insts.iter().take_while(is_ready).count();
         if ready == func.blocks[block].insts.len() {
             return Ok(());
@@ -108,7 +98,6 @@ impl Legalizer<'_> {
         while let Some(inst) = self.pending.pop() {
             b.func.resolve_args(inst);
             let data = b.func[inst].clone();
-            self.has_counters |= is_counter(data.opcode);
             if self.is_legal(b.func, &data) {
                 b.place(inst);
                 continue;

@@ -18,10 +18,20 @@ use crate::{CountedLoop, Error, Isa, MBlock, MEdge, MFunction, Operand, OptLevel
 const MAX_SLOT_BYTES: u32 = 1 << 30;
 
 /// Selects instructions for `ir`, into the empty `func`.
-pub(crate) fn lower(ir: &Function, isa: &dyn Isa, options: Options, mut func: MFunction) -> Result<MFunction, Error> {
+pub(crate) fn lower(
+    ir: &mut Function,
+    isa: &dyn Isa,
+    options: Options,
+    mut func: MFunction,
+) -> Result<MFunction, Error> {
     let cfg = Cfg::new(ir);
     let optimizes = options.level != OptLevel::O0;
     let loops = if optimizes { Loops::new(&cfg, &Dominators::new(&cfg)) } else { Loops::default() };
+    let mut use_counts = ir.use_counts();
+    let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default() };
+    for found in hardware_loops::settle(ir, (&cfg, &loops), &mut use_counts, isa.machine()) {
+        walk.counted[found.header] = Some(found);
+    }
     func.options = options;
     // Split edges add about a block for every two.
     func.blocks.reserve(ir.blocks.len() + ir.layout.len() / 2);
@@ -29,13 +39,7 @@ pub(crate) fn lower(ir: &Function, isa: &dyn Isa, options: Options, mut func: MF
     func.layout.reserve(2 * ir.layout.len());
     func.emitted.reserve(16);
     let (slot_offsets, own_layout) = (place_slots(ir, &mut func)?, super::calls::layout_of(isa, &ir.signature)?);
-    let mut cx = Lowering { slot_offsets, own_layout, ..Lowering::new(ir, isa, func) };
-    let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default() };
-    if LOOP_PASSES && loops.inner_first().next().is_some() {
-        for found in hardware_loops::find(ir, (&cfg, &loops), &cx.use_counts, isa.machine()) {
-            walk.counted[found.header] = Some(found);
-        }
-    }
+    let mut cx = Lowering { slot_offsets, own_layout, ..Lowering::new(ir, use_counts, isa, func) };
     cx.receive_arguments();
     for &block in if optimizes { loops.order() } else { cfg.order() } {
         cx.note_boolean_params(block, &cfg);

@@ -70,7 +70,7 @@ fn is_rematerialized(opcode: Opcode) -> bool {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(ir: &'a Function, isa: &'a dyn Isa, func: MFunction) -> Lowering<'a> {
+    fn new(ir: &'a Function, use_counts: SecondaryMap<Value, u32>, isa: &'a dyn Isa, func: MFunction) -> Lowering<'a> {
         Lowering {
             ir,
             block: ir.entry(),
@@ -79,7 +79,7 @@ impl<'a> Lowering<'a> {
             func,
             values: ir.value_map(),
             epoch: 1,
-            use_counts: ir.use_counts(),
+            use_counts,
             slot_offsets: Vec::new(),
             failure: None,
             own_layout: crate::CallLayout::default(),

@@ -19,7 +19,7 @@ pub fn lower_snippet(
     let block = ir.add_block();
     let param = ir.add_param(block, I32);
     let result = build(&mut ir.at_end(block), param);
-    let mut cx = Lowering::new(&ir, isa, core::mem::take(func));
+    let mut cx = Lowering::new(&ir, ir.use_counts(), isa, core::mem::take(func));
     cx.define(param, &[input]);
     let lowered = ir.all_insts().filter(|&inst| !is_rematerialized(ir[inst].opcode)).try_for_each(|inst| {
         cx.note_boolean_results(inst);

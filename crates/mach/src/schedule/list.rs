@@ -131,7 +131,11 @@ impl Scheduler {
         limits: Pressure,
     ) {
         for position in 0..func.layout.len() {
-            self.order_block(func, func.layout[position], isa, liveness, limits);
+            let block = func.layout[position];
+            // Without packets, the last scheduling gains nearly as much for a block that runs once.
+            if func.blocks[block].depth > 0 || isa.machine().has_packets() {
+                self.order_block(func, block, isa, liveness, limits);
+            }
         }
     }
 
@@ -197,6 +201,11 @@ impl Scheduler {
     pub(crate) fn after_layout(&mut self, func: &mut MFunction, isa: &dyn Isa) {
         for &block in &func.layout {
             let data = &mut func.blocks[block];
+            // Without packets this only saves stalls, which matter little where code rarely runs.
+            let is_rare = data.cold || data.depth == 0 && !func.options.level.is_thorough();
+            if is_rare && !isa.machine().has_packets() {
+                continue;
+            }
             let mut end = data.insts.len();
             while end > 0 {
                 let range = last_region(&data.insts, end);

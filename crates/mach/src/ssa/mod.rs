@@ -18,7 +18,8 @@ pub(crate) fn improve(func: &mut MFunction, isa: &dyn Isa) {
     remove_dead_code(func);
     post_increment::run(func, isa);
     shorten_long_lives(func, isa);
-    if LOOP_PASSES && func.layout.iter().any(|&block| func.blocks[block].depth > 0) {
+    if LOOP_PASSES && func.options.level.is_thorough() && func.layout.iter().any(|&block| func.blocks[block].depth > 0)
+    {
         hoist::run(func, isa.registers());
     }
 }

@@ -101,10 +101,13 @@ pub fn edge_mut(func: &mut Function, from: Predecessor) -> &mut Edge {
     &mut func.blocks[from.block].edges[from.edge as usize]
 }
 
-/// Whether control can come back to some block.
-pub fn has_cycle(func: &Function) -> bool {
-    let leads_on = |&block: &Block| func.blocks[block].edges.iter().all(|edge| edge.block > block);
-    !func.layout.iter().all(leads_on) && goes_back(&Cfg::new(func))
+/// Whether some edge leads against the layout, as one of any cycle does.
+pub fn goes_back_in_layout(func: &Function) -> bool {
+    let mut is_passed = func.block_map::<bool>();
+    func.layout.iter().any(|&block| {
+        is_passed[block] = true;
+        func.blocks[block].edges.iter().any(|edge| is_passed[edge.block])
+    })
 }
 
 /// Whether some edge leads against the order of a graph's blocks.

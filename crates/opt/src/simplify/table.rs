@@ -8,6 +8,8 @@ use looplift_ir::{Effects, Inst, InstData, IntCC, Opcode, Payload, Type, Value, 
 /// All that decides the results of an instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Key {
+    /// Of the rest. It comes first, so that most comparisons end there.
+    hash: u32,
     opcode: Opcode,
     ty: Type,
     args: [Value; 3],
@@ -27,17 +29,17 @@ impl Key {
         if effects.contains(Effects::COMMUTATIVE) && args[count - 2] > args[count - 1] {
             args.swap(count - 2, count - 1);
         }
-        Some(Key { opcode: data.opcode, ty: data.ty, args, payload: data.payload })
+        Some(Key::new(data.opcode, data.ty, args, data.payload))
     }
 
     /// The key of what is known of how two values compare.
     pub fn pair(x: Value, y: Value) -> Key {
-        Key { opcode: Opcode::Icmp, ty: types::VOID, args: [x, y, Value::reserved_value()], payload: Payload::None }
+        Key::new(Opcode::Icmp, types::VOID, [x, y, Value::reserved_value()], Payload::None)
     }
 
     #[inline]
-    fn hash(&self) -> u32 {
-        let payload = match self.payload {
+    fn new(opcode: Opcode, ty: Type, args: [Value; 3], payload: Payload) -> Key {
+        let number = match payload {
             Payload::Int(bits) => (bits as u32).wrapping_add(((bits >> 32) as u32).wrapping_mul(0x2545_f491)),
             Payload::Constant(constant) => constant.as_u32(),
             Payload::Slot(slot, offset) => slot.as_u32().rotate_left(16) ^ offset as u32,
@@ -46,7 +48,8 @@ impl Key {
             _ => 0,
         };
         let mix = |hash: u32, word: u32| (hash.rotate_left(13) ^ word).wrapping_mul(0x9e37_79b9);
-        self.args.iter().fold(mix(self.opcode as u32, payload), |hash, arg| mix(hash, arg.as_u32()))
+        let hash = args.iter().fold(mix(opcode as u32, number), |hash, arg| mix(hash, arg.as_u32()));
+        Key { hash, opcode, ty, args, payload }
     }
 }
 
@@ -60,7 +63,6 @@ pub(super) enum Known {
 struct Entry {
     key: Key,
     known: Known,
-    hash: u32,
     /// The entry before it in its bucket, or `NONE`.
     next: u32,
 }
@@ -86,11 +88,10 @@ impl Table {
 
     #[inline]
     pub fn get(&self, key: &Key) -> Option<Known> {
-        let hash = key.hash();
-        let mut index = *self.buckets.get(self.bucket(hash))?;
+        let mut index = *self.buckets.get(self.bucket(key.hash))?;
         loop {
             let entry = self.entries.get(index as usize).filter(|_| index as usize + WINDOW >= self.entries.len())?;
-            if entry.hash == hash && entry.key == *key {
+            if entry.key == *key {
                 return Some(entry.known);
             }
             index = entry.next;
@@ -102,20 +103,20 @@ impl Table {
         if 2 * self.entries.len() == self.buckets.len() && self.entries.len() < WINDOW {
             self.grow();
         }
-        self.entries.push(Entry { key, known, hash: key.hash(), next: NONE });
+        self.entries.push(Entry { key, known, next: NONE });
         self.link(self.entries.len() - 1);
     }
 
     /// Drops the latest entry.
     pub fn pop(&mut self) {
         if let Some(entry) = self.entries.pop() {
-            let bucket = self.bucket(entry.hash);
+            let bucket = self.bucket(entry.key.hash);
             self.buckets[bucket] = entry.next;
         }
     }
 
     fn link(&mut self, index: usize) {
-        let bucket = self.bucket(self.entries[index].hash);
+        let bucket = self.bucket(self.entries[index].key.hash);
         self.entries[index].next = core::mem::replace(&mut self.buckets[bucket], index as u32);
     }
 

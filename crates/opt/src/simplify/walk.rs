@@ -144,8 +144,8 @@ impl Walk<'_> {
             {
                 self.numbering.assume(func, condition, truth == (exit == Exit::Any));
             }
-            if let [back] = *backs {
-                self.learn_from_loop(func, block, only, back);
+            if let ([back], true) = (backs, self.cx.options.level.is_thorough()) {
+                self.learn_from_loop(func, block, only, *back);
             }
         }
         self.visit_params(func, block, entries);
@@ -167,8 +167,9 @@ impl Walk<'_> {
                 || (0..index.min(MOST_COMPARED)).find(|&other| args(other).eq(args(index))).map(|other| params[other]);
             if let Some(same) = only_value(func, param, args(index)).or_else(twin) {
                 func.replace_value(param, same);
-            } else if let Some(range) =
-                [true, false].into_iter().find_map(|through| self.range_of_sources(func, param, through))
+            } else if self.cx.options.level.is_thorough()
+                && let Some(range) =
+                    [true, false].into_iter().find_map(|through| self.range_of_sources(func, param, through))
             {
                 let is_firm = self.numbering.is_firm(func, param);
                 self.numbering.bound(param, self.numbering.range(func, param).meet(range), is_firm);

@@ -257,12 +257,12 @@ fn move_stack(bytes: i32, out: &mut Vec<MInst>) {
 }
 
 pub(crate) fn build(isa: &Thumb2, func: &mut MFunction) {
-    if func.options.level != OptLevel::O0 {
+    if func.options.level.is_thorough() {
         renumber::run(func);
     }
     let shape = Shape::of(func);
     func.frame.total_bytes = shape.saved_bytes() + shape.local_bytes + shape.realign.unwrap_or(0);
-    let is_worth_skipping = matches!(func.options.level, OptLevel::O1 | OptLevel::O2) && func.frame.total_bytes != 0;
+    let is_worth_skipping = func.options.level == OptLevel::O2 && func.frame.total_bytes != 0;
     // These prologues need the argument registers as they came, or use `ip`.
     let must_come_first = shape.is_variadic || shape.realign.is_some();
     let split = (is_worth_skipping && !must_come_first).then(|| early_exit::split_off(isa, func)).flatten();

@@ -51,6 +51,8 @@ struct Spiller<'a> {
     uses: Uses<'a>,
     slots: Slots<'a>,
     resident: Vec<Resident>,
+    /// For each instruction that is left of the block, last first: the registers that are dead after it.
+    dead_after: Vec<SmallVec<[Reg; 3]>>,
     at_end: SecondaryMap<Block, Option<Vec<Resident>>>,
     joins: SecondaryMap<Block, Option<Join>>,
 }
@@ -102,7 +104,9 @@ pub(super) fn run(
     }
     let (uses, slots) = (Uses::new(func, loops), Slots::new(func, isa));
     let (resident, at_end, joins) = (Vec::with_capacity(32), func.block_map(), func.block_map());
-    let mut spiller = Spiller { func, cfg, loops, liveness, limits, loop_peaks, uses, slots, resident, at_end, joins };
+    let dead_after = Vec::with_capacity(64);
+    let mut spiller =
+        Spiller { func, cfg, loops, liveness, limits, loop_peaks, uses, slots, resident, dead_after, at_end, joins };
     loops.order().iter().for_each(|&block| spiller.walk(block));
     loops.order().iter().for_each(|&block| spiller.connect(block));
     spiller.slots.place_stores(spiller.func);
@@ -132,8 +136,7 @@ impl Spiller<'_> {
         if self.cfg.predecessors(block).len() > 1 {
             self.enter_join(block);
         }
-        // For each instruction, last first: the registers that are dead after it.
-        let mut dead_after = Vec::with_capacity(self.func.blocks[block].insts.len());
+        let mut dead_after = core::mem::take(&mut self.dead_after);
         let mut peak = self.liveness.start_walk(self.func, block);
         for inst in self.func.blocks[block].insts.iter().rev() {
             let regs = inst.uses().chain(inst.defs()).map(Reg::whole);
@@ -160,6 +163,7 @@ impl Spiller<'_> {
         for (index, inst) in insts.into_iter().enumerate() {
             self.step(block, index, inst, &dead_after.pop().unwrap_or_default());
         }
+        self.dead_after = dead_after;
         self.func.blocks[block].pipelined &= self.func.emitted.len() == count;
         self.func.blocks[block].insts = self.func.take_emitted();
         self.at_end[block] = Some(self.resident.clone());
