@@ -18,7 +18,7 @@ use crate::tools::{Tool, cached};
 const LEVELS: [(&str, &str, usize); 2] = [("-O2", "-O3", 4), ("-O0", "-O0", 64)];
 const OUR_COPIES: usize = 128;
 
-pub fn compare(kernels: &[&Kernel], platforms: &[Platform], report: &Report) -> Result<()> {
+pub fn compare(kernels: &[Kernel], platforms: &[Platform], report: &Report) -> Result<()> {
     let mut table =
         Table::new(["Target", "Levels", "LLVM, µs", "looplift, µs", "Speed-up", "LLVM, MiB", "looplift, MiB"]);
     for (our_level, their_level, their_copies) in LEVELS {
@@ -26,7 +26,7 @@ pub fn compare(kernels: &[&Kernel], platforms: &[Platform], report: &Report) -> 
             let clang = || Ok(platform.clang().words(their_level).arg("-c"));
             let looplift = || Ok(probe::tool()?.words("compile --target").arg(platform.name()).arg(our_level));
             // The compilers take turns, since a shared machine's speed drifts.
-            let both = |kernel: &&Kernel| {
+            let both = |kernel: &Kernel| {
                 Ok((cost(kernel, platform, their_copies, clang)?, cost(kernel, platform, OUR_COPIES, looplift)?))
             };
             let (theirs, ours): (Vec<_>, Vec<_>) = kernels.iter().map(both).collect::<Result<_>>()?;

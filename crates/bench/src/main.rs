@@ -41,7 +41,7 @@ struct Arguments {
     /// Kernel files, or folders of them [default: benchmarks/kernels]
     #[arg(long, num_args = 1..)]
     kernels: Vec<PathBuf>,
-    /// The targets of `speed`, `sandbox`, `compile-time` and `scaling`
+    /// The targets of `speed`, `levels`, `sandbox`, `compile-time` and `scaling`
     #[arg(long, value_delimiter = ',')]
     target: Vec<Platform>,
     /// The level of `speed` and `scaling`
@@ -68,6 +68,8 @@ struct Arguments {
 enum Measure {
     /// Modelled cycles and code size, beside LLVM's
     Speed,
+    /// Modelled cycles at each level
+    Levels,
     /// Code size at -Os, beside LLVM's
     Size,
     /// Modelled cycles as WebAssembly, beside those of native code
@@ -82,12 +84,19 @@ enum Measure {
     Scaling,
 }
 
-/// The groups whose compile time is set beside LLVM's, which takes a second for each kernel and target.
-const TIMED_GROUPS: [&str; 2] = ["general", "loops"];
+/// The groups of the measures that take a second for each kernel and target.
+const MAIN_GROUPS: &[&str] = &["general", "loops"];
 
 impl Arguments {
     fn platforms<'a>(&'a self, default: &'a [Platform]) -> &'a [Platform] {
         if self.target.is_empty() { default } else { &self.target }
+    }
+
+    /// The kernels that were named, or else those of these groups.
+    fn kernels_of(&self, groups: &[&str]) -> Result<Vec<Kernel>> {
+        let mut kernels = Kernel::find(&self.kernels)?;
+        kernels.retain(|kernel| !self.kernels.is_empty() || groups.contains(&&*kernel.group));
+        Ok(kernels)
     }
 
     fn run(&self) -> Result<()> {
@@ -101,16 +110,12 @@ impl Arguments {
             match measure {
                 Measure::Speed => speed::compare(&kernels, platforms, &settings, &report)?,
                 Measure::Size => size::compare(&kernels, &settings, &report)?,
+                Measure::Levels => speed::compare_levels(&self.kernels_of(MAIN_GROUPS)?, platforms, &report)?,
                 Measure::Sandbox => {
-                    let mut kernels = Kernel::find(&self.kernels)?;
-                    kernels.retain(|kernel| !self.kernels.is_empty() || kernel.group == "loops");
-                    sandbox::compare(kernels, self.platforms(&[Platform::Hvx, Platform::M55]), &settings, &report)?;
+                    let platforms = self.platforms(&[Platform::Hvx, Platform::M55]);
+                    sandbox::compare(self.kernels_of(&["loops"])?, platforms, &settings, &report)?;
                 }
-                Measure::CompileTime => {
-                    let is_timed =
-                        |kernel: &&Kernel| !self.kernels.is_empty() || TIMED_GROUPS.contains(&&*kernel.group);
-                    compile_time::compare(&kernels.iter().filter(is_timed).collect::<Vec<_>>(), platforms, &report)?;
-                }
+                Measure::CompileTime => compile_time::compare(&self.kernels_of(MAIN_GROUPS)?, platforms, &report)?,
                 Measure::Cranelift => cranelift::compare(&kernels, self.largest, self.rounds, &report)?,
                 Measure::Interfaces => interfaces::measure(&kernels, self.rounds, &report)?,
                 Measure::Scaling => {

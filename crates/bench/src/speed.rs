@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use looplift::Settings;
+use looplift::{OptLevel, Settings};
 
 use crate::kernel::Kernel;
 use crate::platform::Platform;
@@ -41,10 +41,10 @@ impl Comparison {
 /// A kernel, and its result on each platform.
 pub type Row<'a> = (&'a Kernel, Vec<Comparison>);
 
-pub fn compare(kernels: &[Kernel], platforms: &[Platform], settings: &Settings, report: &Report) -> Result<()> {
+fn measure<'a>(kernels: &'a [Kernel], platforms: &[Platform], settings: &Settings) -> Result<Vec<Row<'a>>> {
     let toolchain = Tool::new("clang-22 --version").text()?;
     let peers_file = format!("peers-{}.json", digest((toolchain, cycles::SOURCE, PEERS)));
-    let rows = Kernel::measure_each(kernels, platforms, |kernel, platform| {
+    Kernel::measure_each(kernels, platforms, |kernel, platform| {
         let (rig, input) = (Rig::new(kernel, platform)?, kernel.llvm_ir(platform, "-O2")?);
         let peers =
             cached(&rig.folder.join(&peers_file), || Ok(serde_json::to_vec(&best_peer(&rig, platform, &input)?)?))?;
@@ -53,8 +53,26 @@ pub fn compare(kernels: &[Kernel], platforms: &[Platform], settings: &Settings, 
             llvm: serde_json::from_slice(&peers)?,
             ours: (rig.measure(&object, Guards::On)?, code_bytes(&object)?),
         })
-    })?;
+    })
+}
 
+/// The mean speed-up of each group at each level.
+pub fn compare_levels(kernels: &[Kernel], platforms: &[Platform], report: &Report) -> Result<()> {
+    let titles = platforms.iter().map(|platform| platform.title());
+    let mut table = Table::new(["Group", "Level"].into_iter().chain(titles));
+    for group in kernels.chunk_by(|a, b| a.group == b.group) {
+        for level in [OptLevel::O0, OptLevel::O1, OptLevel::Os, OptLevel::O2] {
+            let rows = measure(group, platforms, &Settings::at(level))?;
+            let mean = |index: usize| figure(geometric_mean(rows.iter().map(|(_, results)| results[index].speed_up())));
+            let cells = [format!("`-{level:?}`")].into_iter().chain((0..platforms.len()).map(mean));
+            table.row(format!("`{}`", group[0].group), cells);
+        }
+    }
+    report.show("levels", table)
+}
+
+pub fn compare(kernels: &[Kernel], platforms: &[Platform], settings: &Settings, report: &Report) -> Result<()> {
+    let rows = measure(kernels, platforms, settings)?;
     let headings = |first| [first].into_iter().chain(platforms.iter().map(|platform| platform.title()));
     let mut each = Table::new(["Kernel"].into_iter().chain(headings("Group")));
     let mut counts =

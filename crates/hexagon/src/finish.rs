@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use looplift_ir::entity::SecondaryMap;
 use looplift_ir::{AtomicRmwOp, Block, Collect};
-use looplift_mach::{Class, Form, MBlock, MFunction, MInst, Operand, Reg, RegisterFile, Traits};
+use looplift_mach::{Class, Form, MBlock, MFunction, MInst, Operand, OptLevel, Reg, RegisterFile, Traits};
 use smallvec::SmallVec;
 
 use crate::abi::{FRAME, SCRATCH, STACK};
@@ -20,8 +20,10 @@ use crate::{across_branches, new_value_jump};
 pub(crate) fn run(func: &mut MFunction, file: &RegisterFile) {
     for index in 0..func.layout.len() {
         let block = func.layout[index];
+        let length = func.blocks[block].insts.len();
         expand_block(func, block);
-        settle_packets(&mut func.blocks[block].insts);
+        let insts = &mut func.blocks[block].insts;
+        settle_packets(insts, func.options.level != OptLevel::O0 && insts.len() == length);
     }
     if func.options.level.is_thorough() {
         across_branches::run(func, file);
@@ -30,7 +32,7 @@ pub(crate) fn run(func: &mut MFunction, file: &RegisterFile) {
     for &block in &func.layout {
         let data = &mut func.blocks[block];
         if offsets.mark_far_branches(block, &mut data.insts) {
-            settle_packets(&mut data.insts);
+            settle_packets(&mut data.insts, false);
         }
         offsets.set_hints(block, data);
         forward_results(&mut data.insts);
@@ -107,16 +109,23 @@ fn expand(func: &mut MFunction, inst: &MInst, out: &mut Vec<MInst>) {
     }
 }
 
-/// Splits the packets that are illegal, and parts a new-value jump whose value is not new.
-fn settle_packets(insts: &mut Vec<MInst>) {
-    let mut start = 0;
-    while start < insts.len() {
-        let packet: SmallVec<[&MInst; 6]> = packets(&insts[start..]).next().into_iter().flatten().collected();
-        let joined = (1..packet.len()).take_while(|&index| packet::can_join(&packet[..index], packet[index])).count();
-        let length = (2..=1 + joined).rfind(|&length| packet::can_bundle(&packet[..length])).unwrap_or(1);
-        drop(packet);
-        insts[start].joins_packet = false;
-        start += length;
+/// Splits the packets that are illegal, and parts a new-value jump whose value is not new. If the packets are
+/// `as_scheduled`, each has passed `can_bundle` already.
+fn settle_packets(insts: &mut Vec<MInst>, mut as_scheduled: bool) {
+    let (mut start, mut written) = (0, 0);
+    for index in 0..insts.len() {
+        let (touches, writes) = packet::footprint(&insts[index]);
+        let is_doubtful = index > start && insts[index].joins_packet && (!as_scheduled || touches & written != 0);
+        let is_illegal = is_doubtful && {
+            let packet: SmallVec<[&MInst; 6]> = insts[start..=index].iter().collected();
+            !(packet::can_join(&packet[..index - start], &insts[index])
+                && (as_scheduled || packet::can_bundle(&packet)))
+        };
+        as_scheduled &= !is_illegal;
+        if index == start || is_illegal || !insts[index].joins_packet {
+            (start, written, insts[index].joins_packet) = (index, 0, false);
+        }
+        written |= writes;
     }
     for index in (insts.len().saturating_sub(2)..insts.len()).rev() {
         let jump = &insts[index];

@@ -128,7 +128,10 @@ impl Isa for Hexagon {
     }
 
     fn refine(&self, func: &mut MFunction) {
-        refine::run(func);
+        // These mostly free slots, which only full packets lack.
+        if func.options.level.is_thorough() {
+            refine::run(func);
+        }
     }
 
     fn latency(&self, producer: &MInst, consumer: &MInst, link: Link) -> u8 {

@@ -247,6 +247,19 @@ fn is_read_before_and_after(packet: &[&MInst], load: usize) -> bool {
     reads(&packet[..load]) && reads(&packet[load + 1..])
 }
 
+/// Bits for the physical registers and the state that an instruction names, and for those that it writes. Two with no bit
+/// in common can always [join](can_join).
+pub(crate) fn footprint(inst: &MInst) -> (u128, u128) {
+    let state = |bits: u8| u128::from(bits) << 120;
+    let (mut touches, mut writes) = (state(inst.form.reads | inst.form.writes), state(inst.form.writes));
+    for operand in &inst.operands {
+        let bit = operand.reg().map_or(0, |reg| 1 << (16 * reg.class().single() as u32 + reg.number / 2));
+        touches |= bit;
+        writes |= if operand.defined().is_some() { bit } else { 0 };
+    }
+    (touches, writes)
+}
+
 /// Whether the registers of `next` let it join the physical instructions of a packet.
 pub(crate) fn can_join(packet: &[&MInst], next: &MInst) -> bool {
     // What a call or a return writes, it writes after its packet.

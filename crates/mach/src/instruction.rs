@@ -326,9 +326,20 @@ impl MInst {
         if reg.is_virtual() {
             return RegSet::EMPTY;
         }
+        RegSet::of(reg.class(), ((1 << self.width_of(reg, index, file)) - 1) << reg.number)
+    }
+
+    #[inline]
+    fn width_of(&self, reg: Reg, index: usize, file: &RegisterFile) -> u32 {
         let field = self.form.fields.get(index).filter(|field| field.codec.units != 0);
-        let width = field.map_or(file.width(reg.class()), |field| field.codec.units.into());
-        RegSet::of(reg.class(), ((1 << width) - 1) << reg.number)
+        field.map_or(file.width(reg.class()), |field| field.codec.units.into())
+    }
+
+    /// The [members](RegSet::members) of the units of operand number `index`, which is the physical `reg`.
+    #[inline]
+    pub(crate) fn members(&self, reg: Reg, index: usize, file: &RegisterFile) -> core::ops::Range<usize> {
+        let first = reg.class().first_bit() + reg.number;
+        first as usize..(first + self.width_of(reg, index, file)) as usize
     }
 
     /// The physical units and implicit state that it reads, and those that it writes or clobbers.

@@ -54,7 +54,7 @@ impl Class {
     }
 
     /// Where the class's file starts in a [`RegSet`].
-    const fn first_bit(self) -> u32 {
+    pub(crate) const fn first_bit(self) -> u32 {
         32 * self.file() as u32
     }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
+use looplift::ir::graph::Cfg;
 use looplift::ir::types::{I32, VOID};
 use looplift::ir::{
     self, Access, Facts, Function, InstData, Linkage, MemFlags, Opcode, OpcodeBuilder, Payload, Signature, TrapCode,
@@ -14,6 +15,7 @@ use regex::Regex;
 use crate::kernel::Kernel;
 use crate::large::Excess;
 use crate::platform::Platform;
+use crate::tools::Tool;
 
 pub struct Set {
     pub title: String,
@@ -24,7 +26,7 @@ pub struct Set {
 pub fn sets(kernels: &[Kernel], generated_size: usize) -> Result<Vec<Set>> {
     let (mut small, mut joined) = (Vec::new(), Vec::new());
     for group in kernels.chunk_by(|a, b| a.group == b.group) {
-        let functions = group.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let functions = group.iter().map(|kernel| read(kernel, false)).collect::<Result<Vec<_>>>()?;
         joined.push(join(&group[0].group, &functions)?);
         small.extend(functions);
     }
@@ -35,6 +37,7 @@ pub fn sets(kernels: &[Kernel], generated_size: usize) -> Result<Vec<Set>> {
     };
     let sets = [
         ("kernels", "kernels", small),
+        ("optimized kernels", "optimized", kernels.iter().map(|kernel| read(kernel, true)).collect::<Result<_>>()?),
         ("joined groups", "joined", joined),
         ("generated", "generated", generated(generated_size)?),
     ];
@@ -47,11 +50,21 @@ pub fn sets(kernels: &[Kernel], generated_size: usize) -> Result<Vec<Set>> {
         .into())
 }
 
-fn read(kernel: &Kernel) -> Result<Function> {
-    let mut module = looplift_llvm::read(&fs::read_to_string(kernel.llvm_ir(Platform::M55, "-O2")?)?, None)?;
+fn read(kernel: &Kernel, is_optimized: bool) -> Result<Function> {
+    let path = kernel.llvm_ir(Platform::M55, "-O2")?;
+    let text = match is_optimized {
+        true => Tool::new("opt-22 -O1 -disable-loop-unrolling -S").arg(&path).text()?,
+        false => fs::read_to_string(path)?,
+    };
+    let mut module = looplift_llvm::read(&text, None)?;
     module.functions.retain(|func| func.name == "kernel");
-    module.functions[0].name = kernel.name.clone();
-    Ok(module.functions.remove(0))
+    let mut func = module.functions.remove(0);
+    func.name = kernel.name.clone();
+    if is_optimized {
+        // Cranelift's reader needs each value defined before its uses.
+        func.layout = Cfg::new(&func).order().to_vec();
+    }
+    Ok(func)
 }
 
 /// One function with the code of all of them. It loads their arguments, and stores their results.
@@ -106,6 +119,9 @@ fn plain(func: &mut Function, mut data: InstData) -> InstData {
             let callee = func.import_function(data.opcode.name(), Signature::new(&types, &[]));
             InstData::new(Opcode::Call, VOID, &data.args).with(Payload::Func(callee))
         }
+        // It has these for vectors alone.
+        (Opcode::UaddSat | Opcode::SaddSat, _) => InstData { opcode: Opcode::Iadd, ..data },
+        (Opcode::UsubSat | Opcode::SsubSat, _) => InstData { opcode: Opcode::Isub, ..data },
         (_, Payload::Percent(_)) => data.with(Payload::None),
         (_, Payload::Access(access)) => {
             let log2_align = if access.align() < data.memory_bytes() { 0 } else { access.log2_align };

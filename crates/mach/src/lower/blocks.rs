@@ -46,12 +46,7 @@ pub(crate) fn lower(
         walk.block(&mut cx, block)?;
     }
     let mut func = cx.failure.map_or(Ok(cx.func), Err)?;
-    ssa::remove_dead_code(&mut func);
-    if optimizes {
-        ssa::improve(&mut func, isa);
-    } else {
-        ssa::shorten_long_lives(&mut func, isa);
-    }
+    ssa::improve(&mut func, isa);
     Ok(func)
 }
 
@@ -91,7 +86,8 @@ impl Walk<'_> {
         let ir = cx.ir;
         cx.start_block(block);
         (cx.blocks[block].cold, cx.blocks[block].depth) = (ir.blocks[block].cold, self.loops.depth(block));
-        for &inst in &ir.blocks[block].insts {
+        let mut rest = &ir.blocks[block].insts[..];
+        while let Some(&inst) = rest.split_off_first() {
             let (data, first) = (&ir[inst], cx.emitted.len());
             cx.note_boolean_results(inst);
             match data.opcode {
@@ -111,6 +107,7 @@ impl Walk<'_> {
                 // The counter is set up and stepped with the branch at the end of its block.
                 Opcode::Nop | Opcode::LoopStart | Opcode::LoopDec => {}
                 opcode if is_rematerialized(opcode) => {}
+                Opcode::Iadd | Opcode::Ishl | Opcode::Icmp if cx.is_likely_folded(inst, rest) => {}
                 _ if ir.results(inst).iter().all(|&value| cx.use_counts[value] == 0) && !data.has_side_effects() => {}
                 opcode => {
                     if opcode == Opcode::VarargsAddr {
@@ -194,6 +191,24 @@ impl<'a> Lowering<'a> {
         self.epoch += 1;
         self.memo.clear();
         self.func.layout.push(block);
+    }
+
+    /// Whether only the next instruction reads this one, as its condition or as a part of its address. It is then
+    /// selected only if that asks for its register.
+    fn is_likely_folded(&self, inst: Inst, later: &[Inst]) -> bool {
+        let (ir, result) = (self.ir, self.ir.result(inst));
+        let next = &ir[later[0]];
+        self.use_counts[result] == 1
+            && match ir[inst].opcode {
+                Opcode::Icmp => next.opcode == Opcode::Brif && next.args[0] == result,
+                // A guard is in implicit state by then, which selecting the sum may overwrite.
+                Opcode::Iadd => next.address() == Some(result) && next.guard().is_none(),
+                _ => {
+                    next.opcode == Opcode::Iadd
+                        && next.args[1] == result
+                        && self.is_likely_folded(later[0], &later[1..])
+                }
+            }
     }
 
     /// Marks what has been emitted from number `first` on as coming from `inst`.

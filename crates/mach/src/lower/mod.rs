@@ -95,9 +95,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn rematerialize(&mut self, value: Value) {
-        let Some(inst) = self.ir.def_inst(value).filter(|&inst| is_rematerialized(self.ir[inst].opcode)) else {
-            return;
-        };
+        use Opcode::{Iadd, Icmp, Ishl};
+        let may_wait = |opcode| is_rematerialized(opcode) || matches!(opcode, Iadd | Ishl | Icmp);
+        let Some(inst) = self.ir.def_inst(value).filter(|&inst| may_wait(self.ir[inst].opcode)) else { return };
         if let Err(error) = self.isa.lower(self, inst) {
             self.failure = Some(error);
             self.values[value].regs = [Some(self.func.new_reg(crate::Class::Int)); 2];

@@ -140,8 +140,8 @@ impl Dependences {
             for (index, operand) in inst.operands.iter().enumerate() {
                 match operand.used() {
                     Some(reg) if reg.is_virtual() => self.read(PHYSICAL + reg.index(), insts, to, Some(index), isa),
-                    Some(_) => {
-                        inst.units(index, file).members().for_each(|unit| self.read(unit, insts, to, Some(index), isa))
+                    Some(reg) => {
+                        inst.members(reg, index, file).for_each(|unit| self.read(unit, insts, to, Some(index), isa))
                     }
                     None => {}
                 }
@@ -158,10 +158,10 @@ impl Dependences {
                     Some(reg) if reg.is_virtual() => {
                         self.history(PHYSICAL + reg.index()).writer = Some((to, Some(index as u8)))
                     }
-                    Some(_) => {
+                    Some(reg) => {
                         // A tied write is already ordered by its read, with the back end's own latency.
                         let gap = u8::from(operand.used().is_none() && !is_handed_over(inst, index));
-                        inst.units(index, file).members().for_each(|unit| self.write(unit, to, Some(index as u8), gap));
+                        inst.members(reg, index, file).for_each(|unit| self.write(unit, to, Some(index as u8), gap));
                     }
                     None => {}
                 }

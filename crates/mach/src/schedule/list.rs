@@ -270,7 +270,9 @@ impl Scheduler {
 
     fn schedule(&mut self, region: &[MInst], isa: &dyn Isa, policy: Policy, mut gauge: Option<&mut PressureGauge>) {
         self.link(region, policy);
-        self.reservations.reset(ROWS);
+        if self.reservations.rows() == 0 {
+            self.reservations.reset(ROWS);
+        }
         self.order.clear();
         for index in 0..region.len() as u16 {
             if self.nodes[usize::from(index)].waiting_for == 0 {
@@ -337,6 +339,7 @@ impl Scheduler {
                 }
             }
         }
+        self.reservations.release_from(cycle as usize);
     }
 
     fn reorder(&mut self, region: &mut [MInst]) {

@@ -81,6 +81,18 @@ impl Reservations {
         self.rows[row].release();
     }
 
+    /// Frees the rows that are in use from one cycle on, with no gap.
+    pub(super) fn release_from(&mut self, mut cycle: usize) {
+        while self.rows[self.row(cycle)].taken != 0 {
+            self.release(cycle);
+            cycle += 1;
+        }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
     #[inline]
     fn row(&self, cycle: usize) -> usize {
         if cycle < self.rows.len() { cycle } else { cycle % self.rows.len() }

@@ -25,7 +25,7 @@ struct Place {
     name: Option<(Block, Reg)>,
 }
 
-pub(crate) fn shorten_long_lives(func: &mut MFunction, isa: &dyn Isa) {
+pub(super) fn shorten_long_lives(func: &mut MFunction, isa: &dyn Isa) {
     if func.layout.len().saturating_mul(func.register_count()) <= MOST_ENTRIES {
         return;
     }

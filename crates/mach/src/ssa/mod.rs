@@ -7,19 +7,26 @@ mod post_increment;
 pub(crate) mod spill_code;
 
 pub use dead_code::remove_dead_code;
-pub(crate) use long_lives::shorten_long_lives;
 
 use crate::features::LOOP_PASSES;
-use crate::{Isa, MFunction};
+use crate::{Isa, MFunction, OptLevel};
 
 /// Runs the passes that make freshly lowered code better.
 pub(crate) fn improve(func: &mut MFunction, isa: &dyn Isa) {
-    isa.refine(func);
+    let level = func.options.level;
+    // A dead reader keeps only a few operands from being folded.
+    if level.is_thorough() {
+        remove_dead_code(func);
+    }
+    if level != OptLevel::O0 {
+        isa.refine(func);
+    }
     remove_dead_code(func);
-    post_increment::run(func, isa);
-    shorten_long_lives(func, isa);
-    if LOOP_PASSES && func.options.level.is_thorough() && func.layout.iter().any(|&block| func.blocks[block].depth > 0)
-    {
+    if level != OptLevel::O0 {
+        post_increment::run(func, isa);
+    }
+    long_lives::shorten_long_lives(func, isa);
+    if LOOP_PASSES && level.is_thorough() && func.layout.iter().any(|&block| func.blocks[block].depth > 0) {
         hoist::run(func, isa.registers());
     }
 }
