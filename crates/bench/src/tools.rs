@@ -15,14 +15,21 @@ pub fn root() -> &'static Path {
 /// A sentence that names the processor and the tools.
 pub fn describe_machine() -> Result<String> {
     let processors = fs::read_to_string("/proc/cpuinfo").context("the benchmark needs Linux")?;
-    let model = processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let field = |name: &str| {
+        let mut fields = processors.lines().filter_map(|line| line.split_once(": "));
+        fields.find(|(key, _)| key.trim_end() == name).map(|(_, value)| value)
+    };
+    // A virtual machine's name for its processor may leave out the generation.
+    let model = match ["model name", "cpu family", "model"].map(field) {
+        [Some(name), Some(family), Some(model)] => format!("{name} (family {family}, model {model})"),
+        _ => std::env::consts::ARCH.into(),
+    };
     let version = |program: &str| -> Result<String> {
         let printed = Tool::new(program).arg("--version").text()?;
         let number = printed.split_whitespace().find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
         Ok(number.unwrap_or_default().into())
     };
-    let (model, rust, llvm) =
-        (model.map_or(std::env::consts::ARCH, |parts| parts.1), version("rustc")?, version("clang-22")?);
+    let (rust, llvm) = (version("rustc")?, version("clang-22")?);
     Ok(format!("Measured on {model}, with Rust {rust}, LLVM {llvm} and QEMU {}.\n", version("qemu-hexagon")?))
 }
 

@@ -49,6 +49,8 @@ const fn adding_loops(pass: Pass) -> Pass {
 
 const SIMPLIFY: Pass = pass("simplify", When::Untidy, simplify::run);
 const PROMOTE: Pass = pass("promote", When::Untidy, promote::run);
+const THREAD_BARE_TESTS: Pass = pass("thread-jumps", When::Always, |func, cx| thread::run(func, cx, thread::BARE_TEST));
+const EXPAND_SHORT_COPIES: Pass = pass("expand-copies", When::Always, bulk::expand_short);
 const HOIST: Pass = pass("hoist", When::Loops, hoist::run);
 
 /// What brings loops into the shape that the loop passes read.
@@ -57,11 +59,11 @@ const BEFORE_NESTS: &[Pass] = &[
     PROMOTE,
     SIMPLIFY,
     // Sizes are constant by now, and a slot that was copied whole can be promoted next.
-    pass("expand-copies", When::Always, bulk::expand_short),
+    EXPAND_SHORT_COPIES,
     PROMOTE,
     adding_loops(pass("tail-recursion", When::Always, recursion::run)),
     // A test of a merged boolean would hide a loop's real exit.
-    pass("thread-jumps", When::Always, |func, cx| thread::run(func, cx, thread::BARE_TEST)),
+    THREAD_BARE_TESTS,
     SIMPLIFY,
     // A load can be hoisted once a guard says that the body runs.
     pass("rotate", When::Loops, rotate::run),
@@ -118,9 +120,11 @@ const AFTER_NESTS: &[Pass] = &[
 const QUICK: &[Pass] = &[
     PROMOTE,
     SIMPLIFY,
-    pass("expand-copies", When::Always, bulk::expand_short),
+    EXPAND_SHORT_COPIES,
     PROMOTE,
     SIMPLIFY,
+    // Front ends write `a && b` as a merged boolean and its test.
+    THREAD_BARE_TESTS,
     HOIST,
     pass("contract", When::Always, contract::run),
     pass("if-convert", When::Always, |func, cx| LOOP_PASSES && if_convert::run(func, cx, Goal::Speed)),

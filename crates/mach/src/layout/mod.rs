@@ -132,7 +132,9 @@ fn copy_short_tails(func: &mut MFunction, isa: &dyn Isa) {
         }
     }
     if changed {
-        Cfg::new(func).drop_unreachable(&mut func.layout);
+        // What a tail leads to, its copies do too.
+        let (entries, entry) = (func.entry_counts(), func.layout[0]);
+        func.layout.retain(|&block| entries[block] > 0 || block == entry);
     }
 }
 

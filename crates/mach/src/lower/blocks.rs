@@ -28,7 +28,8 @@ pub(crate) fn lower(
     let optimizes = options.level != OptLevel::O0;
     let loops = if optimizes { Loops::new(&cfg, &Dominators::new(&cfg)) } else { Loops::default() };
     let mut use_counts = ir.use_counts();
-    let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default() };
+    let counts_uses = optimizes && isa.machine().has_packets();
+    let mut walk = Walk { loops: &loops, counted: SecondaryMap::new(), roots: MemoryRoots::default(), counts_uses };
     for found in hardware_loops::settle(ir, (&cfg, &loops), &mut use_counts, isa.machine()) {
         walk.counted[found.header] = Some(found);
     }
@@ -79,6 +80,8 @@ struct Walk<'a> {
     /// The hardware loop that each block heads.
     counted: SecondaryMap<Block, Option<HardwareLoop>>,
     roots: MemoryRoots,
+    /// Whether to keep [`Lowering::uses_left`] exact, which only selection for packets gains by.
+    counts_uses: bool,
 }
 
 impl Walk<'_> {
@@ -121,7 +124,7 @@ impl Walk<'_> {
                 }
             }
             cx.note_origin(inst, first);
-            if cx.options.level != OptLevel::O0 {
+            if self.counts_uses {
                 let local_args = data.args.iter().filter(|&&arg| ir.def_block(arg) == block);
                 local_args.for_each(|&arg| cx.values[arg].uses_passed += 1);
             }

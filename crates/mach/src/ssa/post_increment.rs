@@ -16,7 +16,7 @@ pub(super) fn run(func: &mut MFunction, isa: &dyn Isa) {
     let mut use_counts = Vec::new();
     for position in 0..func.layout.len() {
         let block = func.layout[position];
-        if !func.blocks[block].insts.iter().any(|inst| inst.is(Traits::ADD_IMMEDIATE)) {
+        if !may_fold(&func.blocks[block].insts) {
             continue;
         }
         if use_counts.is_empty() {
@@ -36,6 +36,19 @@ pub(super) fn run(func: &mut MFunction, isa: &dyn Isa) {
         let (mut index, mut folded) = (0.., folded.into_iter().peekable());
         insts.retain(|_| index.next().and_then(|index| folded.next_if_eq(&index)).is_none());
     }
+}
+
+/// Whether a block may step a register that is also the base of an access. A bit stands for every 64th register.
+fn may_fold(insts: &[MInst]) -> bool {
+    let (mut stepped, mut bases) = (0_u64, 0_u64);
+    for inst in insts.iter().filter(|inst| inst.is(Traits::ADD_IMMEDIATE | Traits::LOAD | Traits::STORE)) {
+        let bit = |index: usize| inst.operands[index].used().map_or(0, |reg| 1 << (reg.number % 64));
+        match inst.is(Traits::ADD_IMMEDIATE) {
+            true => stepped |= bit(1),
+            false => bases |= inst.form.field(Role::Base).map_or(0, bit),
+        }
+    }
+    stepped & bases != 0
 }
 
 impl MInst {

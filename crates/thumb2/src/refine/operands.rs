@@ -2,8 +2,8 @@
 //! data-processing instructions, and `vdup` into the vector forms that take a general register.
 
 use alloc::vec;
+use alloc::vec::Vec;
 
-use looplift_ir::Collect;
 use looplift_mach::features::VECTORS;
 use looplift_mach::{Class, Form, MInst, Operand, Reg, Role};
 
@@ -107,31 +107,38 @@ impl Refiner<'_> {
 
     /// Folds each shift by a constant that all its users can do themselves.
     pub(super) fn fold_shifts(&mut self) {
+        let mut offers = Vec::new();
+        self.for_each_site(|this, site| {
+            this.shiftable(site).for_each(|(index, shifted)| offers.push((site, index, shifted)));
+            Some(())
+        });
+        if offers.is_empty() {
+            return;
+        }
         let mut willing = vec![0; self.uses.len()];
-        self.for_each_site(|this, site| {
-            this.shiftable(site).for_each(|(_, shifted)| willing[shifted.index()] += 1);
-            Some(())
-        });
-        let is_folded: alloc::vec::Vec<bool> =
-            willing.iter().zip(&self.uses).map(|(willing, all)| willing == all).collected();
-        self.for_each_site(|this, site| {
-            // A shift with several users only goes if they all take it.
-            let choices = this.shiftable(site).filter(|(_, shifted)| is_folded[shifted.index()]);
-            let (index, shifted) = choices.max_by_key(|(_, shifted)| willing[shifted.index()])?;
-            let (mut inst, shift) = (this.at(site).clone(), this.def(shifted)?);
-            let last = inst.index_of(b'm')?;
-            if index != last {
-                inst.operands[index] = inst.operands[last];
-                if inst.imm(last + 1) == alu::SUB {
-                    inst.operands[last + 1] = alu::RSB.into();
-                }
+        offers.iter().for_each(|(.., shifted)| willing[shifted.index()] += 1);
+        // A shift with several users only goes if they all take it.
+        offers.retain(|(.., shifted)| willing[shifted.index()] == self.uses[shifted.index()]);
+        for choices in offers.chunk_by(|a, b| a.0 == b.0) {
+            let best = choices.iter().max_by_key(|(.., shifted)| willing[shifted.index()]);
+            best.and_then(|&(site, index, shifted)| self.fold_shift(site, index, shifted));
+        }
+    }
+
+    fn fold_shift(&mut self, site: Site, index: usize, shifted: Reg) -> Option<()> {
+        let (mut inst, shift) = (self.at(site).clone(), self.def(shifted)?);
+        let last = inst.index_of(b'm')?;
+        if index != last {
+            inst.operands[index] = inst.operands[last];
+            if inst.imm(last + 1) == alu::SUB {
+                inst.operands[last + 1] = alu::RSB.into();
             }
-            inst.form = shifted_form(&inst)?;
-            inst.operands[last] = shift.operands[1];
-            inst.operands.insert(last + 1, shift::by(shift.imm(3), shift.imm(2)).into());
-            this.replace(site, inst);
-            Some(())
-        });
+        }
+        inst.form = shifted_form(&inst)?;
+        inst.operands[last] = shift.operands[1];
+        inst.operands.insert(last + 1, shift::by(shift.imm(3), shift.imm(2)).into());
+        self.replace(site, inst);
+        Some(())
     }
 
     /// The operands of an instruction, with their registers, that are shifts which it could do itself.

@@ -53,6 +53,10 @@ impl Refiner<'_> {
         };
         let [mut integer, mut multiply, memory] =
             [INTEGER, MULTIPLY, MEMORY].map(|pipe| insts.iter().filter(|inst| is_on(inst, pipe)).count());
+        if integer <= memory.max(multiply + 1) {
+            self.func.blocks[block].insts = insts;
+            return;
+        }
         let (mut chosen, mut factors) = (Vec::<(usize, Product)>::new(), Vec::new());
         let has_spare_vector = most_live_vectors(&insts) < VECTOR_REGISTERS - 1;
         // Neighbours overlap best if they alternate, so each second of a run goes first.

@@ -28,6 +28,9 @@ static PREDICABLE: [&Form; 14] = [
 
 impl Refiner<'_> {
     pub(super) fn fold_selects(&mut self) {
+        if !self.func.all_insts().any(|inst| inst.form == &SELECT || inst.form == &VPSEL) {
+            return;
+        }
         let mut unread = self.uses.clone();
         let mut depths = vec![0; unread.len()];
         for &block in &self.func.layout {
