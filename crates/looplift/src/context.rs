@@ -10,7 +10,7 @@ use looplift_mach::{self as mach, Generator, MFunction, Remarks};
 use crate::driver::Driver;
 use crate::ir::{self, Collect, Function, Linkage, Signature};
 use crate::settings::find_pass;
-use crate::{Code, Error, Observer, OptLevel, Remark, Settings, Stage, Target, passes, runtime};
+use crate::{Code, Error, Observer, Remark, Settings, Stage, Target, passes, runtime};
 
 /// A function in machine code, not yet at any address.
 #[derive(Clone, Debug)]
@@ -182,7 +182,7 @@ impl Context {
         drop(func);
         driver.finished_machine("lower", &lowered);
         #[cfg(feature = "pipeline")]
-        if cx.options.level == OptLevel::O2 && driver.is_enabled(crate::settings::PIPELINE) {
+        if cx.options.level == crate::OptLevel::O2 && driver.is_enabled(crate::settings::PIPELINE) {
             let mut lowered = lowered;
             looplift_opt::pipeline::run(&mut lowered, cx).map_err(failed(crate::settings::PIPELINE))?;
             driver.finished_machine(crate::settings::PIPELINE, &lowered);

@@ -51,6 +51,9 @@ const SIMPLIFY: Pass = pass("simplify", When::Untidy, simplify::run);
 const PROMOTE: Pass = pass("promote", When::Untidy, promote::run);
 const THREAD_BARE_TESTS: Pass = pass("thread-jumps", When::Always, |func, cx| thread::run(func, cx, thread::BARE_TEST));
 const EXPAND_SHORT_COPIES: Pass = pass("expand-copies", When::Always, bulk::expand_short);
+const CONTRACT: Pass = pass("contract", When::Always, contract::run);
+const IF_CONVERT_LAST: Pass =
+    pass("if-convert", When::Always, |func, cx| LOOP_PASSES && if_convert::run(func, cx, Goal::Finish));
 const HOIST: Pass = pass("hoist", When::Loops, hoist::run);
 
 /// What brings loops into the shape that the loop passes read.
@@ -104,8 +107,8 @@ const AFTER_NESTS: &[Pass] = &[
     // The copies share the pointers, at growing offsets.
     pass("unroll", When::Loops, unroll::partially),
     // The loop passes match sums, not fused products.
-    pass("contract", When::Always, contract::run),
-    pass("if-convert", When::Always, |func, cx| LOOP_PASSES && if_convert::run(func, cx, Goal::Finish)),
+    CONTRACT,
+    IF_CONVERT_LAST,
     SIMPLIFY,
     // A counter hides the trip count from every pass before.
     pass("hardware-loops", When::Loops, counters::hardware_loops),
@@ -126,8 +129,8 @@ const QUICK: &[Pass] = &[
     // Front ends write `a && b` as a merged boolean and its test.
     THREAD_BARE_TESTS,
     HOIST,
-    pass("contract", When::Always, contract::run),
-    pass("if-convert", When::Always, |func, cx| LOOP_PASSES && if_convert::run(func, cx, Goal::Speed)),
+    CONTRACT,
+    IF_CONVERT_LAST,
     pass("hardware-loops", When::Loops, plain_loops::run),
 ];
 

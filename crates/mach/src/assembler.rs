@@ -1,6 +1,6 @@
 //! The code buffer.
 //!
-//! Branch sizes depend on distances and distances on branch sizes, so a back end encodes the whole
+//! Branch sizes depend on distances and distances on branch sizes, so a back end may encode the
 //! function repeatedly. Forward labels are estimated from the pass before, and the first pass
 //! assumes that they are near. Branches only grow, so the passes converge; the pass in which every
 //! estimate proved exact is the result.

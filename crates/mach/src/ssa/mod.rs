@@ -14,7 +14,7 @@ use crate::{Isa, MFunction, OptLevel};
 /// Runs the passes that make freshly lowered code better.
 pub(crate) fn improve(func: &mut MFunction, isa: &dyn Isa) {
     let level = func.options.level;
-    // A dead reader keeps only a few operands from being folded.
+    // Dead readers hide a few folds from `refine`.
     if level.is_thorough() {
         remove_dead_code(func);
     }

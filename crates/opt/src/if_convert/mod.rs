@@ -32,7 +32,7 @@ pub enum Goal {
     Speed,
     /// As `Speed`, and to flatten each innermost loop that can be, for the loop passes.
     FlatLoops,
-    /// As `Speed`, and to fill spare slots from side blocks that do not rejoin. This run comes last.
+    /// As `Speed`, and above `-O1` to fill spare slots from side blocks that do not rejoin. This run comes last.
     Finish,
 }
 
@@ -203,6 +203,7 @@ impl Converter<'_, '_> {
             onward[way].is_some_and(|next| !is_header(next) || loops.depth(next) <= loops.depth(targets[way]))
         };
         let open = || (0..2).filter(|&way| is_open(way)).min_by_key(|&way| func.blocks[targets[way]].insts.len());
-        chained.or_else(|| (self.goal == Goal::Finish).then(open)?.map(|way| one_side(Kind::Open, way)))
+        let fills_slots = self.goal == Goal::Finish && self.cx.options.level.is_thorough();
+        chained.or_else(|| fills_slots.then(open)?.map(|way| one_side(Kind::Open, way)))
     }
 }
