@@ -75,11 +75,15 @@ fn fuel_pays_for_each_call_and_iteration() {
 
 #[test]
 fn fuel_leaves_hardware_loops_intact() {
-    let settings = Settings { fuel: true, explicit_traps: true, assembly: true, ..Settings::at(OptLevel::O1) };
-    for (target, start, end) in [("cortex-m55", "ls lr", "le lr"), ("hexagonv66", "loop0(", ":endloop0")] {
+    let targets = [("cortex-m55", "ls lr", "le lr"), ("hexagonv66", "loop0(", ":endloop0")];
+    for (level, (target, start, end)) in
+        [OptLevel::O1, OptLevel::Os].into_iter().flat_map(|level| targets.map(|it| (level, it)))
+    {
+        let settings = Settings { fuel: true, explicit_traps: true, assembly: true, ..Settings::at(level) };
         let func = text::parse(
             &PROGRAM
                 .replace("block1(v0, v0)", "block1(v6, v0)")
+                .replace("iadd_imm v1, -1", "iadd_imm nsw v1, -1")
                 .replace("block0(v0: i32):", "block0(v0: i32):\nv7 = band_imm v0, 255\nv6 = iadd_imm v7, 1"),
         );
         let func = func.unwrap().functions.remove(2);
