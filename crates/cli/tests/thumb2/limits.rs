@@ -44,8 +44,10 @@ fn offsets((load, store, size, mask): (&str, &str, i32, &str), is_guarded: bool)
 fn accesses_at_every_offset_limit() {
     let cases = || ACCESSES.into_iter().flat_map(|access| [offsets(access, false), offsets(access, true)]);
     check("cortex-m55", O0, cases());
-    check("cortex-m55", Os, cases());
-    check("cortex-m4", Os, cases().take(12));
+    for level in [O1, Os] {
+        check("cortex-m55", level, cases());
+        check("cortex-m4", level, cases().take(12));
+    }
 }
 
 /// Stores of four bytes each that nothing removes or merges.
@@ -93,7 +95,9 @@ fn switch(cases: usize, targets: usize, bytes_each: usize) -> Case {
 
 #[test]
 fn switches_of_every_reach() {
-    check("cortex-m55", Os, [switch(8, 8, 0), switch(8, 8, 100)]);
+    for level in [O1, Os] {
+        check("cortex-m55", level, [switch(8, 8, 0), switch(8, 8, 100)]);
+    }
     check("cortex-m55", O0, [switch(3000, 3000, 40), switch(20_000, 3, 0)]);
 }
 
@@ -139,8 +143,10 @@ fn frame(bytes: u32, align: u32) -> Case {
 fn frames_of_any_size_and_alignment() {
     let cases = || [16, 400, 512, 1024, 4096, 5008].into_iter().flat_map(|bytes| [frame(bytes, 8), frame(bytes, 64)]);
     check("cortex-m55", O0, cases());
-    check("cortex-m55", Os, cases());
-    check("cortex-a7", Os, cases().chain([frame(0x1_2340, 4096)]));
+    for level in [O1, Os] {
+        check("cortex-m55", level, cases());
+        check("cortex-a7", level, cases().chain([frame(0x1_2340, 4096)]));
+    }
 }
 
 /// So many values live through so many loops that most are kept in memory from the start.
@@ -166,5 +172,7 @@ fn values_that_outlive_hundreds_of_loops() {
         .unwrap();
     }
     (0..LOOPS).for_each(|index| writeln!(text, "store aligned v{}, v0+{}", 13 + 6 * index, 4 * index).unwrap());
-    check("cortex-m55", Os, [Case { text: text + "return v1\n}", numbers: vec![1, 5] }]);
+    for level in [O1, Os] {
+        check("cortex-m55", level, [Case { text: format!("{text}return v1\n}}"), numbers: vec![1, 5] }]);
+    }
 }

@@ -80,10 +80,12 @@ fn fuel_leaves_hardware_loops_intact() {
         [OptLevel::O1, OptLevel::Os].into_iter().flat_map(|level| targets.map(|it| (level, it)))
     {
         let settings = Settings { fuel: true, explicit_traps: true, assembly: true, ..Settings::at(level) };
+        // -O1 does not derive the counter's range, so it needs the promise.
+        let step = if level == OptLevel::O1 { "iadd_imm nsw v1, -1" } else { "iadd_imm v1, -1" };
         let func = text::parse(
             &PROGRAM
                 .replace("block1(v0, v0)", "block1(v6, v0)")
-                .replace("iadd_imm v1, -1", "iadd_imm nsw v1, -1")
+                .replace("iadd_imm v1, -1", step)
                 .replace("block0(v0: i32):", "block0(v0: i32):\nv7 = band_imm v0, 255\nv6 = iadd_imm v7, 1"),
         );
         let func = func.unwrap().functions.remove(2);
